@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.22)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(torchvet VERSION ${version} LANGUAGES C CXX)
+
+option(TORCHVET_TESTS "Build the tests" OFF)
+option(TORCHVET_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+
+include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
+
+add_library(torchvet_options INTERFACE)
+target_include_directories(torchvet_options INTERFACE "${PROJECT_SOURCE_DIR}")
+target_compile_options(torchvet_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers
+  $<$<BOOL:${TORCHVET_WERROR}>:-Werror>)
+
+# Each layer links only the one before it.
+add_subdirectory(grammar)
+if(TORCHVET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,30 @@
+# Each library comes from the system where it is installed, and otherwise from upstream at a pinned commit.
+include(FetchContent)
+find_package(Iconv REQUIRED)
+find_package(Threads REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/TreeSitter.cmake)
+
+# All are used as headers alone, so that the executable needs no shared library beyond the C and C++ runtimes.
+function(torchvet_headers name header debian repository commit)
+  find_path(${name}_INCLUDE_DIR ${header})
+  set(directory "${${name}_INCLUDE_DIR}")
+  if(NOT directory)
+    message(NOTICE "${name} is not installed, so it will be downloaded. If that fails, install ${debian} "
+      "(Debian, Ubuntu) or ${name} (conda-forge).")
+    FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${commit}
+      GIT_SUBMODULES "" SOURCE_SUBDIR headers-only)
+    FetchContent_MakeAvailable(${name})
+    set(directory "${${name}_SOURCE_DIR}" "${${name}_SOURCE_DIR}/include")
+  endif()
+  add_library(${name}_headers INTERFACE)
+  target_include_directories(${name}_headers SYSTEM INTERFACE ${directory})
+endfunction()
+
+torchvet_headers(fmt fmt/format.h libfmt-dev fmtlib/fmt a33701196adfad74917046096bf5a2aa0ab0bb50) # 9.1.0
+target_compile_definitions(fmt_headers INTERFACE FMT_HEADER_ONLY)
+torchvet_headers(cli11 CLI/CLI.hpp libcli11-dev CLIUtils/CLI11 70f8072f9dd2292fd0b9f9e5f58e279f60483ed3) # 2.1.2
+torchvet_headers(nlohmann_json nlohmann/json.hpp nlohmann-json3-dev nlohmann/json bc889afb4c5bf1c0d8ee29ef35eaaf4c8bef8a5d) # 3.11.2
+torchvet_headers(tomlplusplus toml++/toml.h libtomlplusplus-dev marzer/tomlplusplus c635f218c0aefc801d9748841930365e54fe3089) # 3.3.0
+if(TORCHVET_TESTS)
+  torchvet_headers(doctest doctest/doctest.h doctest-dev doctest/doctest b7c21ec5ceeadb4951b00396fc1e4642dd347e5f) # 2.4.9
+endif()

@@ -1,0 +1,23 @@
+# torchvet_embed(TARGET FUNCTION FILE...) compiles text files into TARGET, behind
+# `std::span<const EmbeddedFile> FUNCTION()`. See analyzers/embedded.h.
+function(torchvet_embed target function)
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
+  add_custom_command(OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${output}" "-DFUNCTION=${function}" "-DFILES=${ARGN}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_FILE}"
+    DEPENDS ${ARGN} "${CMAKE_CURRENT_FUNCTION_LIST_FILE}" VERBATIM)
+  target_sources(${target} PRIVATE "${output}")
+  set_source_files_properties("${output}" PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+endfunction()
+
+if(CMAKE_SCRIPT_MODE_FILE)
+  set(entries "")
+  foreach(path IN LISTS FILES)
+    get_filename_component(name "${path}" NAME_WLE)
+    file(READ "${path}" text)
+    string(APPEND entries "    {\"${name}\", R\"embedded(${text})embedded\"sv},\n")
+  endforeach()
+  file(WRITE "${OUTPUT}" "#include \"analyzers/embedded.h\"\nusing namespace std::literals;\n"
+    "std::span<const torchvet::EmbeddedFile> torchvet::${FUNCTION}() {\n"
+    "  static constexpr EmbeddedFile files[] = {\n${entries}  };\n  return files;\n}\n")
+endif()

@@ -1,0 +1,45 @@
+# Builds tree-sitter and its Python grammar from their makers' source archives. pip fetches them, so any index serves.
+set(TORCHVET_ARCHIVES "${CMAKE_BINARY_DIR}/archives" CACHE PATH
+  "Holds the archives of cmake/tree-sitter-sources.txt. Fill it beforehand to build offline.")
+set(sources "${CMAKE_CURRENT_LIST_DIR}/tree-sitter-sources.txt")
+set(runtime tree-sitter-0.25.2)
+set(grammar tree_sitter_python-0.25.0)
+
+if(NOT EXISTS "${TORCHVET_ARCHIVES}/${runtime}.tar.gz" OR NOT EXISTS "${TORCHVET_ARCHIVES}/${grammar}.tar.gz")
+  # A build that pip has isolated hides pip itself, so the download gets an environment of its own.
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+  set(plain "${CMAKE_COMMAND}" -E env --unset=PYTHONPATH --unset=PIP_BUILD_TRACKER)
+  set(environment "${CMAKE_BINARY_DIR}/download-environment")
+  message(STATUS "Downloading ${runtime} and ${grammar}")
+  execute_process(COMMAND ${plain} "${Python_EXECUTABLE}" -m venv "${environment}" RESULT_VARIABLE failed)
+  if(NOT failed)
+    execute_process(
+      COMMAND ${plain} "${environment}/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps
+              --requirement "${sources}" --dest "${TORCHVET_ARCHIVES}"
+      RESULT_VARIABLE failed)
+  endif()
+  file(REMOVE_RECURSE "${environment}")
+  if(failed)
+    message(FATAL_ERROR "Could not download the archives in ${sources}. This needs Python's venv module (the "
+      "package python3-venv) and a PyPI index. To build offline, put them in ${TORCHVET_ARCHIVES}.")
+  endif()
+endif()
+
+set(unpacked "${CMAKE_BINARY_DIR}/_deps")
+file(READ "${sources}" pinned)
+foreach(name IN ITEMS ${runtime} ${grammar})
+  file(SHA256 "${TORCHVET_ARCHIVES}/${name}.tar.gz" hash)
+  if(NOT pinned MATCHES "${hash}")
+    message(FATAL_ERROR "${TORCHVET_ARCHIVES}/${name}.tar.gz does not have the hash in ${sources}.")
+  endif()
+  if(NOT EXISTS "${unpacked}/${name}")
+    file(ARCHIVE_EXTRACT INPUT "${TORCHVET_ARCHIVES}/${name}.tar.gz" DESTINATION "${unpacked}")
+  endif()
+endforeach()
+
+set(core "${unpacked}/${runtime}/tree_sitter/core/lib")
+add_library(tree_sitter OBJECT "${core}/src/lib.c" "${unpacked}/${grammar}/src/parser.c")
+target_include_directories(tree_sitter SYSTEM PUBLIC "${core}/include" "${unpacked}/${grammar}/src" PRIVATE "${core}/src")
+target_compile_definitions(tree_sitter PRIVATE _DEFAULT_SOURCE)
+install(FILES "${unpacked}/${runtime}/LICENSE" DESTINATION share/doc/torchvet RENAME LICENSE.tree-sitter)
+install(FILES "${unpacked}/${grammar}/LICENSE" DESTINATION share/doc/torchvet RENAME LICENSE.tree-sitter-python)

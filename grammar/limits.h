@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+/// What the parser refuses with TV001. Each is far above real code, and guards against a crash or a hang.
+namespace torchvet::parse_limits {
+
+constexpr std::size_t kFileBytes = std::size_t{8} << 20U;
+constexpr std::size_t kIndentLevels = 100;  // CPython's limit.
+constexpr std::size_t kBrackets = 200;      // CPython's limit.
+constexpr std::size_t kTreeDepth = 1500;    // Keeps recursive walks within the stack.
+constexpr std::size_t kProblems = 100;
+
+}  // namespace torchvet::parse_limits

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace torchvet {
+
+/// An interned name. Numbers depend on thread timing, so compare symbols but never order output by them.
+enum class Symbol : std::uint32_t { Empty = 0 };
+
+Symbol intern(std::string_view text);
+std::string_view spelling(Symbol symbol);
+
+template <std::size_t Size>
+struct SymbolLiteral {
+  std::array<char, Size> text{};
+  // NOLINTNEXTLINE(*-explicit-*,*-avoid-c-arrays): the form that a string literal operator requires.
+  constexpr SymbolLiteral(const char (&literal)[Size]) { std::copy_n(literal, Size, text.begin()); }
+};
+
+/// `"forward"_sym` interns its text once.
+template <SymbolLiteral Literal>
+Symbol operator""_sym() {
+  static const Symbol symbol = intern({Literal.text.data(), Literal.text.size() - 1});
+  return symbol;
+}
+
+}  // namespace torchvet

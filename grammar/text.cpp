@@ -1,0 +1,120 @@
+#include "grammar/text.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace torchvet {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+/// The encoding that a comment on the first or second line declares (PEP 263).
+std::string_view declared_encoding(std::string_view bytes) {
+  for (int row = 0; row < 2; ++row) {
+    std::string_view line = bytes.substr(0, bytes.find_first_of("\r\n"));
+    bytes.remove_prefix(line.size());
+    bytes.remove_prefix(bytes.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, bytes.size()));
+    const auto first = line.find_first_not_of(" \t\f");
+    if (first == std::string_view::npos) continue;
+    if (line[first] != '#') break;
+    const auto mark = std::min(line.find("coding:"), line.find("coding="));
+    if (mark == std::string_view::npos) continue;
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t", mark + 7)));
+    const auto end = std::ranges::find_if_not(line, [](char c) { return is_word_byte(c) || c == '-' || c == '.'; });
+    if (end != line.begin()) return {line.begin(), end};
+  }
+  return "utf-8";
+}
+
+/// Python's spelling of an encoding, as iconv spells it.
+std::string iconv_name(std::string_view declared) {
+  std::string name = lower_case(declared);
+  std::ranges::replace(name, '_', '-');
+  if (name.starts_with("utf-8-")) return "utf-8";
+  if (name.starts_with("latin-")) name.erase(5, 1);
+  return name;
+}
+
+Decoded failure(std::string text, std::string message) {
+  const auto end = static_cast<std::uint32_t>(text.size());
+  return {std::move(text), Problem{{end, end}, std::move(message)}};
+}
+
+Decoded convert(std::string& bytes, const std::string& encoding) {
+  iconv_t converter = iconv_open("UTF-8", iconv_name(encoding).c_str());
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return failure("", "unknown encoding `" + encoding + "`");
+  std::string text(bytes.size() * 4, '\0');
+  char* input = bytes.data();
+  char* output = text.data();
+  std::size_t input_left = bytes.size();
+  std::size_t output_left = text.size();
+  iconv(converter, &input, &input_left, &output, &output_left);
+  iconv_close(converter);
+  text.resize(text.size() - output_left);
+  text.shrink_to_fit();
+  if (input_left == 0) return {std::move(text), std::nullopt};
+  return failure(std::move(text), "the file is not valid " + encoding + "; save it as UTF-8, or add a `coding` line");
+}
+
+}  // namespace
+
+Decoded decode_python(std::string bytes) {
+  const bool marked = bytes.starts_with(kByteOrderMark);
+  if (marked) bytes.erase(0, kByteOrderMark.size());
+  const std::string encoding(marked ? "utf-8" : declared_encoding(bytes));
+  Decoded decoded = convert(bytes, encoding);
+  if (const auto null = decoded.text.find('\0'); null != std::string::npos) {
+    return failure(decoded.text.substr(0, null), "the file holds a null byte, so it is not Python source");
+  }
+  return decoded;
+}
+
+LineIndex::LineIndex(std::string_view text) : text_(text), starts_{0} {
+  for (std::uint32_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\n' || (text[at] == '\r' && text.substr(at + 1, 1) != "\n")) starts_.push_back(at + 1);
+  }
+}
+
+Position LineIndex::position(std::uint32_t offset) const {
+  const auto next = std::ranges::upper_bound(starts_, offset);
+  const std::string_view before = Range{*(next - 1), offset}.in(text_);
+  const auto code_points = std::ranges::count_if(before, [](char c) { return !is_continuation_byte(c); });
+  return {static_cast<std::uint32_t>(next - starts_.begin()), static_cast<std::uint32_t>(code_points) + 1};
+}
+
+Range LineIndex::line(std::uint32_t row) const {
+  Range range{starts_[row - 1], row < starts_.size() ? starts_[row] : static_cast<std::uint32_t>(text_.size())};
+  while (range.end > range.begin && is_newline(text_[range.end - 1])) --range.end;
+  return range;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lowered(text);
+  for (char& c : lowered) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lowered;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const std::string_view part = text.substr(0, text.find(separator));
+    if (!part.empty()) parts.push_back(part);
+    text.remove_prefix(std::min(text.size(), part.size() + 1));
+  }
+  return parts;
+}
+
+bool is_one_of(std::string_view word, std::string_view words) {
+  if (word.empty()) return false;
+  for (auto at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    const auto end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace torchvet {
+
+/// Byte offsets into a file's decoded text. The end is exclusive.
+struct Range {
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+
+  [[nodiscard]] std::string_view in(std::string_view text) const { return text.substr(begin, end - begin); }
+  [[nodiscard]] bool contains(Range other) const { return begin <= other.begin && other.end <= end; }
+  auto operator<=>(const Range&) const = default;
+};
+
+/// Why some part of a file cannot be checked.
+struct Problem {
+  Range range;
+  std::string message;
+};
+
+struct Decoded {
+  std::string text;  ///< UTF-8. After a failure, the text that precedes it.
+  std::optional<Problem> problem;
+};
+
+/// Decodes by Python's rule: a byte order mark, else a `coding` line, else UTF-8.
+Decoded decode_python(std::string bytes);
+
+/// Both count from 1, and the column is in code points.
+struct Position {
+  std::uint32_t row = 1;
+  std::uint32_t column = 1;
+  auto operator<=>(const Position&) const = default;
+};
+
+/// Turns offsets into rows and columns. A line ends with LF, CRLF or a lone CR.
+class LineIndex {
+ public:
+  explicit LineIndex(std::string_view text);
+
+  [[nodiscard]] Position position(std::uint32_t offset) const;
+  /// The row without its line ending.
+  [[nodiscard]] Range line(std::uint32_t row) const;
+  [[nodiscard]] std::uint32_t rows() const { return static_cast<std::uint32_t>(starts_.size()); }
+
+ private:
+  std::string_view text_;
+  std::vector<std::uint32_t> starts_;
+};
+
+inline bool is_newline(char c) { return c == '\n' || c == '\r'; }
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_continuation_byte(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
+inline bool is_word_byte(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' ||
+         static_cast<unsigned char>(c) >= 0x80U;
+}
+
+std::string lower_case(std::string_view text);
+/// The parts between separators, without the empty ones.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Whether `word` is among the space-separated `words`.
+bool is_one_of(std::string_view word, std::string_view words);
+
+}  // namespace torchvet
