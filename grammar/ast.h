@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,36 +22,36 @@ enum class Syntax : std::uint8_t {
   True,
   False,
   Ellipsis,
-  Integer,          ///< =constant
-  Float,            ///< =constant
-  String,           ///< =constant
-  OtherLiteral,     ///< bytes, or a number that is complex or past 63 bits
-  FormattedString,  ///< String or Field...
-  Field,            ///< value, FormattedString?
-  Tuple,            ///< element...
-  List,             ///< element...
-  Set,              ///< element...
-  Dict,             ///< Pair or DoubleStarred...
-  Pair,             ///< key, value
-  Starred,          ///< value
-  DoubleStarred,    ///< value
-  Keyword,          ///< =name; value
-  Attribute,        ///< =name; object
-  Subscript,        ///< object, index
-  Slice,            ///< lower?, upper?, step?
-  Call,             ///< callee, argument...
-  Unary,            ///< operand
-  Binary,           ///< left, right
-  And,              ///< left, right
-  Or,               ///< left, right
-  Compare,          ///< first, Comparator...
-  Comparator,       ///< right
-  Conditional,      ///< test, if true, if false
-  Lambda,           ///< Group of Parameter, value
-  Walrus,           ///< Name, value
-  Await,            ///< value
-  Yield,            ///< value?
-  YieldFrom,        ///< value
+  Integer,            ///< =constant
+  Float,              ///< =constant
+  String,             ///< =constant
+  OtherLiteral,       ///< bytes, or a number that is complex or past 63 bits
+  FormattedString,    ///< String or Field...
+  Field,              ///< value, FormattedString?
+  Tuple,              ///< element...
+  List,               ///< element...
+  Set,                ///< element...
+  Dict,               ///< Pair or DoubleStarred...
+  Pair,               ///< key, value
+  Starred,            ///< value
+  DoubleStarred,      ///< value
+  Keyword,            ///< =name; value
+  Attribute,          ///< =name; object
+  Subscript,          ///< object, index
+  Slice,              ///< lower?, upper?, step?
+  Call,               ///< callee, argument...
+  Unary,              ///< operand
+  Binary,             ///< left, right
+  And,                ///< left, right
+  Or,                 ///< left, right
+  Compare,            ///< first, Comparator...
+  Comparator,         ///< right
+  Conditional,        ///< test, if true, if false
+  Lambda,             ///< Group of Parameter, value
+  Walrus,             ///< Name, value
+  Await,              ///< value
+  Yield,              ///< value?
+  YieldFrom,          ///< value
   ListComprehension,  ///< element, Clause...
   SetComprehension,   ///< element, Clause...
   DictComprehension,  ///< Pair, Clause...
@@ -93,11 +94,37 @@ enum class Syntax : std::uint8_t {
 
 enum class Operator : std::uint8_t {
   None,
-  Add, Subtract, Multiply, MatrixMultiply, Divide, FloorDivide, Modulo, Power, ShiftLeft, ShiftRight, BitOr, BitXor, BitAnd,
-  Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, Is, IsNot, In, NotIn,
-  Not, Negate, Plus, Invert,
+  Add,
+  Subtract,
+  Multiply,
+  MatrixMultiply,
+  Divide,
+  FloorDivide,
+  Modulo,
+  Power,
+  ShiftLeft,
+  ShiftRight,
+  BitOr,
+  BitXor,
+  BitAnd,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Greater,
+  GreaterEqual,
+  Is,
+  IsNot,
+  In,
+  NotIn,
+  Not,
+  Negate,
+  Plus,
+  Invert,
   // The kinds of Parameter, beside None for an ordinary one.
-  Variadic, KeywordOnly, VariadicKeywords,
+  Variadic,
+  KeywordOnly,
+  VariadicKeywords,
 };
 
 std::string_view spelling(Operator op);
@@ -132,6 +159,9 @@ struct Tree {
   std::vector<Problem> problems;
 
   [[nodiscard]] const Node& root() const { return nodes.back(); }
+  [[nodiscard]] bool holds(const Node& node) const {
+    return !std::less{}(&node, nodes.data()) && !std::less{}(&root(), &node);
+  }
   [[nodiscard]] std::size_t index(const Node& node) const { return static_cast<std::size_t>(&node - nodes.data()); }
 };
 

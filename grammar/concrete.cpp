@@ -17,14 +17,16 @@ using OwnedTree = std::unique_ptr<TSTree, decltype(&ts_tree_delete)>;
 OwnedTree run_parser(std::string_view text) {
   thread_local const std::unique_ptr<TSParser, decltype(&ts_parser_delete)> parser(ts_parser_new(), ts_parser_delete);
   ts_parser_set_language(parser.get(), tree_sitter_python());
-  return {ts_parser_parse_string(parser.get(), nullptr, text.data(), static_cast<std::uint32_t>(text.size())), ts_tree_delete};
+  return {ts_parser_parse_string(parser.get(), nullptr, text.data(), static_cast<std::uint32_t>(text.size())),
+          ts_tree_delete};
 }
 
 std::vector<Production> productions_by_symbol() {
 #define TORCHVET_ENTRY(name) {#name, Production::name},
-  const std::unordered_map<std::string_view, Production> by_name{
-      {"true", Production::True}, {"false", Production::False}, {"float", Production::Float},
-      TORCHVET_PRODUCTIONS(TORCHVET_ENTRY)};
+  const std::unordered_map<std::string_view, Production> by_name{{"true", Production::True},
+                                                                 {"false", Production::False},
+                                                                 {"float", Production::Float},
+                                                                 TORCHVET_PRODUCTIONS(TORCHVET_ENTRY)};
 #undef TORCHVET_ENTRY
   const TSLanguage* language = tree_sitter_python();
   std::vector<Production> table(ts_language_symbol_count(language), Production::Token);
@@ -40,7 +42,8 @@ std::vector<Production> productions_by_symbol() {
 Concrete copy_node(TSNode node) {
   static const std::vector<Production> productions = productions_by_symbol();
   const TSSymbol symbol = ts_node_symbol(node);
-  return {symbol < productions.size() ? productions[symbol] : Production::Error, {ts_node_start_byte(node), ts_node_end_byte(node)}};
+  return {symbol < productions.size() ? productions[symbol] : Production::Error,
+          {ts_node_start_byte(node), ts_node_end_byte(node)}};
 }
 
 }  // namespace

@@ -51,7 +51,9 @@ struct Concrete {
   /// Steps over the children, with or without the tokens.
   class Children {
    public:
-    Children(const Concrete* first, const Concrete* end, bool tokens) : at_(first), end_(end), tokens_(tokens) { settle(); }
+    Children(const Concrete* first, const Concrete* end, bool tokens) : at_(first), end_(end), tokens_(tokens) {
+      settle();
+    }
     [[nodiscard]] Children begin() const { return *this; }
     [[nodiscard]] const Concrete* end() const { return end_; }
     bool operator==(const Concrete* end) const { return at_ == end; }

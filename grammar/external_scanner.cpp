@@ -50,7 +50,8 @@ bool scan(Indents& indents, TSLexer& lexer, const bool* valid) {
     indent = 0;
   }
   const std::uint32_t current = indents.empty() ? 0 : indents.back();
-  if (line_ended && valid[kIndent] && !recovering && indent > current && (indents.size() + 1) * sizeof indent <= TREE_SITTER_SERIALIZATION_BUFFER_SIZE) {
+  if (line_ended && valid[kIndent] && !recovering && indent > current &&
+      (indents.size() + 1) * sizeof indent <= TREE_SITTER_SERIALIZATION_BUFFER_SIZE) {
     indents.push_back(indent);
     return emit(lexer, kIndent);
   }

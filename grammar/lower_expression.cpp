@@ -63,7 +63,8 @@ Node Lowering::expression(const Concrete& node) {
       result.op = operator_in(node, Operator::Not);
       return result;
     }
-    case P::boolean_operator: return make(has_token(node, "and") ? Syntax::And : Syntax::Or, range, {expression(node[0]), expression(node[1])});
+    case P::boolean_operator:
+      return make(has_token(node, "and") ? Syntax::And : Syntax::Or, range, {expression(node[0]), expression(node[1])});
     case P::comparison_operator: return comparison(node);
     case P::conditional_expression: return conditional(node);
     case P::named_expression: return make(Syntax::Walrus, range, {expression(node[0]), expression(node[1])});
@@ -78,7 +79,8 @@ Node Lowering::expression(const Concrete& node) {
     case P::generator_expression: return comprehension(Syntax::Generator, node);
     case P::as_pattern: {
       const Node value = expression(node[0]);
-      as_target_ = node[1].count() == 1 ? expression(node[1][0]) : named(make(Syntax::Name, node[1].range), node[1].range);
+      as_target_ =
+          node[1].count() == 1 ? expression(node[1][0]) : named(make(Syntax::Name, node[1].range), node[1].range);
       return value;
     }
     case P::type:
@@ -141,7 +143,8 @@ Node Lowering::operation(Syntax kind, const Concrete& node) {
 /// In an annotation tree-sitter nests `a | b | c` to the right.
 Node Lowering::append_to_union(Node left, const Concrete& right) {
   if (right.is(P::type)) return append_to_union(left, right[0]);
-  if (right.is(P::union_type) || (right.is(P::binary_operator) && has_token(right, "|"))) return append_to_union(append_to_union(left, right[0]), right[1]);
+  if (right.is(P::union_type) || (right.is(P::binary_operator) && has_token(right, "|")))
+    return append_to_union(append_to_union(left, right[0]), right[1]);
   Node result = make(Syntax::Binary, {left.range.begin, right.range.end}, {left, expression(right)});
   result.op = Operator::BitOr;
   return result;
@@ -180,7 +183,8 @@ Node Lowering::conditional(const Concrete& node) {
   // `y := a if b else c` assigns the whole conditional.
   const bool walrus = node[0].is(P::named_expression);
   const Concrete& chosen = walrus ? node[0][1] : node[0];
-  const Node result = make(Syntax::Conditional, {chosen.range.begin, node.range.end}, {expression(node[1]), expression(chosen), expression(node[2])});
+  const Node result = make(Syntax::Conditional, {chosen.range.begin, node.range.end},
+                           {expression(node[1]), expression(chosen), expression(node[2])});
   return walrus ? make(Syntax::Walrus, node.range, {expression(node[0][0]), result}) : result;
 }
 
@@ -208,7 +212,8 @@ Node Lowering::comprehension(Syntax kind, const Concrete& node) {
   Nodes parts{expression(node[0])};
   Nodes clause;
   const auto finish_clause = [&] {
-    if (!clause.empty()) parts.push_back(make(Syntax::Clause, {clause.front().range.begin, clause.back().range.end}, clause));
+    if (!clause.empty())
+      parts.push_back(make(Syntax::Clause, {clause.front().range.begin, clause.back().range.end}, clause));
   };
   for (const Concrete& child : node.named()) {
     if (child.is(P::for_in_clause)) {

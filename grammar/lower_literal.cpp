@@ -52,7 +52,8 @@ Node Lowering::number(const Concrete& node) {
   }
   const int base = base_of(digits);
   std::int64_t value = 0;
-  if (std::from_chars(digits.data() + (base == 10 ? 0 : 2), digits.data() + digits.size(), value, base).ec == std::errc{}) {
+  if (std::from_chars(digits.data() + (base == 10 ? 0 : 2), digits.data() + digits.size(), value, base).ec ==
+      std::errc{}) {
     result.kind = Syntax::Integer;
     result.value = static_cast<std::uint32_t>(tree_.integers.size());
     tree_.integers.push_back(value);
@@ -66,7 +67,8 @@ Node Lowering::string_constant(Range range, std::string_view text) {
   // Most strings stand in the source as they are, and need no copy.
   const std::string_view written = range.in(source_);
   const auto at = written.substr(0, text.size() + 5).find(text);
-  tree_.strings.push_back(at == std::string_view::npos ? tree_.unescaped.emplace_back(text) : written.substr(at, text.size()));
+  tree_.strings.push_back(at == std::string_view::npos ? tree_.unescaped.emplace_back(text)
+                                                       : written.substr(at, text.size()));
   return result;
 }
 

@@ -20,7 +20,8 @@ Lowering::Nodes Lowering::patterns(const Concrete& node) {
       item = make(Syntax::Unary, child.range, {item});
       item.op = Operator::Negate;
     }
-    if (child.is(P::case_pattern) && !node.is(P::as_pattern) && star_before(child) != nullptr) item = make(Syntax::Starred, child.range, {item});
+    if (child.is(P::case_pattern) && !node.is(P::as_pattern) && star_before(child) != nullptr)
+      item = make(Syntax::Starred, child.range, {item});
     result.push_back(item);
   }
   return result;
@@ -32,7 +33,8 @@ Node Lowering::pattern(const Concrete& node) {
     case P::dotted_name: {
       Node result;
       for (const Concrete& part : node.named()) {
-        result = result.present() ? named(make(Syntax::Attribute, {range.begin, part.range.end}, {result}), part.range) : expression(part);
+        result = result.present() ? named(make(Syntax::Attribute, {range.begin, part.range.end}, {result}), part.range)
+                                  : expression(part);
       }
       return result;
     }
@@ -50,15 +52,18 @@ Node Lowering::pattern(const Concrete& node) {
   const Nodes parts = patterns(node);
   if (node.is(P::dict_pattern)) {
     Nodes pairs;
-    for (std::size_t at = 0; at + 1 < parts.size(); at += 2) pairs.push_back(make(Syntax::Pair, range, {parts[at], parts[at + 1]}));
+    for (std::size_t at = 0; at + 1 < parts.size(); at += 2)
+      pairs.push_back(make(Syntax::Pair, range, {parts[at], parts[at + 1]}));
     if (parts.size() % 2 == 1) pairs.push_back(parts.back());
     return make(Syntax::Dict, range, pairs);
   }
-  if (parts.empty() || node.is(P::list_pattern) || (node.is(P::tuple_pattern) && has_token(node, ","))) return make(Syntax::List, range, parts);
+  if (parts.empty() || node.is(P::list_pattern) || (node.is(P::tuple_pattern) && has_token(node, ",")))
+    return make(Syntax::List, range, parts);
   if (node.is(P::class_pattern)) return make(Syntax::Call, range, parts);
   if (node.is(P::as_pattern)) return make(Syntax::Walrus, range, {parts.back(), parts.front()});
   if (node.is(P::keyword_pattern)) return named(make(Syntax::Keyword, range, {parts.back()}), node[0].range);
-  if (node.is(P::splat_pattern)) return make(has_token(node, "**") ? Syntax::DoubleStarred : Syntax::Starred, range, {parts.front()});
+  if (node.is(P::splat_pattern))
+    return make(has_token(node, "**") ? Syntax::DoubleStarred : Syntax::Starred, range, {parts.front()});
   return node.is(P::union_pattern) ? make(Syntax::Set, range, parts) : parts.front();
 }
 

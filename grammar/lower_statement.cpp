@@ -48,7 +48,8 @@ Node Lowering::statement(const Concrete& node) {
   switch (node.kind) {
     case P::expression_statement: return expression_statement(node);
     case P::return_statement: return make(Syntax::Return, range, {optional(node[0])});
-    case P::delete_statement: return make(Syntax::Delete, range, elements(node[0].is(P::expression_list) ? node[0] : node));
+    case P::delete_statement:
+      return make(Syntax::Delete, range, elements(node[0].is(P::expression_list) ? node[0] : node));
     case P::pass_statement: return make(Syntax::Pass, range);
     case P::break_statement: return make(Syntax::Break, range);
     case P::continue_statement: return make(Syntax::Continue, range);
@@ -60,8 +61,10 @@ Node Lowering::statement(const Concrete& node) {
     case P::import_from_statement:
     case P::future_import_statement: return import(node);
     case P::if_statement: return if_statement(node);
-    case P::while_statement: return make(Syntax::While, range, {expression(node[0]), block(node[1]), else_block(node[2])});
-    case P::for_statement: return make(Syntax::For, range, {element(node[0]), element(node[1]), block(node[2]), else_block(node[3])});
+    case P::while_statement:
+      return make(Syntax::While, range, {expression(node[0]), block(node[1]), else_block(node[2])});
+    case P::for_statement:
+      return make(Syntax::For, range, {element(node[0]), element(node[1]), block(node[2]), else_block(node[3])});
     case P::with_statement: return with_statement(node);
     case P::try_statement: return try_statement(node);
     case P::match_statement: return match_statement(node);
@@ -83,8 +86,10 @@ Node Lowering::statement(const Concrete& node) {
 Node Lowering::expression_statement(const Concrete& node) {
   if (node[0].is(P::assignment) || node[0].is(P::augmented_assignment)) return assignment(node[0]);
   if (node[0].is(P::identifier)) {
-    const auto line = std::ranges::lower_bound(scan_.lines, node.range.begin, {}, [](const LogicalLine& l) { return l.range.begin; });
-    if (line != scan_.lines.end() && line->broken && line->range.begin == node.range.begin) return broken_statement(line->range);
+    const auto line =
+        std::ranges::lower_bound(scan_.lines, node.range.begin, {}, [](const LogicalLine& l) { return l.range.begin; });
+    if (line != scan_.lines.end() && line->broken && line->range.begin == node.range.begin)
+      return broken_statement(line->range);
   }
   return make(Syntax::Expression, node.range, {sequence_or_single(node)});
 }
@@ -105,7 +110,8 @@ Node Lowering::broken_statement(Range line) {
 
 Node Lowering::assignment(const Concrete& node) {
   if (node.is(P::augmented_assignment)) return operation(Syntax::Augmented, node);
-  if (node[1].is(P::type)) return make(Syntax::Annotated, node.range, {expression(node[0]), expression(node[1]), optional(node[2])});
+  if (node[1].is(P::type))
+    return make(Syntax::Annotated, node.range, {expression(node[0]), expression(node[1]), optional(node[2])});
   Nodes parts;
   const Concrete* link = &node;
   for (; link->is(P::assignment); link = &(*link)[1]) parts.push_back(expression((*link)[0]));
@@ -186,7 +192,9 @@ Node Lowering::try_statement(const Concrete& node) {
     }
     const Node name = as_target_;
     if (types.empty()) types.emplace_back();
-    const Node type = types.size() == 1 ? types.front() : make(Syntax::Tuple, {types.front().range.begin, types.back().range.end}, types);
+    const Node type = types.size() == 1
+                          ? types.front()
+                          : make(Syntax::Tuple, {types.front().range.begin, types.back().range.end}, types);
     handlers.push_back(make(Syntax::Handler, clause.range, {type, name, block(clause[clause.count() - 1])}));
   }
   return make(Syntax::Try, node.range, {block(node[0]), make(Syntax::Group, node.range, handlers), otherwise, finally});
@@ -197,9 +205,12 @@ Node Lowering::match_statement(const Concrete& node) {
   for (const Concrete& clause : node[node.count() - 1].named()) {
     if (!clause.is(P::case_clause)) continue;
     const Nodes items = patterns(clause);
-    const Node matched = items.size() == 1 && !has_token(clause, ",") ? items.front() : make(Syntax::List, clause.range, items);
+    const Node matched =
+        items.size() == 1 && !has_token(clause, ",") ? items.front() : make(Syntax::List, clause.range, items);
     const Concrete& guard = clause[clause.count() - 2];
-    parts.push_back(make(Syntax::Case, clause.range, {matched, guard.is(P::if_clause) ? expression(guard[0]) : Node{}, block(clause[clause.count() - 1])}));
+    parts.push_back(
+        make(Syntax::Case, clause.range,
+             {matched, guard.is(P::if_clause) ? expression(guard[0]) : Node{}, block(clause[clause.count() - 1])}));
   }
   return make(Syntax::Match, node.range, parts);
 }

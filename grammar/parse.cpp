@@ -11,7 +11,8 @@ namespace {
 
 /// Adds a problem for the statement in which a fault of the whole tree starts.
 void report_at_line(Prescan& scan, Range fault, const char* message) {
-  const auto line = std::ranges::lower_bound(scan.lines, fault.begin, {}, [](const LogicalLine& l) { return l.range.end; });
+  const auto line =
+      std::ranges::lower_bound(scan.lines, fault.begin, {}, [](const LogicalLine& l) { return l.range.end; });
   scan.problems.push_back({line == scan.lines.end() ? Range{fault.begin, fault.begin} : line->range, message});
 }
 
@@ -43,7 +44,8 @@ Tree parse_python(std::string_view source) {
   if (scan.problems.empty()) {
     for (const Range error : concrete.errors) report_at_line(scan, error, "invalid syntax");
   }
-  for (const Range deep : concrete.too_deep) report_at_line(scan, deep, "this expression is nested more than 1500 deep");
+  for (const Range deep : concrete.too_deep)
+    report_at_line(scan, deep, "this expression is nested more than 1500 deep");
   Tree tree = Lowering(source, scan).run(concrete.nodes.front());
   tree.directives = std::move(scan.directives);
   tree.problems = tidy(std::move(scan.problems));

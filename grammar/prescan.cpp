@@ -102,7 +102,8 @@ class Scanner {
   /// tree-sitter would join such a line to the next one, and say nothing.
   [[nodiscard]] bool ends_too_soon() const {
     if (previous_ == "*" && before_previous_ == "import") return false;
-    return is_one_of(previous_, ". + - * ** / % @ & | ^ ~ < > = and or not if in is as else lambda import from del assert");
+    return is_one_of(previous_,
+                     ". + - * ** / % @ & | ^ ~ < > = and or not if in is as else lambda import from del assert");
   }
 
   void fail_unclosed() {
@@ -200,7 +201,8 @@ class Scanner {
   void open_bracket() {
     if (brackets_.size() >= parse_limits::kBrackets) fail({at_, at_ + 1}, "brackets are nested more than 200 deep");
     if (brackets_.empty()) {
-      const bool named = !previous_.empty() && is_word_byte(previous_.front()) && !is_one_of(previous_, "in if else and or is");
+      const bool named =
+          !previous_.empty() && is_word_byte(previous_.front()) && !is_one_of(previous_, "in if else and or is");
       in_type_parameters_ = peek() == '[' && named && is_one_of(before_previous_, "def class type");
     }
     brackets_.push_back(at_++);
@@ -223,7 +225,8 @@ class Scanner {
     at_ += static_cast<std::uint32_t>(quote.delimiter.size());
     while (!failure_) {
       const char c = peek();
-      if (at_ >= size_ || (!triple && is_newline(c))) return fail({quote.begin, row_end(quote.begin)}, "this string is never closed");
+      if (at_ >= size_ || (!triple && is_newline(c)))
+        return fail({quote.begin, row_end(quote.begin)}, "this string is never closed");
       if (c == quote.delimiter.front() && rest().starts_with(quote.delimiter)) {
         std::fill_n(&result_.clean[at_], quote.delimiter.size(), kStringCloses);
         at_ += static_cast<std::uint32_t>(quote.delimiter.size());

@@ -61,7 +61,8 @@ void find_broken_lines(Prescan& scan) {
 void mask_broken_lines(std::string_view source, Prescan& scan) {
   for (auto line = scan.lines.begin(); line != scan.lines.end(); ++line) {
     if (!line->broken) continue;
-    const auto block_end = std::find_if(line + 1, scan.lines.end(), [&](const LogicalLine& next) { return next.indent <= line->indent; });
+    const auto block_end =
+        std::find_if(line + 1, scan.lines.end(), [&](const LogicalLine& next) { return next.indent <= line->indent; });
     const std::string_view text = line->range.in(source);
     const std::string_view header = header_of(text).placeholder;
     if (text.starts_with('@')) {
@@ -85,11 +86,13 @@ void check_indentation(Prescan& scan) {
   };
   for (const LogicalLine& line : scan.lines) {
     if (line.indent > levels.back()) {
-      if (previous == nullptr || !(previous->opens_block || previous->broken)) scan.problems.push_back({line.range, "unexpected indent"});
+      if (previous == nullptr || !(previous->opens_block || previous->broken))
+        scan.problems.push_back({line.range, "unexpected indent"});
     } else {
       report_empty_block();
       while (line.indent < levels.back()) levels.pop_back();
-      if (line.indent != levels.back()) scan.problems.push_back({line.range, "this indentation matches no enclosing block"});
+      if (line.indent != levels.back())
+        scan.problems.push_back({line.range, "this indentation matches no enclosing block"});
     }
     if (line.indent > levels.back()) levels.push_back(line.indent);
     previous = &line;
@@ -103,7 +106,8 @@ void cut_deep_blocks(Prescan& scan) {
     while (!levels.empty() && line.indent <= levels.back()) levels.pop_back();
     levels.push_back(line.indent);
     if (levels.size() > parse_limits::kIndentLevels) overwrite(scan.clean, line.range, "");
-    if (levels.size() == parse_limits::kIndentLevels + 1) scan.problems.push_back({line.range, "blocks are nested more than 100 deep"});
+    if (levels.size() == parse_limits::kIndentLevels + 1)
+      scan.problems.push_back({line.range, "blocks are nested more than 100 deep"});
   }
 }
 

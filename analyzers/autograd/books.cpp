@@ -1,0 +1,189 @@
+#include "analyzers/autograd/books.h"
+
+namespace torchvet {
+
+Tensor* Books::fresh(Key key) {
+  const Time now = tick();
+  return make(Tensor{.storage = make(Storage{.born = now}), .counter = now, .key = key, .born = now});
+}
+
+Tensor* Books::detach(const Tensor& source, Key key) {
+  return make(Tensor{.storage = source.storage,
+                     .counter = source.counter,
+                     .key = key,
+                     .born = tick(),
+                     .dtype = source.dtype,
+                     .device = source.device,
+                     .layout = source.layout,
+                     .rank = source.rank,
+                     .shape = source.shape,
+                     .region = source.region,
+                     .expanded = source.expanded,
+                     .origin = source.expanded != 0 ? source.origin : nullptr,
+                     .through_data = source.through_data});
+}
+
+Tensor* Books::view(Tensor& source, View kind, Key key) {
+  Tensor* result = detach(source, key);
+  result->base = &source.owner();
+  result->view = kind != View::Plain ? kind : source.view;
+  if (source.view != View::Plain) result->origin = source.origin;
+  if (!grad_mode) result->view = View::WithoutGrad;
+  return result;
+}
+
+Tensor* Books::data(const Tensor& source) {
+  Tensor* result = detach(source, source.key);
+  result->counter = tick();
+  result->through_data = true;
+  return result;
+}
+
+GraphNode* Books::new_node() { return make(GraphNode{.time = tick()}); }
+
+/// A plain view needs no node: its gradient goes to whatever history its base has by then.
+GraphNode* Books::edge_to(Tensor& tensor) {
+  Tensor& owner = tensor.owner();
+  if (!owner.gradient.needed() || (tensor.base != nullptr && tensor.view == View::WithoutGrad)) return nullptr;
+  if (owner.node != nullptr) return owner.node;
+  if (owner.accumulator == nullptr) owner.accumulator = make(GraphNode{.leaf = &owner});
+  return owner.accumulator;
+}
+
+Gradient Books::link(GraphNode& node, Tensor& input, const std::function<const Site*()>& site) {
+  input.storage->read = time_;
+  if (!grad_mode || !input.requires_grad()) return {};
+  if (input.view != View::Plain) {
+    const auto& writes = input.storage->writes;
+    const auto later = std::ranges::find_if(
+        std::ranges::upper_bound(writes, input.born, {}, &Write::time), writes.end(),
+        [&](const Write* write) { return write->versioned && write->target->counter == input.counter; });
+    if (later != writes.end()) events_.used_outdated_view(input, **later, *site());
+  }
+  if (GraphNode* edge = edge_to(input)) node.edges.push_back(edge);
+  return input.owner().gradient;
+}
+
+void Books::save(GraphNode& node, Saved saved, const Site* site) {
+  node.holds = true;
+  if (saving == Saving::Copied) return;
+  saved.storage = saved.tensor->storage;
+  saved.site = site;
+  saved.time = saved.tensor->storage->saved = tick();
+  saved.checked = saving == Saving::Checked;
+  if (node.saved.empty()) saving_nodes_.push_back(&node);
+  node.saved.push_back(saved);
+}
+
+const Write& Books::write(Write write, GraphNode* node, const Site* site) {
+  write.site = site;
+  write.time = tick();
+  write.grad_mode = grad_mode;
+  write.tracked &= grad_mode;
+  write.forward = forward;
+  write.application = application;
+  const Write& kept = *make(write);
+  Tensor& target = *write.target;
+  events_.wrote(kept);
+  if (application != nullptr)
+    (application->phase == Application::Phase::Forward ? application->forward_writes : application->backward_writes)
+        .push_back(&kept);
+  if (write.kind == Write::Kind::Reassigned) target.reassigned = &kept;
+  else target.storage->writes.push_back(&kept);
+
+  Tensor& owner = target.owner();
+  // A later test of its value is a new question. A parameter's answer is left alone, so that a constraint on it is
+  // seen to apply again.
+  if (!owner.requires_grad() && !target.through_data) target.key = owner.key = mix(owner.key, site->key);
+  // PyTorch would have raised for a leaf, which is left as it is so that one fault gives one finding.
+  if (node != nullptr && !(owner.requires_grad() && owner.node == nullptr)) {
+    owner.node = node;
+    owner.gradient.include(write.source);
+    if (forward != nullptr && target.storage->born < forward->began) node->kept_at = site;
+  }
+  return kept;
+}
+
+void Books::recompute_since(Time began) {
+  for (auto node = saving_nodes_.rbegin(); node != saving_nodes_.rend() && (*node)->time > began; ++node) {
+    for (Saved& saved : (*node)->saved) {
+      if (saved.storage->born > began && saved.until == 0) saved.until = time_;
+    }
+  }
+}
+
+/// The nodes that a backward runs, oldest first.
+Vector<GraphNode*> Books::reachable(const Vector<Tensor*>& roots, const Backward& backward) {
+  const Time walk = tick();
+  Vector<GraphNode*> nodes;
+  const auto visit = [&](GraphNode* node) {
+    if (node != nullptr && std::exchange(node->visited, walk) != walk) nodes.push_back(node);
+  };
+  for (Tensor* root : roots) visit(edge_to(*root));
+  for (std::size_t next = 0; next < nodes.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
+    std::ranges::for_each(nodes[next]->edges, visit);
+  }
+  std::ranges::stable_sort(nodes, {}, &GraphNode::time);
+  if (backward.inputs.empty()) return nodes;
+
+  for (GraphNode* node : nodes) node->marked = false;
+  for (Tensor* input : backward.inputs) {
+    if (GraphNode* wanted = edge_to(*input)) wanted->marked = true;
+  }
+  std::erase_if(nodes, [&](GraphNode* node) {
+    const bool leads_there = std::ranges::any_of(node->edges, &GraphNode::marked);
+    const bool runs = leads_there || (node->marked && node->leaf != nullptr);
+    node->marked |= leads_there;
+    return !runs;
+  });
+  return nodes;
+}
+
+void Books::check(const Saved& saved, const Backward& backward) {
+  const Write* first = nullptr;
+  const auto& writes = saved.storage->writes;
+  for (auto later = std::ranges::upper_bound(writes, saved.time, {}, &Write::time); later != writes.end(); ++later) {
+    const Write& write = **later;
+    if (saved.until != 0 && write.time > saved.until) break;
+    // A write that raises matters more than an earlier one that does not.
+    if (saved.checked && write.versioned && write.target->counter == saved.tensor->counter)
+      return events_.found_stale(saved, write, backward);
+    if (first == nullptr) first = &write;
+  }
+  if (first == nullptr && saved.itself && saved.tensor->storage != saved.storage) first = saved.tensor->reassigned;
+  if (first != nullptr) events_.found_stale(saved, *first, backward);
+}
+
+void Books::check_freed(const Vector<GraphNode*>& nodes, const Backward& backward) {
+  const GraphNode* freed = nullptr;
+  const Site* carried = nullptr;
+  for (GraphNode* node : nodes) {
+    const bool gone = node->holds && node->freed_by != nullptr;
+    node->marked = gone || std::ranges::any_of(node->edges, [&](const GraphNode* edge) {
+                     return edge->marked && edge->visited == node->visited;
+                   });
+    if (gone) freed = node;
+    if (node->marked && node->freed_by != nullptr && node->kept_at != nullptr) carried = node->kept_at;
+  }
+  if (freed != nullptr) events_.found_freed(*freed, carried, backward);
+}
+
+std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backward,
+                            const std::function<void(Application&)>& run_custom) {
+  ran_backward |= !backward.assumed && application == nullptr;
+  for (const Tensor* root : roots) root->storage->read = tick();
+  const Vector<GraphNode*> nodes = reachable(roots, backward);
+  check_freed(nodes, backward);
+  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
+    GraphNode& node = **next;
+    if (node.leaf != nullptr && node.leaf->grad == nullptr && backward.accumulates)
+      node.leaf->grad = fresh(mix(node.leaf->key, "grad"_sym));
+    if (node.freed_by != nullptr) continue;
+    for (const Saved& saved : node.saved) check(saved, backward);
+    if (node.application != nullptr) run_custom(*node.application);
+    if (!backward.retains) node.freed_by = backward.site;
+  }
+  return nodes.size();
+}
+
+}  // namespace torchvet

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "analyzers/autograd/events.h"
+
+namespace torchvet {
+
+/// What autograd would know: the graph, the saved tensors, and the writes to each storage.
+class Books {
+ public:
+  /// What becomes of a tensor that an op saves.
+  enum class Saving : std::uint8_t { Checked, Unchecked, Copied };
+
+  explicit Books(Events& events) : events_(events) {}
+
+  Time tick() { return ++time_; }
+  Tensor* fresh(Key key);
+  /// Shares the storage and the version counter, and has no history.
+  Tensor* detach(const Tensor& source, Key key);
+  Tensor* view(Tensor& source, View kind, Key key);
+  Tensor* data(const Tensor& source);
+
+  /// Notes that an op reads `input`, and where gradients are on, gives `node` an edge to it.
+  Gradient link(GraphNode& node, Tensor& input, const std::function<const Site*()>& site);
+  GraphNode* new_node();
+  void save(GraphNode& node, Saved saved, const Site* site);
+  /// `node`, if any, becomes the target's history.
+  const Write& write(Write write, GraphNode* node, const Site* site);
+  /// From now on, the tensors that were made and saved since `began` are safe from writes.
+  void recompute_since(Time began);
+
+  /// `run_custom` is called for each custom Function on the way. Returns how many nodes ran.
+  std::size_t backward(const Vector<Tensor*>& roots, const Backward& backward,
+                       const std::function<void(Application&)>& run_custom);
+
+  bool grad_mode = true;
+  Saving saving = Saving::Checked;
+  const ForwardCall* forward = nullptr;
+  Application* application = nullptr;
+  bool ran_backward = false;  ///< The code itself did.
+
+ private:
+  GraphNode* edge_to(Tensor& tensor);
+  Vector<GraphNode*> reachable(const Vector<Tensor*>& roots, const Backward& backward);
+  void check(const Saved& saved, const Backward& backward);
+  void check_freed(const Vector<GraphNode*>& nodes, const Backward& backward);
+
+  Events& events_;
+  Time time_ = 0;
+  Vector<GraphNode*> saving_nodes_;
+};
+
+}  // namespace torchvet

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "analyzers/interpreter/value.h"
+
+namespace torchvet {
+
+struct Application;
+struct GraphNode;
+struct Write;
+
+/// Orders the saves and writes of a run. It stands in for version numbers: a save is stale if a write came later.
+using Time = std::uint32_t;
+
+/// `Float` is the one floating type that a program uses unless it says otherwise.
+enum class DType : std::uint8_t { Unknown, Float, Half, Double, Integer, Bool };
+/// `Shared` is wherever the model is.
+enum class Device : std::uint8_t { Shared, Host };
+/// Enough of the strides to tell a view from a copy.
+enum class Layout : std::uint8_t { Contiguous, Transposed, Permuted, Strided };
+/// How a view was made. Autograd cannot rewrite the history of any but a plain one.
+enum class View : std::uint8_t { Plain, OneOfMany, WithoutGrad, FromFunction, FromHook };
+
+/// Why a tensor requires grad.
+struct Gradient {
+  bool certain = false;  ///< It depends on a parameter, or on something that asked for a gradient.
+  Key assumed = 0;       ///< It depends on this value, which is only assumed to require grad.
+
+  [[nodiscard]] bool needed() const { return certain || assumed != 0; }
+  void include(Gradient other) {
+    certain |= other.certain;
+    if (assumed == 0) assumed = other.assumed;
+  }
+};
+
+struct Storage {
+  Vector<const Write*> writes;
+  Tensor* parameter = nullptr;
+  Time born = 0;
+  Time read = 0;
+  Time saved = 0;
+};
+
+/// Which elements of its storage a view covers, as far as is needed to see that two views overlap.
+struct Region {
+  Key key = 0;     ///< Of the indexing that led to it; 0 is the whole.
+  Key within = 0;  ///< The key of the tensor that was indexed last.
+  Value index;     ///< That index, where it was a single integer or slice.
+};
+
+struct Tensor {
+  Storage* storage = nullptr;
+  Time counter = 0;        ///< Names its version counter, which `detach` shares and `.data` does not.
+  Tensor* base = nullptr;  ///< For a view, the tensor that holds its history.
+  GraphNode* node = nullptr;
+  GraphNode* accumulator = nullptr;
+  Gradient gradient;
+
+  Key key = 0;
+  Time born = 0;
+  DType dtype = DType::Unknown;
+  Device device = Device::Shared;
+  Layout layout = Layout::Contiguous;
+  int rank = -1;
+  const Sequence* shape = nullptr;
+  Region region;
+  std::uint16_t expanded = 0;  ///< The dimensions among which at least one repeats its elements.
+  View view = View::Plain;
+  const Site* origin = nullptr;  ///< Where it became a parameter, a leaf, or a view that a write may not go through.
+
+  bool parameter = false;
+  bool through_data = false;
+  const Write* reassigned = nullptr;  ///< The last `.data = ...`.
+  const Tensor* cast_from = nullptr;
+  Tensor* grad = nullptr;
+  Attributes attributes;
+
+  [[nodiscard]] Tensor& owner() { return base != nullptr ? *base : *this; }
+  [[nodiscard]] const Tensor& owner() const { return base != nullptr ? *base : *this; }
+  [[nodiscard]] bool requires_grad() const { return owner().gradient.needed(); }
+  [[nodiscard]] bool is_leaf() const { return base == nullptr ? node == nullptr : !requires_grad(); }
+  [[nodiscard]] bool is_integral() const { return dtype == DType::Integer || dtype == DType::Bool; }
+};
+
+}  // namespace torchvet

@@ -1,0 +1,81 @@
+#include "analyzers/check/candidates.h"
+
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+
+template <class Handler, class... Arguments>
+void CandidateCollector::dispatch(Handler Rule::* handler, const Arguments&... arguments) {
+  Reports reports;
+  for (const Rule* rule : all_rules()) {
+    if (rule->*handler != nullptr) (rule->*handler)(arguments..., reports);
+    for (Report& report : reports) add(*rule, report);
+    reports.clear();
+  }
+}
+
+void CandidateCollector::add(const Rule& rule, Report& report) {
+  const Site& cause = user_site(*report.site);
+  const Site* site = &cause;
+  while (rule.blames_caller && site != nullptr && site->file->role != SourceFile::Role::Checked) site = site->caller;
+  if (site == nullptr || site->file->role != SourceFile::Role::Checked ||
+      (site != &cause && site->node->kind > Syntax::Try))
+    return;
+  const auto same = std::ranges::find_if(
+      candidates, [&](const Candidate& known) { return known.rule == &rule && known.node == site->node; });
+  if (same != candidates.end() && same->finding.severity >= report.severity) return;
+
+  Finding finding{rule.code,
+                  report.severity,
+                  std::move(report.message),
+                  {site->file, site->node->range, std::move(report.label)},
+                  {},
+                  std::move(report.help)};
+  if (site != &cause)
+    finding.related.push_back(
+        {cause.file, cause.node->range, std::exchange(finding.place.message, "happens within this call")});
+  for (Report::Note& note : report.notes) {
+    const Site* at = note.site != nullptr ? &user_site(*note.site) : nullptr;
+    if (at == nullptr || at->file->role == SourceFile::Role::Model || at->node->is(Syntax::Class) ||
+        at->node->is(Syntax::Function))
+      continue;
+    finding.related.push_back({at->file, at->node->range, std::move(note.message)});
+  }
+  (same != candidates.end() ? *same : candidates.emplace_back()) = {
+      &rule, site->node, cause.node, std::move(finding), report.forward, report.position};
+}
+
+void CandidateCollector::wrote(const Write& write) {
+  if (only_repeats) return;
+  const Site& site = user_site(*write.site);
+  writes.insert(site.node);
+  wrote_at_home |= site.file == &home_ && (write.tracked || write.forward != nullptr || write.application != nullptr ||
+                                           write.target->storage->saved != 0);
+  dispatch(&Rule::wrote, write);
+}
+
+void CandidateCollector::found_stale(const Saved& saved, const Write& write, const Backward& backward) {
+  if (!only_repeats) dispatch(&Rule::found_stale, saved, write, backward);
+}
+
+void CandidateCollector::found_freed(const GraphNode& node, const Site* carried, const Backward& backward) {
+  if (!only_repeats) dispatch(&Rule::found_freed, node, carried, backward);
+}
+
+void CandidateCollector::used_outdated_view(const Tensor& view, const Write& write, const Site& use) {
+  // A write to the view itself is reported when it happens.
+  if (!only_repeats && !(write.target->view != View::Plain && changes_history(write)))
+    dispatch(&Rule::used_outdated_view, view, write, use);
+}
+
+void CandidateCollector::changed_parameter_again(const Write& write) {
+  dispatch(&Rule::changed_parameter_again, write);
+}
+
+void CandidateCollector::replaced_parameter_again(const Site& site, Symbol name) {
+  dispatch(&Rule::replaced_parameter_again, site, name);
+}
+
+void CandidateCollector::applied(const Application& application) { dispatch(&Rule::applied, application); }
+
+}  // namespace torchvet

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "analyzers/rules/rule.h"
+
+namespace torchvet {
+
+/// What a rule reported in one run. It becomes a finding unless it rests on too much guessing.
+struct Candidate {
+  const Rule* rule = nullptr;
+  const Node* node = nullptr;   ///< Where it is reported.
+  const Node* cause = nullptr;  ///< Where the write is, which may be further in.
+  Finding finding;
+  const Node* forward = nullptr;
+  std::size_t position = 0;
+};
+
+/// Hands each event to the rules, and turns their reports into candidates that outlive the run.
+class CandidateCollector final : public Events {
+ public:
+  explicit CandidateCollector(const SourceFile& home) : home_(home) {}
+
+  void wrote(const Write& write) override;
+  void found_stale(const Saved& saved, const Write& write, const Backward& backward) override;
+  void found_freed(const GraphNode& node, const Site* carried, const Backward& backward) override;
+  void used_outdated_view(const Tensor& view, const Write& write, const Site& use) override;
+  void changed_parameter_again(const Write& write) override;
+  void replaced_parameter_again(const Site& site, Symbol name) override;
+  void applied(const Application& application) override;
+
+  std::vector<Candidate> candidates;
+  std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor.
+  bool wrote_at_home = false;
+  /// While a Module is called again only to see whether it repeats a change, nothing else counts.
+  bool only_repeats = false;
+
+ private:
+  template <class Handler, class... Arguments>
+  void dispatch(Handler Rule::* handler, const Arguments&... arguments);
+  void add(const Rule& rule, Report& report);
+
+  const SourceFile& home_;
+};
+
+}  // namespace torchvet

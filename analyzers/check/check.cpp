@@ -1,0 +1,73 @@
+#include "analyzers/check/check.h"
+
+#include "analyzers/check/explorer.h"
+#include "analyzers/rules/unchecked_code.h"
+
+namespace torchvet {
+namespace {
+
+class FileCheck {
+ public:
+  FileCheck(Program& program, const SourceFile& file) : program_(program), file_(file) {}
+
+  std::vector<Finding> run() && {
+    for (const EntryPoint& entry : find_entry_points(file_)) {
+      Outcome outcome = Explorer(program_, file_, entry, [&](const Candidate& candidate) {
+                          return is_settled(entry, candidate);
+                        }).explore();
+      if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
+      seen_writes_.merge(outcome.writes);
+      for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.type, use.position}] |= use.named;
+      for (Candidate& candidate : outcome.candidates)
+        candidate.finding.assumes_training =
+            !outcome.ran_backward && (entry.kind != EntryPoint::Kind::Script || candidate.forward != nullptr);
+      std::ranges::move(outcome.candidates, std::back_inserter(candidates_));
+    }
+    std::vector<Finding> findings =
+        file_.role == SourceFile::Role::Checked ? find_unchecked_code(file_) : std::vector<Finding>{};
+    for (Candidate& candidate : candidates_) {
+      // Nobody can miss a tensor that has no name.
+      const auto use = called_on_named_.find({candidate.forward, candidate.position});
+      if (use == called_on_named_.end() || use->second) findings.push_back(std::move(candidate.finding));
+    }
+    return findings;
+  }
+
+ private:
+  /// A write that was seen with its real arguments is not judged again on assumed ones.
+  [[nodiscard]] bool is_settled(const EntryPoint& entry, const Candidate& candidate) const {
+    const auto is_known = [&](const Candidate& known) {
+      return known.rule == candidate.rule && known.node == candidate.node &&
+             known.finding.severity >= candidate.finding.severity && known.forward == candidate.forward;
+    };
+    if (std::ranges::any_of(candidates_, is_known)) return true;
+    // The uses of a Module are gathered by the file that defines it.
+    if (candidate.forward != nullptr) return !file_.outline().tree.holds(*candidate.forward);
+    if (!candidate.rule->blames_caller) return false;
+    return (entry.kind == EntryPoint::Kind::Function ? seen_writes_ : trained_writes_).contains(candidate.cause);
+  }
+
+  Program& program_;
+  const SourceFile& file_;
+  std::vector<Candidate> candidates_;
+  std::unordered_set<const Node*> seen_writes_;
+  std::unordered_set<const Node*> trained_writes_;
+  std::map<std::pair<const Node*, std::size_t>, bool> called_on_named_;
+};
+
+}  // namespace
+
+std::vector<Finding> check_file(Program& program, const SourceFile& file) { return FileCheck(program, file).run(); }
+
+void merge_findings(std::vector<Finding>& findings) {
+  const auto place = [](const Finding& finding) { return std::tie(finding.place.file->path, finding.place.range); };
+  const auto strength = [](const Finding& finding) {
+    return std::tuple(find_rule(finding.code)->precedence, finding.severity, !finding.assumes_training);
+  };
+  std::ranges::stable_sort(findings, [&](const Finding& a, const Finding& b) {
+    return place(a) != place(b) ? place(a) < place(b) : strength(a) > strength(b);
+  });
+  findings.erase(std::ranges::unique(findings, {}, place).begin(), findings.end());
+}
+
+}  // namespace torchvet

@@ -1,0 +1,128 @@
+#include "analyzers/check/explorer.h"
+
+#include "analyzers/limits.h"
+
+namespace torchvet {
+namespace {
+
+constexpr int kRestarts = 6;
+/// A candidate that was dropped may come up again on a path with fewer guesses.
+constexpr int kTestsOfCandidate = 3;
+
+std::unordered_map<Key, bool> with_flipped(const std::vector<Guess>& guesses, const Guess& flipped) {
+  std::unordered_map<Key, bool> choices;
+  for (const Guess& guess : guesses) choices[guess.key] = guess.value;
+  choices[flipped.key] = !flipped.value;
+  return choices;
+}
+
+bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought) {
+  return std::ranges::any_of(candidates, [&](const Candidate& other) {
+    return other.rule == sought.rule && other.node == sought.node && other.finding.severity >= sought.finding.severity;
+  });
+}
+
+/// The guesses without which a candidate goes away.
+struct Grounds {
+  std::set<Key> roots;
+  bool shapes_the_fault = false;  ///< Without one of them the write still happens, but does no harm.
+  bool about_inplace = false;
+
+  /// Any number of guesses may lead to a write. That it does harm may rest on one, if nothing unrelated has to agree.
+  [[nodiscard]] bool are_enough() const { return !about_inplace && (!shapes_the_fault || roots.size() <= 1); }
+};
+
+}  // namespace
+
+/// Runs again when an unknown proves too late to be a tensor.
+Explorer::Attempt Explorer::attempt(const Choices& forced) {
+  while (true) {
+    const auto ran = experience_.ran;
+    Path path{experience_, file_, forced};
+    Outcome outcome = run_entry_point(program_, entry_, path);
+    total_.steps += outcome.steps;
+    const bool may_matter = !outcome.writes.empty() || !outcome.candidates.empty() ||
+                            entry_.kind == EntryPoint::Kind::Script ||
+                            file_.outline().may_write(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
+                            outcome.applied_function;
+    if (!path.learned_late || !may_matter || ++restarts_ > kRestarts)
+      return {std::move(outcome), std::move(path.guesses), path.left_a_write};
+    experience_.ran = ran;
+  }
+}
+
+void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates) {
+  std::vector<Guess> doubtful;
+  std::ranges::copy_if(guesses, std::back_inserter(doubtful), [](const Guess& guess) { return !guess.usual; });
+  std::ranges::stable_partition(doubtful, [&](const Guess& guess) {
+    return guess.file == &file_ || guess.file == candidates.front().finding.place.file;
+  });
+  doubtful.resize(std::min(doubtful.size(), Limits::kGuessesToTest));
+
+  std::vector<Grounds> grounds(candidates.size());
+  for (const Guess& guess : doubtful) {
+    Experience scratch = experience_;
+    Path path{scratch, file_, with_flipped(guesses, guess)};
+    const Outcome other = run_entry_point(program_, entry_, path);
+    for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
+      if (has_same(other.candidates, candidates[index])) continue;
+      grounds[index].roots.insert(guess.root);
+      grounds[index].about_inplace |= guess.about_inplace;
+      grounds[index].shapes_the_fault |= other.writes.contains(candidates[index].cause);
+    }
+  }
+  std::size_t index = 0;
+  std::erase_if(candidates, [&](const Candidate& /*candidate*/) { return !grounds[index++].are_enough(); });
+}
+
+void Explorer::take(Attempt& attempt) {
+  Outcome& outcome = attempt.outcome;
+  std::erase_if(outcome.candidates, [&](const Candidate& candidate) {
+    return is_settled_(candidate) || has_same(total_.candidates, candidate) ||
+           ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
+  });
+  if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome.candidates);
+  std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
+  std::ranges::copy(outcome.module_uses, std::back_inserter(total_.module_uses));
+  total_.writes.merge(outcome.writes);
+  total_.wrote_at_home |= outcome.wrote_at_home;
+  total_.ran_backward |= outcome.ran_backward;
+}
+
+/// Tries the paths that differ from one run in a single guess, those in this file first.
+void Explorer::flip_each(const std::vector<Guess>& guesses) {
+  std::vector<Guess> order = guesses;
+  std::ranges::stable_partition(order, [&](const Guess& guess) { return guess.file == &file_; });
+  for (const Guess& guess : order) {
+    if (total_.steps > Limits::kExplorationSteps) return;
+    if ((guess.about_inplace && guess.usual) || !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
+      continue;
+    Attempt other = attempt(with_flipped(guesses, guess));
+    take(other);
+  }
+}
+
+Outcome Explorer::explore() && {
+  std::vector<std::vector<Guess>> paths;
+  Choices avoided;
+  bool left_a_write = false;
+  for (int run = 0; run < Limits::kRunsToCoverWrites; ++run) {
+    const std::size_t covered = experience_.ran.size();
+    Attempt latest = attempt(avoided);
+    take(latest);
+    paths.push_back(latest.guesses);
+    left_a_write = latest.left_a_write;
+    // The last guess is the likeliest to have led into a `raise`.
+    const auto blamed = std::ranges::find_if(latest.guesses.rbegin(), latest.guesses.rend(),
+                                             [&](const Guess& guess) { return !avoided.contains(guess.key); });
+    if (latest.outcome.raised && blamed != latest.guesses.rend() && total_.steps < Limits::kExplorationSteps)
+      avoided[blamed->key] = !blamed->value;
+    else if (!left_a_write || latest.guesses.empty() || experience_.ran.size() == covered) break;
+  }
+  if (total_.wrote_at_home || left_a_write) {
+    for (const std::vector<Guess>& guesses : paths) flip_each(guesses);
+  }
+  return std::move(total_);
+}
+
+}  // namespace torchvet

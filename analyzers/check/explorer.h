@@ -1,0 +1,44 @@
+#pragma once
+
+#include <set>
+
+#include "analyzers/check/run.h"
+
+namespace torchvet {
+
+/// Runs one entry point along the paths that matter, and keeps the candidates that do not rest on guesswork.
+class Explorer {
+ public:
+  /// Candidates for which `is_settled` holds are passed over.
+  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry,
+           std::function<bool(const Candidate&)> is_settled)
+      : program_(program), file_(file), entry_(entry), is_settled_(std::move(is_settled)) {}
+
+  /// The sum of all the runs.
+  Outcome explore() &&;
+
+ private:
+  using Choices = std::unordered_map<Key, bool>;
+  struct Attempt {
+    Outcome outcome;
+    std::vector<Guess> guesses;
+    bool left_a_write = false;
+  };
+
+  Attempt attempt(const Choices& forced);
+  void take(Attempt& attempt);
+  void flip_each(const std::vector<Guess>& guesses);
+  void drop_guesswork(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
+
+  Program& program_;
+  const SourceFile& file_;
+  const EntryPoint& entry_;
+  std::function<bool(const Candidate&)> is_settled_;
+  Experience experience_;
+  Outcome total_;
+  std::unordered_set<Key> flipped_;
+  std::map<std::pair<const Rule*, const Node*>, int> tested_;
+  int restarts_ = 0;
+};
+
+}  // namespace torchvet

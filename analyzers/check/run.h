@@ -1,0 +1,26 @@
+#pragma once
+
+#include "analyzers/check/candidates.h"
+#include "analyzers/interpreter/path.h"
+#include "analyzers/program/entry_points.h"
+#include "analyzers/program/program.h"
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+
+/// What is left of a run when its arena is gone.
+struct Outcome {
+  std::vector<Candidate> candidates;
+  std::unordered_set<const Node*> writes;
+  std::vector<ModuleUse> module_uses;
+  std::int64_t steps = 0;
+  bool wrote_at_home = false;
+  bool ran_backward = false;
+  bool raised = false;
+  bool applied_function = false;
+};
+
+/// Runs an entry point of `path.home` once, as someone who trains that code would.
+Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path);
+
+}  // namespace torchvet

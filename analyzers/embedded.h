@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace torchvet {
+
+/// A text file that the build compiles in. See cmake/Embed.cmake.
+struct EmbeddedFile {
+  std::string_view name;  ///< Without its folder and extension.
+  std::string_view text;
+};
+
+std::span<const EmbeddedFile> embedded_op_table();
+std::span<const EmbeddedFile> embedded_models();
+std::span<const EmbeddedFile> embedded_rule_pages();
+
+}  // namespace torchvet

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzers/program/source_file.h"
+
+namespace torchvet {
+
+enum class Severity : std::uint8_t { Warning, Error };
+
+struct Label {
+  const SourceFile* file = nullptr;
+  Range range;
+  std::string message;
+};
+
+struct Finding {
+  std::string_view code;
+  Severity severity = Severity::Error;
+  std::string message;
+  Label place;
+  std::vector<Label> related;
+  std::string help;
+  bool assumes_training = false;  ///< It rests on a backward, or a grad mode, that no code was seen to ask for.
+};
+
+}  // namespace torchvet

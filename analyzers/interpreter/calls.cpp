@@ -1,0 +1,202 @@
+#include "analyzers/interpreter/interpreter.h"
+#include "analyzers/limits.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+const Function* function_of(Value callee) {
+  const auto* method = callee.as<Method>();
+  return (method != nullptr ? method->callable : callee).as<Function>();
+}
+
+/// Whether a value can hold nothing that autograd cares for.
+bool is_inert(Value value) {
+  const auto* unknown = value.as<Unknown>();
+  return value.is_constant() || (unknown != nullptr && unknown->origin == Origin::Plain);
+}
+
+}  // namespace
+
+Value Interpreter::evaluate_call(const Node& node, bool discarded) {
+  const Value callee = evaluate(node[0]);
+  Arguments arguments;
+  arguments.positional.reserve(node.size);
+  for (const Node& argument : node.children().subspan(1)) {
+    if (argument.is(Syntax::Keyword)) {
+      arguments.keywords.set(argument.name(), evaluate(argument[0]));
+    } else if (argument.is(Syntax::Starred)) {
+      const Value iterable = evaluate(argument[0]);
+      const Sequence* items = elements(iterable);
+      arguments.positional.insert(arguments.positional.end(), items->items.begin(), items->items.end());
+      arguments.open |= items->open;
+    } else if (argument.is(Syntax::DoubleStarred)) {
+      Dict merged;
+      update(merged, evaluate(argument[0]));
+      arguments.open |= merged.open;
+      for (const auto& [key, value] : merged.entries) {
+        if (const auto name = key.settled().text()) arguments.keywords.set(intern(*name), value);
+      }
+    } else {
+      arguments.positional.push_back(evaluate(argument));
+    }
+  }
+  frame_->at = &node;
+  // Logging and checking are not worth a run's budget.
+  const Function* function = discarded ? function_of(callee) : nullptr;
+  if (function != nullptr && function->enclosing->file != &path_.home &&
+      function->enclosing->file->role != SourceFile::Role::Model &&
+      !function->enclosing->outline->may_write(*function->node) && function->node->name() != "__init__"_sym &&
+      !callee.is<Method>() && std::ranges::all_of(arguments.positional, is_inert)) {
+    return aside([&] { return call(callee, arguments); });
+  }
+  return call(callee, arguments);
+}
+
+Value Interpreter::call(Value callee, std::initializer_list<Value> positional) {
+  Arguments arguments{positional};
+  return call(callee, arguments);
+}
+
+Value Interpreter::call_method(Value object, Symbol name, std::initializer_list<Value> positional) {
+  auto* instance = object.as<Instance>();
+  const Value method = instance != nullptr ? class_member(*instance->type, name) : Value{};
+  return method.missing() ? Value{} : call(bind_member(method, object, *instance->type), positional);
+}
+
+Value Interpreter::call(Value callee, Arguments& arguments) {
+  ++steps_;
+  if (halted()) return None{};
+  if (nesting_ > Limits::kNesting) return anything();
+  const Setting nested(nesting_, nesting_ + 1);
+  const Setting at(frame_->at, frame_->at);
+  callee = callee.settled();
+  if (auto* function = callee.as<Function>()) return call_function(*function, arguments);
+  if (const auto* native = callee.as<Native>()) {
+    arguments.callee = native->name;
+    const Value result = native->code(*this, arguments);
+    return result.missing() ? unknown_result(callee, arguments) : result.settled();
+  }
+  if (const auto* method = callee.as<Method>()) {
+    if (method->kind == Method::Kind::Bound) arguments.positional.insert(arguments.positional.begin(), method->self);
+    if (method->kind == Method::Kind::Bound || method->kind == Method::Kind::Static)
+      return call(method->callable, arguments);
+  }
+  if (auto* type = callee.as<Class>()) return instantiate(*type, arguments);
+  if (auto* instance = callee.as<Instance>()) {
+    const Value method = class_member(*instance->type, "__call__"_sym);
+    if (!method.missing()) return call(bind_member(method, callee, *instance->type), arguments);
+  }
+  return unknown_result(callee, arguments);
+}
+
+bool Interpreter::too_deep(const Function& function) const {
+  if (call_depth_ >= Limits::kCallDepth) return true;
+  if (function.enclosing->file->role == SourceFile::Role::Model) return false;
+  int active = 0;
+  for (const Frame* frame = frame_; frame != nullptr; frame = frame->calling)
+    active += frame->function == &function ? 1 : 0;
+  return spent() || active >= Limits::kRecursion;
+}
+
+Value Interpreter::call_function(Function& function, Arguments& arguments) {
+  if (too_deep(function)) {
+    if (auto* self = arguments[0].as<Instance>()) self->open = true;
+    return unknown_result(&function, arguments);
+  }
+  Frame& enclosing = *function.enclosing;
+  Frame& frame = *make(Frame{.file = enclosing.file,
+                             .outline = enclosing.outline,
+                             .enclosing = &enclosing,
+                             .function = &function,
+                             .calling = frame_,
+                             .caller = here(),
+                             .at = function.node,
+                             .self = arguments[0],
+                             .result = None{}});
+  bind_parameters(frame, arguments);
+  if (frame.file == &path_.home) path_.experience.ran.insert(function.node);
+  if (frame.outline->yields(function.node->last())) return make(Generator{&frame});
+  const Value result = run_body(frame);
+  // An abstract method stands for whatever a subclass does.
+  const Node& body = function.node->last();
+  const bool abstract =
+      body.is(Syntax::Block) && body.size > 0 && body.size <= 2 &&
+      (body.last().is(Syntax::Raise) || (body.last().is(Syntax::Expression) && body.last()[0].is(Syntax::Ellipsis)));
+  if (!abstract || (open_tries_ > 0 && raised())) return result;
+  raised_ = {};
+  return unknown_result(&function, arguments);
+}
+
+Value Interpreter::run_body(Frame& frame) {
+  const Setting current(frame_, &frame);
+  const Setting depth(call_depth_, call_depth_ + 1);
+  const Setting insisting(insisting_, false);
+  const Node& body = frame.function->node->last();
+  if (!body.is(Syntax::Block)) return evaluate(body);
+  execute(body);
+  return frame.result.settled();
+}
+
+Value Interpreter::default_of(Function& function, const Node& parameter) {
+  if (const Value* known = function.defaults.find(parameter.name())) return *known;
+  return function.defaults.set(parameter.name(), evaluate_in(*function.enclosing, parameter[1]));
+}
+
+/// Arguments that do not fit are left out, and parameters without one are unknown: the mismatch is usually ours.
+void Interpreter::bind_parameters(Frame& frame, Arguments& arguments) {
+  Function& function = *frame.function;
+  std::size_t next = 0;
+  for (const Node& parameter : function.parameters().children()) {
+    Value value;
+    if (parameter.op == Operator::Variadic) {
+      Sequence* rest = make(Sequence{.open = arguments.open});
+      for (; next < arguments.size(); ++next) rest->items.push_back(arguments[next]);
+      value = rest;
+    } else if (parameter.op == Operator::VariadicKeywords) {
+      Dict* rest = make(Dict{.open = arguments.open});
+      for (const auto& [name, given] : arguments.keywords) {
+        if (frame.locals.find(name) == nullptr) rest->entries.push_back({spelling(name), given});
+      }
+      value = rest;
+    } else {
+      value = arguments.keywords.get(parameter.name());
+      if (parameter.op == Operator::None && value.missing()) value = arguments[next++];
+    }
+    if (value.missing()) {
+      const Value usual = parameter[1].present() ? default_of(function, parameter) : Value{};
+      const bool in_doubt =
+          usual.missing() || (arguments.open && usual.is_constant() && frame.file->role != SourceFile::Role::Model);
+      value = in_doubt ? unknown(Origin::Option, mix(frame.caller->key, &parameter), parameter.name(), usual) : usual;
+    }
+    frame.locals.set(parameter.name(), value);
+  }
+}
+
+/// A decorator that cannot be followed leaves the definition as it was.
+Value Interpreter::decorate(const Node& definition, Value value) {
+  const auto decorators = definition[0].children();
+  for (auto decorator = decorators.rbegin(); decorator != decorators.rend(); ++decorator) {
+    const Value decorated = aside([&]() -> Value {
+      const Value head = evaluate(decorator->is(Syntax::Call) ? (*decorator)[0] : *decorator);
+      const Function* source = function_of(head);
+      if (head.is<Unknown>() ||
+          (source != nullptr && source->node->range.end - source->node->range.begin > Limits::kLongestDecorator))
+        return {};
+      const Value callee = decorator->is(Syntax::Call) ? evaluate(*decorator) : head;
+      frame_->at = &*decorator;
+      return callee.is<Unknown>() ? Value{} : call(callee, {value});
+    });
+    const auto* wrapper = decorated.as<Instance>();
+    const bool usable = value.is<Class>() ? decorated.is<Class>()
+                                          : decorated.is<Function>() || decorated.is<Method>() ||
+                                                (wrapper != nullptr && !wrapper->open &&
+                                                 !class_member(*wrapper->type, "__call__"_sym).missing() &&
+                                                 class_member(*wrapper->type, "__get__"_sym).missing());
+    if (usable) value = decorated;
+  }
+  return value;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,212 @@
+// Indexing and iteration.
+#include "analyzers/interpreter/interpreter.h"
+#include "analyzers/limits.h"
+
+namespace torchvet {
+namespace {
+
+struct Bounds {
+  std::int64_t begin;
+  std::int64_t end;
+  std::int64_t step;
+};
+
+std::optional<Bounds> bounds_of(const Slice& slice, std::size_t length) {
+  const auto size = static_cast<std::int64_t>(length);
+  const auto step = slice.step.is_none() ? 1 : slice.step.usually().integer();
+  if (!step || *step == 0) return std::nullopt;
+  const auto bound = [&](Value given, std::int64_t otherwise) -> std::optional<std::int64_t> {
+    if (given.usually().is_none()) return otherwise;
+    const auto index = given.usually().integer();
+    const std::int64_t shift = *step < 0 ? -1 : 0;
+    return index ? std::optional(std::clamp(*index < 0 ? *index + size : *index, shift, size + shift)) : index;
+  };
+  const auto begin = bound(slice.lower, *step > 0 ? 0 : size - 1);
+  const auto end = bound(slice.upper, *step > 0 ? size : -1);
+  return begin && end ? std::optional(Bounds{*begin, *end, std::clamp(*step, -size - 1, size + 1)}) : std::nullopt;
+}
+
+Value slice_of(const Sequence& sequence, const Slice& slice) {
+  Sequence* part = make(Sequence{sequence.kind, {}, sequence.open});
+  const auto bounds = bounds_of(slice, sequence.items.size());
+  if (!bounds) return make(Sequence{sequence.kind, sequence.items, true});
+  for (std::int64_t at = bounds->begin; bounds->step > 0 ? at < bounds->end : at > bounds->end; at += bounds->step) {
+    part->items.push_back(sequence.items[static_cast<std::size_t>(at)]);
+  }
+  return part;
+}
+
+/// Where `index` falls. In a list that a shortened loop built, one past the end means the last.
+std::optional<std::size_t> position_in(const Sequence& sequence, Value index) {
+  const auto size = static_cast<std::int64_t>(sequence.items.size());
+  const auto given = index.usually().integer();
+  if (!given || size == 0) return std::nullopt;
+  const std::int64_t at = *given < 0 ? *given + size : *given;
+  if ((at < 0 || at >= size) && !sequence.open) return std::nullopt;
+  return static_cast<std::size_t>(std::clamp<std::int64_t>(at, 0, size - 1));
+}
+
+}  // namespace
+
+Dict::Entry* Interpreter::find_entry(Dict& dict, Value key) {
+  charge(dict.entries.size() / 32);
+  for (const Value sought : {key, key.usually()}) {
+    const auto found =
+        std::ranges::find_if(dict.entries, [&](const Dict::Entry& entry) { return equal(entry.key, sought) == true; });
+    if (found != dict.entries.end()) return &*found;
+    if (!key.is<Unknown>()) break;
+  }
+  return nullptr;
+}
+
+Value Interpreter::item(Value object, Value index) {
+  if (halted()) return None{};
+  if (auto* sequence = object.as<Sequence>()) {
+    if (const auto* slice = index.as<Slice>()) return slice_of(*sequence, *slice);
+    if (const auto at = position_in(*sequence, index)) return sequence->items[*at].settled();
+    if (index.integer() && !sequence->open) return fail("IndexError"_sym);
+    // Any layer of a list serves for an unknown index. Taking any tensor would invent an alias.
+    if (!sequence->items.empty() && sequence->items.front().is<Instance>()) return sequence->items.front();
+  } else if (auto* dict = object.as<Dict>()) {
+    if (const Dict::Entry* entry = find_entry(*dict, index)) return entry->value.settled();
+    if (!dict->factory.missing()) {
+      const Value made = call(dict->factory, {});
+      dict->entries.push_back({index, made});
+      return made;
+    }
+    if (!dict->open && index.is_constant()) return fail("KeyError"_sym);
+  } else if (const auto* instance = object.as<Instance>()) {
+    if (const Value value = call_method(object, "__getitem__"_sym, {index}); !value.missing()) return value;
+    if (!instance->contents.missing()) return item(instance->contents, index);
+  } else if (object.is<Class>() || object.is<Native>() || external_path(object) == "typing.Generic"_sym) {
+    return object;
+  } else if (object.text()) {
+    return plain(mix(key_of(object), key_of(index)));
+  } else if (const Value value = library_->item(object, index); !value.missing()) {
+    return value;
+  } else if (auto* unknown = object.as<Unknown>()) {
+    return unknown_item(*unknown, index);
+  }
+  return unknown(Unknown::Origin::Item, mix(mix(site_key(), key_of(object)), key_of(index)));
+}
+
+void Interpreter::set_item(Value object, Value index, Value value) {
+  if (halted()) return;
+  if (auto* dict = object.as<Dict>()) {
+    if (Dict::Entry* entry = find_entry(*dict, index)) entry->value = value;
+    else if (dict->entries.size() < Limits::kLongestSequence) dict->entries.push_back({index, value});
+    else dict->open = true;
+  } else if (auto* sequence = object.as<Sequence>()) {
+    if (const auto at = position_in(*sequence, index)) {
+      sequence->items[*at] = value;
+      return;
+    }
+    // Any element may have been replaced.
+    for (Value& element : sequence->items) element = element.is<Tensor>() ? anything() : element;
+    if (!index.is<Slice>()) append(*sequence, value);
+    sequence->open = true;
+  } else if (const auto* instance = object.as<Instance>()) {
+    if (call_method(object, "__setitem__"_sym, {index, value}).missing() && !instance->contents.missing())
+      set_item(instance->contents, index, value);
+  } else if (auto* unknown = object.as<Unknown>(); !library_->set_item(object, index, value) && unknown != nullptr) {
+    const Key key = mix(unknown->key, key_of(index));
+    unknown->consumed = true;
+    std::erase_if(unknown->items, [key](const auto& entry) { return entry.first == key; });
+    if (index.is_constant()) unknown->items.emplace_back(key, value);
+  }
+}
+
+void Interpreter::delete_item(Value object, Value index) {
+  if (const auto* instance = object.as<Instance>()) object = instance->contents;
+  if (auto* dict = object.as<Dict>()) {
+    if (const Dict::Entry* entry = find_entry(*dict, index))
+      dict->entries.erase(dict->entries.begin() + (entry - dict->entries.data()));
+  } else if (auto* sequence = object.as<Sequence>()) {
+    if (const auto at = position_in(*sequence, index))
+      sequence->items.erase(sequence->items.begin() + static_cast<std::ptrdiff_t>(*at));
+    else sequence->items.clear();
+  }
+}
+
+bool Interpreter::iterate(Value iterable, const Consumer& consume) {
+  if (halted() || nesting_ > Limits::kNesting) return false;
+  const Setting nested(nesting_, nesting_ + 1);
+  iterable = iterable.settled();
+  if (auto* generator = iterable.as<Generator>()) {
+    Frame* frame = std::exchange(generator->frame, nullptr);
+    if (frame == nullptr) return true;
+    frame->consumer = &consume;
+    run_body(*frame);
+    if (raised_ == external("GeneratorExit"_sym)) raised_ = {};
+    frame->consumer = nullptr;
+    return false;
+  }
+  const Sequence* sequence = elements(iterable);
+  const Setting vague(vague_loops_, vague_loops_ + (sequence->open ? 1 : 0));
+  // By position, since the body may change the sequence.
+  for (std::size_t at = 0; at < sequence->items.size() && !halted() && !(spent() && at > 0); ++at) {
+    ++steps_;
+    if (!consume(sequence->items[at].settled())) break;
+  }
+  return !sequence->open;
+}
+
+Sequence* Interpreter::elements(Value iterable) {
+  iterable = iterable.settled();
+  if (auto* sequence = iterable.as<Sequence>()) return sequence;
+  if (auto* tensor = iterable.as<Tensor>()) return library_->rows(*tensor);
+  Sequence* result = make_list({});
+  if (const auto* dict = iterable.as<Dict>()) {
+    charge(dict->entries.size() / 8);
+    for (const Dict::Entry& entry : dict->entries) result->items.push_back(entry.key);
+    result->open = dict->open;
+    return result;
+  }
+  if (iterable.is<Generator>()) {
+    const Setting exact(vague_loops_, 0);
+    iterate(iterable, [&](Value element) {
+      append(*result, element);
+      return result->items.size() < Limits::kLongestSequence;
+    });
+    return result;
+  }
+  if (const auto* instance = iterable.as<Instance>()) {
+    const Value inner = call_method(iterable, "__iter__"_sym, {}).or_else(instance->contents);
+    if (!inner.missing() && !inner.is<Instance>()) return elements(inner);
+  }
+  result->open = true;
+  auto* unknown = iterable.as<Unknown>();
+  for (const std::int64_t index : {0, 1})
+    result->items.push_back(unknown != nullptr ? unknown_item(*unknown, index) : anything());
+  return result;
+}
+
+void Interpreter::append(Sequence& sequence, Value value) {
+  const bool full = sequence.items.size() >= Limits::kLongestSequence;
+  sequence.open |= full || vague_loops_ > 0;
+  if (!full) sequence.items.push_back(value);
+}
+
+void Interpreter::extend(Sequence& sequence, Value iterable) {
+  const Sequence more = *elements(iterable);
+  charge(more.items.size() / 4);
+  for (const Value element : more.items) append(sequence, element);
+  sequence.open |= more.open;
+}
+
+void Interpreter::update(Dict& dict, Value source) {
+  source = source.settled();
+  if (const auto* instance = source.as<Instance>(); instance != nullptr && instance->contents.is<Dict>())
+    source = instance->contents;
+  if (const auto* other = source.as<Dict>()) {
+    dict.open |= other->open;
+    for (const auto& [key, value] : Vector<Dict::Entry>(other->entries)) set_item(&dict, key, value);
+  } else if (source.is<Sequence>() || source.is<Generator>()) {
+    for (const Value pair : Vector<Value>(elements(source)->items))
+      set_item(&dict, item(pair, std::int64_t{0}), item(pair, std::int64_t{1}));
+  } else {
+    dict.open |= !source.missing() && !source.usually().is_none();
+  }
+}
+
+}  // namespace torchvet

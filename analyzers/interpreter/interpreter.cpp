@@ -1,0 +1,61 @@
+#include "analyzers/interpreter/interpreter.h"
+
+#include <bit>
+
+#include "analyzers/limits.h"
+
+namespace torchvet {
+
+Interpreter::Interpreter(Program& program, Path& path, std::int64_t steps)
+    : program_(program), path_(path), soft_limit_(steps), hard_limit_(2 * steps) {
+  frame_ = &module(path.home);  // NOLINT(*-prefer-member-initializer): needs the other members.
+}
+
+Key Interpreter::site_key() const { return mix(frame_->caller == nullptr ? 0 : frame_->caller->key, frame_->at); }
+
+const Site* Interpreter::here() const { return make(Site{frame_->file, frame_->at, frame_->caller, site_key()}); }
+
+Key Interpreter::fresh_key() {
+  const Key site = site_key();
+  return mix(site, visits_[site]++);
+}
+
+Key Interpreter::key_of(Value value, int depth) const {
+  value = value.settled();
+  if (const auto* unknown = value.as<Unknown>()) return mix(unknown->key, Key{unknown->negated ? 1U : 0U});
+  if (const auto* tensor = value.as<Tensor>()) return library_->key_of(*tensor);
+  if (const auto number = value.number()) return mix(1, std::bit_cast<Key>(*number));
+  if (const auto text = value.text()) return std::hash<std::string_view>{}(*text);
+  if (const auto* instance = value.as<Instance>()) return instance->key;
+  if (const auto* function = value.as<Function>()) return mix(2, function->node);
+  if (const auto* type = value.as<Class>()) return mix(mix(3, type->node), type->name);
+  if (const auto* native = value.as<Native>()) return mix(4, native->name);
+  if (depth > 2) return 5;
+  const auto inner = [&](Key key, Value part) { return mix(key, key_of(part, depth + 1)); };
+  if (const auto* method = value.as<Method>()) return inner(inner(6, method->callable), method->self);
+  if (const auto* slice = value.as<Slice>())
+    return inner(inner(inner(slice->ellipsis ? 7 : 8, slice->lower), slice->upper), slice->step);
+  Key key = value.is_none() ? 9 : 10;
+  if (const auto* sequence = value.as<Sequence>()) {
+    for (const Value element : std::span(sequence->items).first(std::min<std::size_t>(8, sequence->items.size())))
+      key = inner(key, element);
+  }
+  return key;
+}
+
+Value Interpreter::aside(const std::function<Value()>& body) {
+  if (halted()) return {};
+  const std::int64_t limit = std::min(hard_limit_, steps_ + Limits::kAsideSteps);
+  const Setting hard(hard_limit_, limit);
+  const Value result = body();
+  const bool finished = !halted();
+  raised_ = {};
+  return finished ? result : Value{};
+}
+
+Value Interpreter::fail(Symbol exception) {
+  if (open_tries_ > 0 && !halted()) raised_ = external(exception);
+  return anything();
+}
+
+}  // namespace torchvet

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "analyzers/interpreter/value.h"
+
+namespace torchvet {
+
+/// What the interpreter, which knows only Python, asks of the model of torch.
+/// Where an operand is unknown, a missing result means that there is no reason to take it for a tensor.
+class Library {
+ public:
+  Library() = default;
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  virtual ~Library() = default;
+
+  /// What a dotted path names, if it is modelled.
+  virtual Value resolve(Symbol path) = 0;
+  /// The path that a name has by convention when nothing binds it, else empty.
+  virtual Symbol conventional_path(Symbol name) = 0;
+  /// A chance to supply the base that a class with an unknown one evidently has.
+  virtual void complete(Class& type) = 0;
+
+  virtual Value attribute(Value object, Symbol name) = 0;
+  /// Returns whether it has dealt with the assignment.
+  virtual bool set_attribute(Value object, Symbol name, Value value) = 0;
+  virtual Value operate(Operator op, Value left, Value right, bool in_place) = 0;
+  virtual Value item(Value object, Value index) = 0;
+  virtual bool set_item(Value object, Value index, Value value) = 0;
+  virtual Sequence* rows(Tensor& tensor) = 0;
+  virtual Value is_instance(Value value, Value type) = 0;
+  /// Sees a call that cannot be followed, and may answer it.
+  virtual Value call_unknown(Unknown& result, Arguments& arguments) = 0;
+  virtual void unpacked(Value sequence, std::size_t count) = 0;
+
+  virtual Value make_tensor_of(Unknown& unknown) = 0;
+  virtual Value deep_copy(Tensor& tensor) = 0;
+  [[nodiscard]] virtual Key key_of(const Tensor& tensor) const = 0;
+};
+
+}  // namespace torchvet

@@ -1,0 +1,176 @@
+// Variables, modules and imports. The names of a module or a class are evaluated when first read.
+#include "analyzers/interpreter/builtins.h"
+#include "analyzers/interpreter/interpreter.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+/// Other modules may add to a global container.
+void loosen(Value value) {
+  if (auto* dict = value.as<Dict>()) dict->open = true;
+}
+
+Symbol joined(Symbol parent, Symbol name) {
+  thread_local std::unordered_map<Key, Symbol> known;
+  const auto [entry, fresh] = known.try_emplace(static_cast<Key>(parent) << 32U | static_cast<Key>(name));
+  if (fresh) entry->second = intern(std::string(spelling(parent)).append(".").append(spelling(name)));
+  return entry->second;
+}
+
+}  // namespace
+
+Frame& Interpreter::module(const SourceFile& file) {
+  Frame*& frame = modules_[&file];
+  if (frame == nullptr) {
+    const Outline& outline = file.outline();
+    frame = make(Frame{
+        .file = &file, .outline = &outline, .scope = &outline.scope(outline.tree.root()), .at = &outline.tree.root()});
+  }
+  return *frame;
+}
+
+Value Interpreter::within(Frame& frame, const Node& node, const std::function<Value()>& body) {
+  const Setting current(frame_, &frame);
+  const Setting at(frame.at, &node);
+  return body();
+}
+
+Value Interpreter::evaluate_in(Frame& frame, const Node& node) {
+  return within(frame, node, [&] { return evaluate(node); });
+}
+
+Value Interpreter::define(const Node& definition) {
+  Frame& home = module(path_.home);
+  const Setting current(frame_, make(Frame{.file = home.file, .outline = home.outline, .enclosing = &home}));
+  execute(definition);
+  return frame_->locals.get(definition.name());
+}
+
+void Interpreter::run_module(const SourceFile& file) {
+  Frame& frame = module(file);
+  frame.locals.set("__name__"_sym, std::string_view("__main__"));
+  const Setting current(frame_, &frame);
+  for (const Node& statement : frame.outline->tree.root().children()) {
+    if (!halted() && !can_wait(statement)) execute(statement);
+  }
+}
+
+/// Whether running a top-level statement does no more than evaluating its name on demand would.
+bool Interpreter::can_wait(const Node& statement) const {
+  if (statement.is(Syntax::Import) || statement.is(Syntax::ImportFrom)) return true;
+  if (!statement.is(Syntax::Function) && !statement.is(Syntax::Class)) return false;
+  // A decorator of this file may put the definition in a registry.
+  const auto is_local = [&](const Node& decorator) {
+    const Node* head = &decorator;
+    while (head->is(Syntax::Call) || head->is(Syntax::Attribute)) head = &(*head)[0];
+    const auto* bindings = head->is(Syntax::Name) ? frame_->scope->find(head->name()) : nullptr;
+    return bindings != nullptr && bindings->front().alias == nullptr;
+  };
+  return frame_->scope->find(statement.name())->size() == 1 && std::ranges::none_of(statement[0].children(), is_local);
+}
+
+Value Interpreter::member(Frame& frame, Symbol name) {
+  if (const Value* value = frame.locals.find(name)) return value->settled();
+  if (frame.scope == nullptr) return {};
+  if (const auto* bindings = frame.scope->find(name)) return evaluate_bindings(frame, name, *bindings);
+  if (frame.scope->star_imports.empty() || is_builtin(name)) return {};
+  frame.locals.set(name, {});
+  const SourceFile* source = program_.star_source(*frame.file, name);
+  if (source != nullptr) return frame.locals.set(name, member(module(*source), name));
+  for (const Node* star : frame.scope->star_imports) {
+    const Value value = library_->resolve(joined(star->name(), name));
+    if (!value.missing()) return frame.locals.set(name, value);
+  }
+  return {};
+}
+
+Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, const std::vector<Binding>& bindings) {
+  if (halted()) return anything();
+  // Bound to nothing meanwhile, which ends a cycle of imports.
+  frame.locals.set(name, {});
+  const bool has_first_choice = !std::ranges::all_of(bindings, &Binding::fallback);
+  // A definition is shared by all that follows, so it must not be cut short by an aside's budget.
+  const Setting budget(hard_limit_, 2 * soft_limit_);
+  const Setting loops(vague_loops_, 0);
+  const Setting insisting(insisting_, false);
+  for (const Binding& binding : bindings) {
+    if (binding.fallback && has_first_choice) continue;
+    within(frame, *binding.statement, [&] {
+      if (binding.alias != nullptr) frame.locals.set(name, import_alias(*binding.statement, *binding.alias));
+      else execute(*binding.statement);
+      return Value{};
+    });
+    raised_ = {};
+  }
+  const Key key = mix(mix(0, bindings.front().statement), name);
+  Value value = frame.locals.get(name);
+  const bool varies = (frame.owner == nullptr && frame.outline->rebound.contains(name)) ||
+                      std::ranges::any_of(bindings, &Binding::fallback);
+  if (value.missing() || (varies && value.is_constant())) value = unknown(Origin::Option, key, name, value);
+  if (frame.file->role != SourceFile::Role::Model) loosen(value);
+  return frame.locals.set(name, value);
+}
+
+Value Interpreter::lookup(Symbol name) {
+  for (Frame* frame = frame_; frame != nullptr; frame = frame->enclosing) {
+    // A function does not see the names of the class that it is in.
+    if (frame->owner != nullptr && frame != frame_ && (frame_->function != nullptr || frame != frame_->enclosing))
+      continue;
+    if (const Value value = member(*frame, name); !value.missing()) return value;
+  }
+  const Symbol conventional = library_->conventional_path(name);
+  return external(conventional == Symbol::Empty ? name : conventional);
+}
+
+void Interpreter::store(Symbol name, Value value) {
+  const auto shared = std::ranges::find(frame_->shared, name, &std::pair<Symbol, Frame*>::first);
+  (shared == frame_->shared.end() ? frame_ : shared->second)->locals.set(name, value);
+}
+
+void Interpreter::share(const Node& statement) {
+  for (const Node& name : statement.children()) {
+    Frame* holder = frame_;
+    while (holder->enclosing != nullptr) {
+      holder = holder->enclosing;
+      if (statement.is(Syntax::Nonlocal) && holder->locals.find(name.name()) != nullptr) break;
+    }
+    frame_->shared.emplace_back(name.name(), holder);
+  }
+}
+
+Value Interpreter::external(Symbol path) {
+  if (const auto known = externals_.find(path); known != externals_.end()) return known->second;
+  Value value = find_builtin(*this, path);
+  if (value.missing()) value = library_->resolve(path);
+  if (value.missing())
+    value = make(Unknown{.origin = Origin::External, .key = mix(0, path), .root = mix(0, path), .name = path});
+  return externals_[path] = value;
+}
+
+Value Interpreter::external_attribute(Symbol parent, Symbol name) { return external(joined(parent, name)); }
+
+Value Interpreter::module_attribute(Frame& package, Symbol name) {
+  if (const Value value = member(package, name); !value.missing()) return value;
+  const SourceFile* child = program_.submodule(*package.file, name);
+  return child != nullptr ? Value(&module(*child)) : Value{};
+}
+
+Value Interpreter::import_alias(const Node& statement, const Node& alias) {
+  const bool from = statement.is(Syntax::ImportFrom);
+  Symbol dotted = from ? statement.name() : alias.name();
+  if (!from && !alias[0].present()) dotted = bound_name(statement, alias);
+  const SourceFile* source = program_.import(*frame_->file, dotted);
+  if (source == nullptr) return from ? external_attribute(dotted, alias.name()) : external(dotted);
+  if (!from) return &module(*source);
+  // `from package import module` need not search all that the package re-exports.
+  Frame& package = module(*source);
+  if (package.scope->find(alias.name()) == nullptr) {
+    if (const SourceFile* child = program_.submodule(*source, alias.name())) return &module(*child);
+  }
+  const Value value = module_attribute(package, alias.name());
+  return value.missing() ? unknown(Origin::Option, mix(0, &alias), alias.name()) : value;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,221 @@
+// Classes, instances and attributes.
+#include "analyzers/interpreter/builtins.h"
+#include "analyzers/interpreter/interpreter.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+/// Keeps the last of each class, which gives Python's order for any hierarchy that people write.
+void inherit(Class& type, const Class& base) {
+  for (Class* ancestor : base.order) {
+    std::erase(type.order, ancestor);
+    type.order.push_back(ancestor);
+  }
+  type.open |= base.open;
+  type.record |= base.record;
+  if (type.container == Symbol::Empty) type.container = base.container;
+}
+
+void inherit_other(Class& type, Value base) {
+  const auto* native = base.as<Native>();
+  const std::string_view path = spelling(native != nullptr ? native->name : external_path(base));
+  const std::string_view name = path.substr(path.rfind('.') + 1);
+  if (is_one_of(name, "dict OrderedDict defaultdict")) type.container = "dict"_sym;
+  else if (is_one_of(name, "list tuple")) type.container = intern(name);
+  else if (name == "NamedTuple") type.container = "tuple"_sym;
+  else type.open |= !is_one_of(name, "object ABC Generic Protocol");
+  type.record |= name == "NamedTuple";
+}
+
+}  // namespace
+
+Vector<std::pair<const Node*, Frame*>> record_fields(const Class& type) {
+  Vector<std::pair<const Node*, Frame*>> fields;
+  for (auto owner = type.order.rbegin(); owner != type.order.rend(); ++owner) {
+    if ((*owner)->node == nullptr || !(*owner)->record) continue;
+    for (const Node& statement : (*owner)->node->last().children()) {
+      if (!statement.is(Syntax::Annotated) || !statement[0].is(Syntax::Name)) continue;
+      if (statement[1].is(Syntax::Subscript) && statement[1][0].final_name() == "ClassVar"_sym) continue;
+      const auto same =
+          std::ranges::find(fields, statement[0].name(), [](const auto& field) { return (*field.first)[0].name(); });
+      (same == fields.end() ? fields.emplace_back() : *same) = {&statement, (*owner)->members};
+    }
+  }
+  return fields;
+}
+
+Definition definition_of(const Class& type, Symbol name) {
+  for (const Class* owner : type.order) {
+    const auto* bindings = owner->node != nullptr ? owner->members->scope->find(name) : nullptr;
+    if (bindings == nullptr) continue;
+    const Node* statement = bindings->back().statement;
+    return statement->is(Syntax::Function) ? Definition{statement, owner->members} : Definition{};
+  }
+  return {};
+}
+
+Class* Interpreter::make_class(Symbol name, std::span<Class* const> bases) {
+  Class* type = make(Class{.name = name});
+  type->members = make(Frame{.file = frame_->file, .outline = frame_->outline, .enclosing = frame_, .owner = type});
+  type->order.push_back(type);
+  for (const Class* base : bases) inherit(*type, *base);
+  return type;
+}
+
+Value Interpreter::define_class(const Node& node) {
+  Class* type = make_class(node.name(), {});
+  type->node = &node;
+  type->members->scope = &frame_->outline->scope(node.last());
+  for (const Node& written : node[1].children()) {
+    if (written.is(Syntax::Keyword)) continue;
+    const Value base = evaluate(written.is(Syntax::Subscript) ? written[0] : written);
+    if (const auto* known = base.as<Class>()) inherit(*type, *known);
+    else inherit_other(*type, base);
+  }
+  if (type->open) library_->complete(*type);
+  return type;
+}
+
+Value Interpreter::class_member(const Class& type, Symbol name, const Class* after) {
+  for (const Class* owner : type.order) {
+    if (after != nullptr) {
+      if (owner == after) after = nullptr;
+    } else if (const Value value = member(*owner->members, name); !value.missing()) {
+      return value;
+    }
+  }
+  return {};
+}
+
+Instance* Interpreter::allocate(Class& type) {
+  Instance* instance = make(Instance{.type = &type, .key = fresh_key(), .made_at = here(), .open = type.open});
+  if (type.container == "dict"_sym) instance->contents = make(Dict{});
+  else if (type.container != Symbol::Empty) instance->contents = make_list({});
+  return instance;
+}
+
+Value Interpreter::instantiate(Class& type, Arguments& arguments) {
+  Instance* instance = allocate(type);
+  const bool generated = type.record && member(*type.members, "__init__"_sym).missing();
+  const Value constructor = generated ? Value{} : class_member(type, "__init__"_sym);
+  if (generated) fill_record(*instance, arguments);
+  else if (!constructor.missing()) call(bind_member(constructor, instance, type), arguments);
+  else if (!instance->contents.missing()) call(container_method(instance->contents, "__init__"_sym), arguments);
+  else instance->attributes.set("__arguments__"_sym, make_tuple(arguments.positional));
+  if (type.open && constructor.missing()) {
+    for (const auto& [name, value] : arguments.keywords) instance->attributes.set(name, value);
+  }
+  return instance;
+}
+
+void Interpreter::fill_record(Instance& instance, Arguments& arguments) {
+  std::size_t position = 0;
+  for (const auto& [field, members] : record_fields(*instance.type)) {
+    const Symbol name = (*field)[0].name();
+    Value value = arguments.get(position++, name);
+    if (value.missing()) {
+      value = member(*members, name);
+      // `field(default_factory=...)` is modelled as a property, so that each instance gets its own.
+      const auto* factory = value.as<Method>();
+      if (factory != nullptr && factory->kind == Method::Kind::Property) value = call(factory->callable, {&instance});
+      if (value.missing() || (arguments.open && value.is_constant()))
+        value = unknown(Origin::Option, mix(instance.key, name), name, value);
+    }
+    instance.attributes.set(name, value);
+    if (auto* tuple = instance.contents.as<Sequence>()) tuple->items.push_back(value);
+  }
+  call_method(&instance, "__post_init__"_sym, {});
+}
+
+/// What a member of a class is when it is reached through `self`, which is missing for the class itself.
+Value Interpreter::bind_member(Value member, Value self, Class& type) {
+  if (const auto* method = member.as<Method>()) {
+    if (method->kind == Method::Kind::Static) return method->callable;
+    if (method->kind == Method::Kind::OfClass) return bind(method->callable, &type);
+    if (method->kind == Method::Kind::Property && !self.missing()) return call(method->callable, {self});
+  }
+  const auto* native = member.as<Native>();
+  const bool binds = member.is<Function>() || (native != nullptr && native->binds);
+  return binds && !self.missing() ? bind(member, self) : member;
+}
+
+Value Interpreter::instance_attribute(Instance& instance, Symbol name) {
+  if (const Value value = instance.attributes.get(name); !value.missing()) return value;
+  if (const Value member = class_member(*instance.type, name); !member.missing())
+    return bind_member(member, &instance, *instance.type);
+  if (name == "__class__"_sym) return instance.type;
+  if (const Value method = container_method(instance.contents, name); !method.missing()) return method;
+  return aside([&] { return call_method(&instance, "__getattr__"_sym, {spelling(name)}); });
+}
+
+Value Interpreter::super_attribute(const Method& proxy, Symbol name) {
+  auto* instance = proxy.self.as<Instance>();
+  Class* type = instance != nullptr ? instance->type : proxy.self.as<Class>();
+  if (type == nullptr) return {};
+  const Value member = class_member(*type, name, proxy.callable.as<Class>());
+  if (!member.missing()) return bind_member(member, instance != nullptr ? proxy.self : Value{}, *type);
+  if (instance == nullptr) return {};
+  if (name == "__setattr__"_sym) return bind(external("setattr"_sym), instance);
+  if (name == "__init__"_sym && !type->open && instance->contents.missing()) return external("print"_sym);
+  return container_method(instance->contents, name);
+}
+
+Value Interpreter::find_attribute(Value object, Symbol name) {
+  if (auto* instance = object.as<Instance>()) return instance_attribute(*instance, name);
+  if (object.is<Tensor>()) return library_->attribute(object, name);
+  if (auto* unknown = object.as<Unknown>()) {
+    if (const Value known = unknown->attributes.get(name); !known.missing()) return known;
+    if (unknown->origin == Origin::External) return external_attribute(unknown->name, name);
+    if (unknown->usual.text()) return container_method(object, name);
+    return unknown->origin == Origin::Plain ? Value{} : library_->attribute(object, name);
+  }
+  if (auto* frame = object.as<Frame>()) return module_attribute(*frame, name);
+  if (auto* type = object.as<Class>())
+    return name == "__name__"_sym ? spelling(type->name) : bind_member(class_member(*type, name), {}, *type);
+  if (const auto* function = object.as<Function>())
+    return name == "__name__"_sym ? spelling(function->node->name()) : function->attributes.get(name);
+  if (const auto* native = object.as<Native>()) return external_attribute(native->name, name);
+  const auto* method = object.as<Method>();
+  if (method != nullptr && method->kind == Method::Kind::Super) return super_attribute(*method, name);
+  if (const auto* tuple = object.as<Sequence>()) {
+    const auto field = static_cast<std::size_t>(std::ranges::find(tuple->fields, name) - tuple->fields.begin());
+    if (field < std::min(tuple->fields.size(), tuple->items.size())) return tuple->items[field];
+  }
+  return container_method(object, name);
+}
+
+Value Interpreter::attribute(Value object, Symbol name) {
+  if (halted()) return None{};
+  object = object.settled();
+  if (const Value value = find_attribute(object, name); !value.missing()) return value;
+  if (auto* unknown = object.as<Unknown>()) return unknown_attribute(*unknown, name);
+  const Value value = unknown(Origin::Attribute, mix(key_of(object), name), name);
+  if (auto* instance = object.as<Instance>()) {
+    if (!instance->open && open_tries_ > 0) return fail("AttributeError"_sym);
+    instance->attributes.set(name, value);
+  }
+  return value;
+}
+
+void Interpreter::set_attribute(Value object, Symbol name, Value value) {
+  object = object.settled();
+  if (halted() || library_->set_attribute(object, name, value)) return;
+  if (auto* instance = object.as<Instance>()) {
+    const bool defines = std::ranges::any_of(instance->type->order, [&](const Class* type) {
+      const auto* bindings = type->members->scope != nullptr ? type->members->scope->find(name) : nullptr;
+      return bindings != nullptr && bindings->size() > 1;
+    });
+    const auto* property = defines ? class_member(*instance->type, name).as<Method>() : nullptr;
+    if (property != nullptr && property->kind == Method::Kind::Property && !property->self.missing())
+      call(property->self, {object, value});
+    else instance->attributes.set(name, value);
+  }
+  if (auto* unknown = object.as<Unknown>()) unknown->attributes.set(name, value);
+  if (auto* function = object.as<Function>()) function->attributes.set(name, value);
+  if (auto* type = object.as<Class>()) type->members->locals.set(name, value);
+  if (auto* frame = object.as<Frame>()) frame->locals.set(name, value);
+}
+
+}  // namespace torchvet

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "analyzers/interpreter/value.h"
+
+namespace torchvet {
+
+/// The outcome that a run chose for a condition that it could not compute.
+struct Guess {
+  Key key = 0;
+  Key root = 0;
+  bool value = false;
+  bool usual = false;          ///< It is what default options give.
+  bool about_inplace = false;  ///< It tests an option with which the caller asks for a write.
+  const SourceFile* file = nullptr;
+};
+
+/// What the runs of one entry point learn from each other.
+struct Experience {
+  std::unordered_set<Key> tensors;      ///< The unknowns that proved to be tensors.
+  std::unordered_set<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
+};
+
+/// Steers one run, and records how it went.
+struct Path {
+  Experience& experience;
+  const SourceFile& home;  ///< The run is steered towards the writes in this file.
+  std::unordered_map<Key, bool> forced;
+
+  std::vector<Guess> guesses;
+  bool left_a_write = false;  ///< It passed by an arm with a write that no run has reached.
+  bool learned_late = false;  ///< An unknown proved to be a tensor after it had been used.
+};
+
+}  // namespace torchvet

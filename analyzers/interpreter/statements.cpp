@@ -1,0 +1,246 @@
+#include "analyzers/interpreter/interpreter.h"
+#include "analyzers/limits.h"
+
+namespace torchvet {
+
+Interpreter::Flow Interpreter::execute(const Node& statement) {
+  ++steps_;
+  if (halted() || nesting_ > Limits::kNesting) return Flow::Return;
+  const Setting nested(nesting_, nesting_ + 1);
+  frame_->at = &statement;
+  if (frame_->file == &path_.home && frame_->outline->may_write(statement)) path_.experience.ran.insert(&statement);
+  const Flow flow = dispatch(statement);
+  return halted() ? Flow::Return : flow;
+}
+
+Interpreter::Flow Interpreter::dispatch(const Node& statement) {
+  switch (statement.kind) {
+    case Syntax::Block:
+      for (const Node& inner : statement.children()) {
+        if (const Flow flow = execute(inner); flow != Flow::Next) return flow;
+      }
+      break;
+    case Syntax::Expression:
+      if (statement[0].is(Syntax::Call)) evaluate_call(statement[0], true);
+      else evaluate(statement[0]);
+      break;
+    case Syntax::Assign: {
+      const Value value = evaluate(statement.last());
+      for (const Node& target : statement.children().first(statement.size - 1)) assign(target, value, statement);
+      break;
+    }
+    case Syntax::Annotated:
+      if (statement[2].present()) assign(statement[0], evaluate(statement[2]), statement);
+      break;
+    case Syntax::Augmented: augment(statement); break;
+    case Syntax::Return:
+      frame_->result = evaluate(statement[0]);
+      frame_->at = &statement;
+      if (watch.function != nullptr && frame_->function != nullptr && frame_->function->node == watch.function)
+        watch.returned_at = here();
+      return Flow::Return;
+    case Syntax::Delete:
+      for (const Node& target : statement.children()) remove(target);
+      break;
+    case Syntax::Break: return Flow::Break;
+    case Syntax::Continue: return Flow::Continue;
+    case Syntax::Raise: run_raise(statement); break;
+    case Syntax::Assert: {
+      const Setting insisting(insisting_, true);
+      test(statement[0], true);
+      break;
+    }
+    case Syntax::Global:
+    case Syntax::Nonlocal: share(statement); break;
+    case Syntax::Import:
+    case Syntax::ImportFrom:
+      for (const Node& alias : statement.children()) {
+        if (alias.name() != "*"_sym) store(bound_name(statement, alias), import_alias(statement, alias));
+      }
+      break;
+    case Syntax::If: return run_if(statement);
+    case Syntax::Match: return run_match(statement);
+    case Syntax::For: return run_for(statement);
+    case Syntax::While: return run_while(statement);
+    case Syntax::With: return run_with(statement, 0);
+    case Syntax::Try: return run_try(statement);
+    case Syntax::Function: store(statement.name(), decorate(statement, make(Function{&statement, frame_}))); break;
+    case Syntax::Class: store(statement.name(), decorate(statement, define_class(statement))); break;
+    case Syntax::Broken:
+      for (const Node& name : statement.children()) store(name.name(), anything());
+      break;
+    default: break;
+  }
+  return Flow::Next;
+}
+
+void Interpreter::assign(const Node& target, Value value, const Node& statement) {
+  if (halted()) return;
+  if (target.is(Syntax::Name)) return store(target.name(), value);
+  if (target.is(Syntax::Tuple) || target.is(Syntax::List)) return unpack(target, value.settled(), statement);
+  if (!target.is(Syntax::Attribute) && !target.is(Syntax::Subscript)) return;
+  const Value object = evaluate(target[0]);
+  const Value index = target.is(Syntax::Subscript) ? evaluate(target[1]) : Value{};
+  const bool whole = (statement.is(Syntax::Assign) || statement.is(Syntax::Annotated)) && &statement[0] == &target;
+  frame_->at = whole ? &statement : &target;
+  if (target.is(Syntax::Attribute)) set_attribute(object, target.name(), value.settled());
+  else set_item(object.settled(), index, value.settled());
+}
+
+void Interpreter::unpack(const Node& targets, Value value, const Node& statement) {
+  frame_->at = &targets;
+  const auto star = std::ranges::find(targets.children(), Syntax::Starred, &Node::kind);
+  const auto before = static_cast<std::size_t>(star - targets.children().begin());
+  auto* unknown = value.as<Unknown>();
+  if (before == targets.size) library_->unpacked(value, targets.size);
+  const Sequence* source = unknown == nullptr ? elements(value) : nullptr;
+  const Vector<Value> items = source == nullptr ? Vector<Value>{} : source->items;
+  for (std::size_t index = 0; index < targets.size; ++index) {
+    const std::size_t from_end = targets.size - index;
+    if (index == before && source != nullptr) {
+      Sequence* rest = make_list({});
+      rest->open = source->open;
+      for (std::size_t at = before; at + from_end <= items.size(); ++at) rest->items.push_back(items[at]);
+      assign(targets[index][0], rest, statement);
+    } else if (unknown != nullptr) {
+      assign(index == before ? targets[index][0] : targets[index], unknown_item(*unknown, count_value(index)),
+             statement);
+    } else {
+      const std::size_t at = index < before ? index : items.size() - std::min(items.size(), from_end);
+      // The elements of a list from a shortened loop may not be the ones that were meant, but views of one tensor are.
+      const bool stands_in = source->open && source->kind == Sequence::Kind::Tuple && !items.empty();
+      assign(targets[index], at < items.size() ? items[at] : (stands_in ? items.back() : anything()), statement);
+    }
+  }
+}
+
+void Interpreter::augment(const Node& statement) {
+  const Node& target = statement[0];
+  const bool named = target.is(Syntax::Name);
+  if (!named && !target.is(Syntax::Attribute) && !target.is(Syntax::Subscript)) return;
+  const Value object = named ? Value{} : evaluate(target[0]);
+  const Value index = target.is(Syntax::Subscript) ? evaluate(target[1]) : Value{};
+  frame_->at = &target;
+  Value current = named ? lookup(target.name()) : Value{};
+  if (!named) current = index.missing() ? attribute(object, target.name()) : item(object, index);
+  const Value operand = evaluate(statement[1]);
+  frame_->at = &statement;
+  const Value result = operate(statement.op, current.settled(), operand, true);
+  if (halted()) return;
+  frame_->at = &statement;
+  if (named) store(target.name(), result);
+  else if (index.missing()) set_attribute(object, target.name(), result);
+  else set_item(object.settled(), index, result);
+}
+
+void Interpreter::remove(const Node& target) {
+  if (target.is(Syntax::Subscript)) {
+    const Value object = evaluate(target[0]);
+    delete_item(object, evaluate(target[1]));
+  } else if (target.is(Syntax::Attribute)) {
+    if (auto* instance = evaluate(target[0]).as<Instance>()) instance->attributes.erase(target.name());
+  } else if (target.is(Syntax::Tuple)) {
+    for (const Node& part : target.children()) remove(part);
+  }
+}
+
+Interpreter::Flow Interpreter::run_for(const Node& statement) {
+  const Value iterable = evaluate(statement[1]);
+  Frame* const frame = frame_;
+  Flow flow = Flow::Next;
+  frame_->at = &statement[1];
+  iterate(iterable, [&](Value element) {
+    const Setting current(frame_, frame);
+    assign(statement[0], element, statement);
+    flow = execute(statement[2]);
+    return flow == Flow::Next || flow == Flow::Continue;
+  });
+  if (flow == Flow::Return) return flow;
+  return flow == Flow::Break ? Flow::Next : execute(statement[3]);
+}
+
+Interpreter::Flow Interpreter::run_while(const Node& statement) {
+  const Setting vague(vague_loops_, vague_loops_ + 1);
+  std::int64_t rounds = Limits::kLongestRange;
+  for (std::int64_t round = 0; round < rounds && !(spent() && round > 0); ++round) {
+    const Value condition = evaluate(statement[0]);
+    if (condition.is<Unknown>() || condition.is<Tensor>()) rounds = 2;
+    else if (!truth(condition)) break;
+    if (statement[0].is(Syntax::True)) rounds = 2;
+    if (round >= rounds) break;
+    const Flow flow = execute(statement[1]);
+    if (flow == Flow::Return) return flow;
+    if (flow == Flow::Break) return Flow::Next;
+  }
+  return execute(statement[2]);
+}
+
+Interpreter::Flow Interpreter::run_with(const Node& statement, std::size_t index) {
+  const Node& part = statement[index];
+  if (part.is(Syntax::Block)) return execute(part);
+  const Value manager = evaluate(part[0]);
+  Frame* const frame = frame_;
+  std::optional<Flow> flow;
+  Value raised;
+  const auto run_rest = [&](Value entered) {
+    if (flow) return false;
+    const Setting current(frame_, frame);
+    assign(part[1], entered, statement);
+    flow = run_with(statement, index + 1);
+    // The manager cleans up even after a raise.
+    raised = std::exchange(raised_, {});
+    return true;
+  };
+  frame_->at = &part[0];
+  const auto* instance = manager.as<Instance>();
+  // contextlib.contextmanager wraps a generator, whose `yield` is where the block runs.
+  const Value generator = instance != nullptr ? instance->attributes.get("__generator__"_sym) : Value{};
+  if (generator.is<Generator>()) iterate(generator, run_rest);
+  if (!flow) {
+    const Value entered = call_method(manager, "__enter__"_sym, {});
+    run_rest(entered.missing() ? anything() : entered);
+    frame_->at = &part[0];
+    call_method(manager, "__exit__"_sym, {None{}, None{}, None{}});
+  }
+  raised_ = raised_.or_else(raised);
+  return flow.value_or(Flow::Next);
+}
+
+Interpreter::Flow Interpreter::run_try(const Node& statement) {
+  Flow flow = Flow::Next;
+  {
+    const Setting tries(open_tries_, open_tries_ + (statement[1].size > 0 ? 1 : 0));
+    flow = execute(statement[0]);
+  }
+  if (raised()) {
+    const Value exception = std::exchange(raised_, {});
+    const auto handlers = statement[1].children();
+    // Exception classes are mostly unknown, so a handler that does not name this one may still catch it.
+    const auto named =
+        std::ranges::find_if(handlers, [&](const Node& handler) { return evaluate(handler[0]) == exception; });
+    if (handlers.empty()) {
+      raised_ = exception;
+    } else {
+      const Node& handler = named == handlers.end() ? handlers.back() : *named;
+      assign(handler[1], anything(), statement);
+      flow = execute(handler[2]);
+    }
+  } else if (flow == Flow::Next) {
+    flow = execute(statement[2]);
+  }
+  if (statement[3].size == 0) return flow;
+  const Value pending = std::exchange(raised_, {});
+  const Node* const left_at = frame_->at;
+  if (const Flow last = execute(statement[3]); last != Flow::Next) return last;
+  frame_->at = left_at;
+  raised_ = pending;
+  return flow;
+}
+
+void Interpreter::run_raise(const Node& statement) {
+  const Node& thrown = statement[0].is(Syntax::Call) ? statement[0][0] : statement[0];
+  const Value exception = evaluate(thrown);
+  if (!halted()) raised_ = exception;
+}
+
+}  // namespace torchvet

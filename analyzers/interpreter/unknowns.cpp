@@ -1,0 +1,225 @@
+// How unknown values are made, and how a run decides the conditions that rest on them.
+#include "analyzers/interpreter/interpreter.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+std::optional<bool> known_truth(Value value) {
+  if (value.is_none()) return false;
+  if (const auto number = value.number()) return *number != 0;
+  if (const auto text = value.text()) return !text->empty();
+  if (const auto* sequence = value.as<Sequence>()) return !sequence->items.empty();
+  if (const auto* dict = value.as<Dict>()) return !dict->entries.empty();
+  if (value.missing() || value.is<Tensor>() || (value.is<Unknown>() && external_path(value) == Symbol::Empty))
+    return std::nullopt;
+  return true;
+}
+
+bool concerns_inplace(const Unknown& unknown) {
+  const std::string name = lower_case(spelling(unknown.name));
+  if (name.find("inplace") != std::string::npos || name.find("in_place") != std::string::npos) return true;
+  return unknown.origin == Origin::Plain && unknown.parent != nullptr && concerns_inplace(*unknown.parent);
+}
+
+/// What an annotation says, looking through Optional and unions.
+struct Annotation {
+  bool tensor = false;
+  bool scalar = false;
+  bool optional = false;
+  const Node* other = nullptr;
+
+  void read(const Node& node, const Tree& tree) {
+    const std::string_view name = node.is(Syntax::String) ? tree.strings[node.value] : spelling(node.final_name());
+    const std::string_view generic = node.is(Syntax::Subscript) ? spelling(node[0].final_name()) : "";
+    if (node.is(Syntax::Binary) || node.is(Syntax::Tuple)) {
+      for (const Node& part : node.children()) read(part, tree);
+    } else if (is_one_of(generic, "Optional Union")) {
+      optional |= generic == "Optional";
+      read(node[1], tree);
+    } else if (is_one_of(generic, "Float Int Bool Shaped Annotated") && node[1].is(Syntax::Tuple) && node[1].size > 0) {
+      read(node[1][0], tree);
+    } else if (node.is(Syntax::None)) {
+      optional = true;
+    } else if (name.ends_with("Tensor") && name.find_first_of("[| ") == std::string_view::npos &&
+               !name.ends_with("SparseTensor")) {
+      tensor = true;
+      tensor_type = name.substr(name.rfind('.') + 1);
+    } else if (is_one_of(name, "int float bool str dtype device Size ndarray") || generic == "Literal") {
+      scalar = true;
+    } else if (node.present()) {
+      other = &node;
+    }
+  }
+
+  std::string_view tensor_type;
+};
+
+}  // namespace
+
+Value Interpreter::adopt(Unknown unknown) {
+  if (unknown.root == 0) unknown.root = unknown.key;
+  Unknown* made = make(std::move(unknown));
+  if (made->origin != Origin::Plain && path_.experience.tensors.contains(made->key) && made->usual.missing())
+    return library_->make_tensor_of(*made);
+  return made;
+}
+
+Value Interpreter::unknown(Origin origin, Key key, Symbol name, Value usual) {
+  return adopt({.origin = origin, .key = key, .name = name, .usual = usual});
+}
+
+Value Interpreter::condition(Value subject, Key question, Value usual, bool likely, Value implies) {
+  auto* parent = subject.as<Unknown>();
+  const Key key = key_of(subject);
+  return adopt({.key = mix(key, question),
+                .root = parent != nullptr ? parent->root : key,
+                .parent = parent,
+                .usual = usual,
+                .likely = likely,
+                .implies = implies});
+}
+
+Value Interpreter::negation(Value value) {
+  auto* original = value.settled().as<Unknown>();
+  if (original == nullptr || original->origin != Origin::Plain) return !truth(value);
+  Unknown opposite = *original;
+  opposite.negated = !opposite.negated;
+  if (const auto usual = known_truth(original->usual)) opposite.usual = !*usual;
+  return make(std::move(opposite));
+}
+
+bool Interpreter::usual_truth(Value value, bool otherwise) { return known_truth(value.usually()).value_or(otherwise); }
+
+bool Interpreter::truth(Value value, std::optional<bool> wanted) {
+  value = value.settled();
+  if (auto* unknown = value.as<Unknown>()) return decide(*unknown, wanted);
+  if (value.is<Tensor>()) return truth(condition(value, 0, {}, true), wanted);
+  if (const auto* instance = value.as<Instance>()) {
+    const Value size = call_method(value, "__bool__"_sym, {});
+    const Value answer = size.missing() ? call_method(value, "__len__"_sym, {}).or_else(instance->contents) : size;
+    return answer.missing() || answer.is<Instance>() || truth(answer, wanted);
+  }
+  return known_truth(value).value_or(true);
+}
+
+bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
+  // Within this function every outcome is that of the test without its negation.
+  const auto positive = [&](std::optional<bool> outcome) {
+    return outcome ? std::optional(*outcome != unknown.negated) : outcome;
+  };
+  const std::optional<bool> usual = positive(known_truth(unknown.usual));
+  const auto [decision, fresh] = decisions_.try_emplace(unknown.key);
+  if (fresh) {
+    const bool about_inplace = concerns_inplace(unknown);
+    const auto forced = path_.forced.find(unknown.key);
+    if (about_inplace && usual && !insisting_) wanted.reset();
+    const bool chosen = positive(wanted).value_or(usual.value_or(unknown.likely));
+    decision->second = forced != path_.forced.end() && !insisting_ ? forced->second : chosen;
+    if (!insisting_)
+      path_.guesses.push_back(
+          {unknown.key, unknown.root, decision->second, usual == decision->second, about_inplace, frame_->file});
+  }
+  const bool outcome = decision->second;
+  Unknown* subject = unknown.origin == Origin::Plain ? unknown.parent : nullptr;
+  if (usual && *usual != outcome) {
+    unknown.usual = unknown.usual.flag() ? Value(outcome != unknown.negated) : Value{};
+    if (subject != nullptr) subject->usual = {};
+  }
+  if (subject != nullptr && subject->became.missing()) {
+    if (outcome && unknown.implies.is_constant()) subject->became = unknown.implies;
+    if (!outcome && unknown.implies.is_none() && path_.experience.tensors.contains(subject->key))
+      library_->make_tensor_of(*subject);
+    if (outcome && unknown.implies.is<Class>()) subject->declared = unknown.implies.as<Class>();
+    if (outcome && unknown.implies.is<Native>()) library_->make_tensor_of(*subject);
+  }
+  return outcome != unknown.negated;
+}
+
+/// The constant that a class gives an attribute, in its body or as the default of its constructor's parameter.
+Value Interpreter::declared_default(Class& type, Symbol name) {
+  if (const Value value = class_member(type, name).usually(); value.is_constant()) return value;
+  auto* constructor = class_member(type, "__init__"_sym).as<Function>();
+  if (constructor == nullptr) return {};
+  for (const Node& parameter : constructor->parameters().children()) {
+    // A default of None usually means that the constructor computes the value.
+    if (parameter.name() != name || !parameter[1].present() || parameter[1].is(Syntax::None)) continue;
+    if (const Value value = default_of(*constructor, parameter); value.is_constant()) return value;
+  }
+  return {};
+}
+
+Value Interpreter::unknown_attribute(Unknown& object, Symbol name) {
+  if (const Value known = object.attributes.get(name); !known.missing()) return known;
+  const Value usual = object.declared != nullptr ? declared_default(*object.declared, name) : Value{};
+  const bool scalar = object.origin == Origin::Plain || (!usual.missing() && !usual.is_none());
+  return object.attributes.set(name, adopt({.origin = scalar ? Origin::Plain : Origin::Attribute,
+                                            .key = mix(object.key, name),
+                                            .name = name,
+                                            .parent = scalar ? nullptr : &object,
+                                            .usual = usual}));
+}
+
+Value Interpreter::unknown_item(Unknown& object, Value index) {
+  const Key key = mix(object.key, key_of(index));
+  for (const auto& [known, value] : object.items) {
+    if (known == key) return value.settled();
+  }
+  object.consumed = true;
+  const bool scalar = object.origin == Origin::Plain;
+  Value usual;
+  if (const auto* sequence = object.usual.as<Sequence>();
+      sequence != nullptr && !sequence->items.empty() && index.integer())
+    usual = item(object.usual, index);
+  const Value made = adopt({.origin = scalar ? Origin::Plain : Origin::Item,
+                            .key = key,
+                            .root = object.root,
+                            .name = index.text() ? intern(*index.text()) : object.name,
+                            .parent = scalar ? nullptr : &object,
+                            .sources = {index},
+                            .usual = usual});
+  object.items.emplace_back(key, made);
+  return made;
+}
+
+Value Interpreter::unknown_result(Value callee, Arguments& arguments) {
+  auto* function = callee.as<Unknown>();
+  const bool scalar = function != nullptr && function->origin == Origin::Plain;
+  Unknown result{.origin = scalar ? Origin::Plain : Origin::Result,
+                 .key = key_of(callee),
+                 .parent = scalar ? nullptr : function,
+                 .sources = arguments.positional};
+  for (const auto& [name, value] : arguments.keywords) result.sources.push_back(value);
+  for (const Value source : result.sources) {
+    result.key = mix(result.key, key_of(source));
+    // The callee may set attributes on what it is given.
+    if (auto* instance = source.as<Instance>()) instance->open = true;
+  }
+  const Value answer = scalar ? Value{} : library_->call_unknown(result, arguments);
+  return answer.missing() ? adopt(std::move(result)) : answer;
+}
+
+Value Interpreter::unknown_parameter(Frame& enclosing, const Node& parameter, Origin origin) {
+  const Value usual = parameter[1].present() ? evaluate_in(enclosing, parameter[1]) : Value{};
+  if (!usual.missing() && !usual.is_constant()) return usual;
+  Annotation annotation;
+  annotation.read(parameter[0], enclosing.outline->tree);
+  const bool scalar = (annotation.scalar && !annotation.tensor && annotation.other == nullptr) ||
+                      (!usual.missing() && !usual.is_none());
+  Unknown value{
+      .origin = scalar ? Origin::Plain : origin, .key = mix(0, &parameter), .name = parameter.name(), .usual = usual};
+  if (annotation.tensor && !annotation.scalar && annotation.other == nullptr && !scalar) {
+    path_.experience.tensors.insert(value.key);
+    value.sources = {annotation.tensor_type};
+    if (annotation.optional && usual.missing()) {
+      value.root = value.key;
+      return make(std::move(value));
+    }
+  } else if (annotation.other != nullptr && annotation.other->final_name() != Symbol::Empty) {
+    value.declared = evaluate_in(enclosing, *annotation.other).as<Class>();
+  }
+  return adopt(std::move(value));
+}
+
+}  // namespace torchvet

@@ -1,0 +1,298 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include "analyzers/interpreter/arena.h"
+#include "analyzers/program/source_file.h"
+
+namespace torchvet {
+
+class Interpreter;
+struct Arguments;
+struct Class;
+struct Dict;
+struct Frame;
+struct Function;
+struct Generator;
+struct Instance;
+struct Method;
+struct Native;
+struct Sequence;
+struct Slice;
+struct Tensor;
+struct Unknown;
+
+/// Says where a value came from. The same value has the same key in every run of an entry point.
+using Key = std::uint64_t;
+
+constexpr Key mix(Key left, Key right) {
+  const Key product = (left ^ (right + 0x9E3779B97F4A7C15U + (left << 6U))) * 0xFF51AFD7ED558CCDU;
+  return product ^ (product >> 32U);
+}
+constexpr Key mix(Key left, Symbol name) { return mix(left, static_cast<Key>(name) << 32U); }
+inline Key mix(Key left, const Node* node) { return mix(left, reinterpret_cast<std::uintptr_t>(node)); }
+
+/// A point in a run: a piece of syntax, and the calls that led to it.
+struct Site {
+  const SourceFile* file = nullptr;
+  const Node* node = nullptr;
+  const Site* caller = nullptr;
+  Key key = 0;
+};
+
+struct None {
+  bool operator==(const None&) const = default;
+};
+
+/// A Python value. The default is no value at all, as for a name that is not bound. A Frame stands for its module.
+class Value {
+ public:
+  Value() = default;
+  // NOLINTBEGIN(*-explicit-*): values convert as freely as they do in Python.
+  Value(None none) : data_(none) {}
+  Value(std::same_as<bool> auto flag) : data_(flag) {}
+  Value(std::int64_t number) : data_(number) {}
+  Value(double number) : data_(number) {}
+  Value(std::string_view text) : data_(text) {}
+  template <class T>
+  Value(T* object) : data_(object) {}
+  // NOLINTEND(*-explicit-*)
+
+  [[nodiscard]] bool missing() const { return data_.index() == 0; }
+  [[nodiscard]] bool is_none() const { return std::holds_alternative<None>(data_); }
+  [[nodiscard]] bool is_constant() const { return data_.index() >= 1 && data_.index() <= 5; }
+  [[nodiscard]] Value or_else(Value other) const { return missing() ? other : *this; }
+
+  /// The object, or null if this is something else.
+  template <class T>
+  [[nodiscard]] T* as() const {
+    T* const* object = std::get_if<T*>(&data_);
+    return object == nullptr ? nullptr : *object;
+  }
+  template <class T>
+  [[nodiscard]] bool is() const {
+    return std::holds_alternative<T*>(data_);
+  }
+
+  [[nodiscard]] std::optional<bool> flag() const { return constant<bool>(); }
+  [[nodiscard]] std::optional<std::string_view> text() const { return constant<std::string_view>(); }
+  [[nodiscard]] std::optional<std::int64_t> integer() const;
+  [[nodiscard]] std::optional<double> number() const;
+
+  /// What an Unknown has turned out to be, if it has.
+  [[nodiscard]] Value settled() const;
+  /// The same, else its usual value, if it has one.
+  [[nodiscard]] Value usually() const;
+
+  /// Identity, or equality of constants of one type.
+  bool operator==(const Value&) const = default;
+
+ private:
+  template <class T>
+  [[nodiscard]] std::optional<T> constant() const {
+    const T* value = std::get_if<T>(&data_);
+    return value == nullptr ? std::nullopt : std::optional<T>(*value);
+  }
+
+  std::variant<std::monostate, None, bool, std::int64_t, double, std::string_view, Unknown*, Tensor*, Sequence*, Dict*,
+               Slice*, Function*, Native*, Method*, Generator*, Class*, Instance*, Frame*>
+      data_;
+};
+
+/// Names and their values, in order of insertion. They are few, so a search beats a hash.
+class Attributes {
+ public:
+  using Entry = std::pair<Symbol, Value>;
+
+  [[nodiscard]] const Value* find(Symbol name) const {
+    const auto found = std::ranges::find(entries_, name, &Entry::first);
+    return found == entries_.end() ? nullptr : &found->second;
+  }
+  [[nodiscard]] Value get(Symbol name) const {
+    const Value* value = find(name);
+    return value == nullptr ? Value{} : value->settled();
+  }
+  Value set(Symbol name, Value value) {
+    const auto found = std::ranges::find(entries_, name, &Entry::first);
+    if (found != entries_.end()) return found->second = value;
+    if (entries_.empty()) entries_.reserve(8);
+    return entries_.emplace_back(name, value).second;
+  }
+  void erase(Symbol name) {
+    std::erase_if(entries_, [name](const Entry& entry) { return entry.first == name; });
+  }
+  [[nodiscard]] auto begin() const { return entries_.begin(); }
+  [[nodiscard]] auto end() const { return entries_.end(); }
+
+ private:
+  Vector<Entry> entries_;
+};
+
+/// A value that the analysis cannot compute. It has an identity, so two tests of it agree.
+struct Unknown {
+  enum class Origin : std::uint8_t {
+    Argument,    ///< Passed to an entry point.
+    Option,      ///< Passed to a constructor, or global.
+    Attribute,   ///< Of `parent`, or of an object whose state is not known.
+    Item,        ///< Of `parent`.
+    Result,      ///< Of calling `parent`.
+    Arithmetic,  ///< On `sources`.
+    External,    ///< In a package that is not read. `name` is its dotted path.
+    Plain,       ///< Anything that is surely no tensor: a size, a string, the outcome of a test.
+  };
+
+  Origin origin = Origin::Plain;
+  Key key = 0;
+  Key root = 0;  ///< Guesses about values with one root are related.
+  Symbol name = Symbol::Empty;
+  Unknown* parent = nullptr;
+  Vector<Value> sources;  ///< The operands, arguments or index that it was computed from.
+  Value usual;            ///< What it is under default options.
+  Value became;
+  Class* declared = nullptr;  ///< Its annotated class, whose defaults are the usual values of its attributes.
+  Attributes attributes;
+  Vector<std::pair<Key, Value>> items;
+
+  // For the outcome of a test.
+  bool negated = false;
+  bool likely = true;  ///< What to guess when nothing else decides.
+  Value implies;       ///< What `parent` is if the test holds.
+
+  bool consumed = false;      ///< Some operation has treated it as unknown, and would do more with a tensor.
+  Tensor* history = nullptr;  ///< Holds its place in the graph, in case it is a tensor.
+};
+
+struct Sequence {
+  enum class Kind : std::uint8_t { Tuple, List, Set };
+  Kind kind = Kind::Tuple;
+  Vector<Value> items;
+  bool open = false;               ///< Its real length is not known, and `items` stand for the rest.
+  std::span<const Symbol> fields;  ///< Of a named tuple.
+};
+
+struct Dict {
+  struct Entry {
+    Value key;
+    Value value;
+  };
+  Vector<Entry> entries;
+  bool open = false;  ///< It may have other entries.
+  Value factory;      ///< Of a defaultdict.
+};
+
+/// `...` is a slice too, with no bounds.
+struct Slice {
+  Value lower;
+  Value upper;
+  Value step;
+  bool ellipsis = false;
+};
+
+struct Function {
+  const Node* node = nullptr;  ///< A Function or a Lambda.
+  Frame* enclosing = nullptr;
+  Attributes defaults;  ///< Each is evaluated when first used.
+  Attributes attributes;
+
+  [[nodiscard]] const Node& parameters() const { return (*node)[node->is(Syntax::Lambda) ? 0 : 1]; }
+};
+
+using NativeCode = Value (*)(Interpreter&, Arguments&);
+
+struct Native {
+  Symbol name = Symbol::Empty;
+  NativeCode code = nullptr;
+  bool binds = false;  ///< As a member of a class, it takes the instance.
+};
+
+/// A callable together with how it is reached through an object.
+struct Method {
+  enum class Kind : std::uint8_t { Bound, Static, OfClass, Property, Super };
+  Kind kind = Kind::Bound;
+  Value callable;  ///< For Super, the class after which the search starts.
+  Value self;      ///< For a Property, its setter.
+};
+
+/// A generator that has not started. Iterating it runs its body, which calls the consumer at each `yield`.
+struct Generator {
+  Frame* frame = nullptr;
+};
+
+struct Class {
+  Symbol name = Symbol::Empty;
+  const Node* node = nullptr;  ///< Null for one that the analysis supplies.
+  Frame* members = nullptr;
+  Vector<Class*> order;              ///< The method resolution order, starting with this class.
+  Symbol container = Symbol::Empty;  ///< `dict`, `list` or `tuple`, if it derives from one.
+  bool open = false;                 ///< Some base is not known.
+  bool record = false;               ///< A dataclass or a NamedTuple.
+
+  [[nodiscard]] bool derives_from(const Class* base) const { return std::ranges::find(order, base) != order.end(); }
+};
+
+struct Instance {
+  Class* type = nullptr;
+  Key key = 0;
+  const Site* made_at = nullptr;
+  Attributes attributes;
+  Value contents;     ///< Where its class derives from a container.
+  bool open = false;  ///< It may have attributes that were not seen being set.
+};
+
+struct Arguments {
+  Vector<Value> positional;
+  Attributes keywords;
+  bool open = false;              ///< Something of unknown length was unpacked into them.
+  Symbol callee = Symbol::Empty;  ///< The name of the Native that is being called.
+
+  [[nodiscard]] std::size_t size() const { return positional.size(); }
+  [[nodiscard]] Value operator[](std::size_t index) const {
+    return index < size() ? positional[index].settled() : Value{};
+  }
+  [[nodiscard]] Value get(std::size_t index, Symbol keyword) const {
+    return (*this)[index].or_else(keywords.get(keyword));
+  }
+  [[nodiscard]] Arguments without_first() const {
+    Arguments rest = *this;
+    if (size() > 0) rest.positional.erase(rest.positional.begin());
+    return rest;
+  }
+};
+
+inline Value Value::settled() const {
+  const Unknown* unknown = as<Unknown>();
+  return unknown != nullptr && !unknown->became.missing() ? unknown->became : *this;
+}
+
+inline Value Value::usually() const {
+  const Value value = settled();
+  const Unknown* unknown = value.as<Unknown>();
+  return unknown != nullptr ? unknown->usual.or_else(value) : value;
+}
+
+inline std::optional<std::int64_t> Value::integer() const {
+  if (const auto truth = flag()) return *truth ? 1 : 0;
+  return constant<std::int64_t>();
+}
+
+inline std::optional<double> Value::number() const {
+  if (const auto whole = integer()) return static_cast<double>(*whole);
+  return constant<double>();
+}
+
+inline Value count_value(std::size_t count) { return static_cast<std::int64_t>(count); }
+inline Sequence* make_tuple(Vector<Value> items) { return make(Sequence{Sequence::Kind::Tuple, std::move(items)}); }
+inline Sequence* make_list(Vector<Value> items) { return make(Sequence{Sequence::Kind::List, std::move(items)}); }
+inline Value make_native(Symbol name, NativeCode code) { return make(Native{name, code, true}); }
+inline Value bind(Value callable, Value self) { return make(Method{Method::Kind::Bound, callable, self}); }
+
+/// The dotted path of something in a package that is not read, else empty.
+inline Symbol external_path(Value value) {
+  const Unknown* unknown = value.as<Unknown>();
+  return unknown != nullptr && unknown->origin == Unknown::Origin::External ? unknown->name : Symbol::Empty;
+}
+
+}  // namespace torchvet

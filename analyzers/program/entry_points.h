@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "analyzers/program/source_file.h"
+
+namespace torchvet {
+
+/// A way into a file's code.
+struct EntryPoint {
+  enum class Kind : std::uint8_t {
+    Script,    ///< The top level.
+    Class,     ///< A Module is built and trained, or a Function is applied.
+    Function,  ///< A function, or a method of `type`.
+  };
+
+  Kind kind = Kind::Script;
+  const Node* type = nullptr;
+  const Node* function = nullptr;
+  const Node* construction = nullptr;  ///< A call of the class in this file, which lends its constant arguments.
+};
+
+/// In the order in which to run them: the more a run knows of its values, the earlier it comes.
+/// They depend on this file alone.
+std::vector<EntryPoint> find_entry_points(const SourceFile& file);
+
+/// Whether an expression means the same at the top level of its file as where it stands.
+bool is_static(const Node& expression, const Outline& outline);
+
+}  // namespace torchvet

@@ -1,0 +1,123 @@
+#include "analyzers/program/program.h"
+
+#include <algorithm>
+
+#include "analyzers/embedded.h"
+
+namespace torchvet {
+namespace {
+
+/// Packages that are modelled, or that hold nothing for autograd. A module of the same name nearby is not them.
+constexpr std::string_view kNeverRead =
+    "torch einops accelerate lightning pytorch_lightning triton numpy scipy pandas sklearn matplotlib PIL cv2 tqdm "
+    "yaml "
+    "jax tensorflow huggingface_hub packaging typing_extensions __future__ abc argparse ast asyncio code collections "
+    "contextlib copy csv dataclasses datetime enum functools gc glob importlib inspect io itertools json logging math "
+    "multiprocessing numbers operator os pathlib pickle queue random re shutil signal string subprocess sys tempfile "
+    "threading time tokenize types typing unittest warnings weakref";
+
+}  // namespace
+
+std::string parent_folder(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+const SourceFile& model_file(std::string_view name) {
+  static const auto models = [] {
+    std::map<std::string_view, SourceFile> all;
+    for (const EmbeddedFile& file : embedded_models()) {
+      all.try_emplace(file.name, std::string(file.name), Decoded{std::string(file.text), std::nullopt},
+                      SourceFile::Role::Model);
+    }
+    return all;
+  }();
+  return models.at(name);
+}
+
+Program::Program(const Files& files, const std::vector<std::string>& checked_paths) : files_(files) {
+  for (const std::string& path : checked_paths) slots_[path].checked = true;
+}
+
+const SourceFile& Program::file(const std::string& path) {
+  std::unique_lock lock(mutex_);
+  Slot& slot = slots_[path];
+  lock.unlock();
+  std::call_once(slot.loaded, [&] {
+    // A namespace package has no `__init__.py`, and is an empty module.
+    Decoded decoded = slot.checked || files_.is_file(path) ? files_.read(path) : Decoded{};
+    slot.file = std::make_unique<SourceFile>(path, std::move(decoded),
+                                             slot.checked ? SourceFile::Role::Checked : SourceFile::Role::Dependency);
+  });
+  return *slot.file;
+}
+
+template <class Compute>
+const SourceFile* Program::remembered(Query query, const SourceFile& file, Symbol name, const Compute& compute) {
+  const std::tuple key{&file, name, query};
+  std::unique_lock lock(mutex_);
+  if (const auto found = answers_.find(key); found != answers_.end()) return found->second;
+  lock.unlock();
+  const SourceFile* answer = compute();
+  lock.lock();
+  return answers_[key] = answer;
+}
+
+const SourceFile* Program::module_at(const std::string& stem, bool allow_namespace) {
+  const std::string package = stem + "/__init__.py";
+  if (files_.is_file(package)) return &file(package);
+  if (files_.is_file(stem + ".py")) return &file(stem + ".py");
+  return allow_namespace && files_.is_folder(stem) ? &file(package) : nullptr;
+}
+
+const SourceFile* Program::find_import(const SourceFile& importer, std::string_view dotted) {
+  std::string folder = parent_folder(importer.path);
+  const std::size_t dots = std::min(dotted.size(), dotted.find_first_not_of('.'));
+  std::string relative;
+  for (const std::string_view part : split(dotted, '.')) relative.append("/").append(part);
+  if (dots > 0) {
+    for (std::size_t up = 1; up < dots; ++up) folder = parent_folder(folder);
+    return relative.empty() ? &file(folder + "/__init__.py") : module_at(folder + relative, true);
+  }
+  if (is_one_of(dotted.substr(0, dotted.find('.')), kNeverRead)) return nullptr;
+  const std::vector<std::string> roots = files_.import_roots(folder);
+  for (const bool allow_namespace : {false, true}) {
+    for (const std::string& root : roots) {
+      const SourceFile* found = module_at(root + relative, allow_namespace);
+      if (found != nullptr && found != &importer) return found;
+    }
+  }
+  return nullptr;
+}
+
+const SourceFile* Program::import(const SourceFile& importer, Symbol dotted) {
+  if (importer.role == SourceFile::Role::Model) return nullptr;
+  return remembered(Query::Import, importer, dotted, [&] { return find_import(importer, spelling(dotted)); });
+}
+
+const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
+  if (!package.path.ends_with("/__init__.py")) return nullptr;
+  return import(package, intern("." + std::string(spelling(name))));
+}
+
+const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
+                                     std::unordered_set<const SourceFile*>& seen) {
+  const Outline& outline = importer.outline();
+  const auto& stars = outline.scope(outline.tree.root()).star_imports;
+  for (auto star = stars.rbegin(); star != stars.rend(); ++star) {
+    const SourceFile* source = import(importer, (*star)->name());
+    // Searching the text first spares parsing every module of a large package.
+    if (source == nullptr || !seen.insert(source).second ||
+        !(source->mentions(spelling(name)) || source->mentions("import *")))
+      continue;
+    if (source->outline().scope(source->outline().tree.root()).find(name) != nullptr) return source;
+    if (const SourceFile* deeper = find_star(*source, name, seen)) return deeper;
+  }
+  return nullptr;
+}
+
+const SourceFile* Program::star_source(const SourceFile& importer, Symbol name) {
+  return remembered(Query::Star, importer, name, [&] {
+    std::unordered_set<const SourceFile*> seen{&importer};
+    return find_star(importer, name, seen);
+  });
+}
+
+}  // namespace torchvet

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "analyzers/program/source_file.h"
+
+namespace torchvet {
+
+/// The analysis's only view of the disk. Paths are absolute and normal. Any thread may call.
+class Files {
+ public:
+  Files() = default;
+  Files(const Files&) = delete;
+  Files& operator=(const Files&) = delete;
+  virtual ~Files() = default;
+
+  [[nodiscard]] virtual Decoded read(const std::string& path) const = 0;
+  [[nodiscard]] virtual bool is_file(const std::string& path) const = 0;
+  [[nodiscard]] virtual bool is_folder(const std::string& path) const = 0;
+  /// Where the absolute imports of the files in a folder are looked for, in order.
+  [[nodiscard]] virtual std::vector<std::string> import_roots(const std::string& folder) const = 0;
+};
+
+/// The modules that a check can reach, each read once. Any thread may call.
+class Program {
+ public:
+  Program(const Files& files, const std::vector<std::string>& checked_paths);
+
+  const SourceFile& file(const std::string& path);
+  /// The module that `dotted` names in an import statement of `importer`, or null. It may begin with dots.
+  const SourceFile* import(const SourceFile& importer, Symbol dotted);
+  const SourceFile* submodule(const SourceFile& package, Symbol name);
+  /// The module from whose globals `from ... import *` gives `name` to `importer`, or null.
+  const SourceFile* star_source(const SourceFile& importer, Symbol name);
+
+ private:
+  enum class Query : std::uint8_t { Import, Star };
+  struct Slot {
+    bool checked = false;
+    std::once_flag loaded;
+    std::unique_ptr<SourceFile> file;
+  };
+
+  template <class Compute>
+  const SourceFile* remembered(Query query, const SourceFile& file, Symbol name, const Compute& compute);
+  const SourceFile* module_at(const std::string& stem, bool allow_namespace);
+  const SourceFile* find_import(const SourceFile& importer, std::string_view dotted);
+  const SourceFile* find_star(const SourceFile& importer, Symbol name, std::unordered_set<const SourceFile*>& seen);
+
+  const Files& files_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Slot> slots_;
+  std::map<std::tuple<const SourceFile*, Symbol, Query>, const SourceFile*> answers_;
+};
+
+/// One of the files in analyzers/torch/models, by its name without `.py`.
+const SourceFile& model_file(std::string_view name);
+
+std::string parent_folder(const std::string& path);
+
+}  // namespace torchvet

@@ -1,0 +1,45 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+/// A constraint that each forward applies before it uses the tensor, such as a mask, changes nothing the second time.
+bool repeats_earlier_write(const Saved& saved, const Write& write) {
+  if (write.forward == nullptr) return false;
+  return write.forward->began > saved.time || std::ranges::any_of(saved.storage->writes, [&](const Write* earlier) {
+           return earlier->time < saved.time && earlier->site->node == write.site->node;
+         });
+}
+
+std::string disguise(const Saved& saved, const Write& write) {
+  if (!saved.checked) return "checkpointing and saved-tensor hooks skip the version check";
+  if (write.kind == Write::Kind::Optimizer) return "a fused step escapes the version check";
+  return write.target->through_data || write.kind == Write::Kind::Reassigned ? "`.data` escapes the version check"
+                                                                             : "this write escapes the version check";
+}
+
+void found_stale(const Saved& saved, const Write& write, const Backward& backward, Reports& reports) {
+  if (is_detected(saved, write) ||
+      (write.target->owner().storage->parameter != nullptr && repeats_earlier_write(saved, write)))
+    return;
+  reports.push_back({
+      .site = write.site,
+      .message = target_name(write) +
+                 " is overwritten here while backward still needs it, so the gradient is silently wrong" +
+                 (backward.assumed ? " when this is trained" : ""),
+      .label = disguise(saved, write),
+      .notes = stale_notes(saved, write, backward, "uses the changed values, and raises nothing"),
+      .help = out_of_place_help(write),
+  });
+}
+
+}  // namespace
+
+const Rule kDataHidesModification{.code = "TV202",
+                                  .name = "data-hides-modification",
+                                  .precedence = 2,
+                                  .blames_caller = true,
+                                  .found_stale = found_stale};
+
+}  // namespace torchvet

@@ -1,0 +1,32 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+void changed_parameter_again(const Write& write, Reports& reports) {
+  const Node& node = *write.site->node;
+  // `w.data *= m` ends by assigning `.data` too.
+  const bool assigns =
+      write.kind == Write::Kind::Reassigned || (node.is(Syntax::Augmented) && node[0].final_name() == "data"_sym);
+  const Tensor* parameter = write.target->parameter ? write.target : write.target->storage->parameter;
+  reports.push_back({
+      .site = write.site,
+      .severity = Severity::Warning,
+      .message = "every `forward` changes a parameter here, so it is not pure, and gradients ignore the change",
+      .label = assigns ? "assigning `.data` also breaks or disables CUDA graphs under `torch.compile`"
+                       : "written in place, unseen by autograd",
+      .notes = {{parameter->origin, "the parameter is made here"}},
+      .help = "compute a local tensor, as in `weight = self.weight * self.mask`, and use that; or make the change "
+              "after `optimizer.step()`",
+  });
+}
+
+}  // namespace
+
+const Rule kDataMutationInForward{.code = "TV201",
+                                  .name = "data-mutation-in-forward",
+                                  .precedence = 1,
+                                  .changed_parameter_again = changed_parameter_again};
+
+}  // namespace torchvet

@@ -1,0 +1,87 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+const Site* call_of(const Application& application) {
+  return application.site->node->is(Syntax::Class) ? nullptr : application.site;
+}
+
+void check_parameters(const Application& application, Reports& reports) {
+  const Site& definition = *application.backward_definition;
+  const Node& function = *definition.node;
+  const auto keeps_signature = [](const Node& decorator) {
+    return is_one_of(spelling((decorator.is(Syntax::Call) ? decorator[0] : decorator).final_name()),
+                     "staticmethod once_differentiable custom_bwd");
+  };
+  if (!application.outputs_known || !std::ranges::all_of(function[0].children(), keeps_signature) ||
+      function[1].size == 0)
+    return;
+  std::size_t least = 0;
+  std::size_t most = 0;
+  for (const Node& parameter : function[1].children().subspan(function[1][0].op == Operator::None ? 1 : 0)) {
+    if (parameter.op == Operator::Variadic) most = SIZE_MAX / 2;
+    most += parameter.op == Operator::None ? 1 : 0;
+    least += parameter.op == Operator::None && !parameter[1].present() ? 1 : 0;
+  }
+  const std::size_t outputs = application.outputs.size();
+  if (outputs >= least && outputs <= most) return;
+  reports.push_back({
+      .site = make(Site{definition.file, &function[1]}),
+      .message = "backward takes " + counted(outputs < least ? least : most, "gradient") + ", but forward returns " +
+                 counted(outputs, "output"),
+      .label = "raises a TypeError when backward runs",
+      .notes = {{call_of(application), "the Function is applied here"}},
+      .help = "give backward one parameter, after the context, for each output",
+  });
+}
+
+void check_returned(const Application& application, Reports& reports) {
+  const auto* tuple = application.returned.as<Sequence>();
+  if (application.returned_at == nullptr || application.inputs.open) return;
+  if (tuple != nullptr ? tuple->open || tuple->kind != Sequence::Kind::Tuple : !application.returned.is<Tensor>())
+    return;
+  const Vector<Value> returned = tuple != nullptr ? tuple->items : Vector<Value>{application.returned};
+  const std::size_t inputs = application.inputs.size();
+  const bool too_few = returned.size() + application.optional_inputs < inputs;
+  // A surplus gradient may be None on the very paths on which the input is left out.
+  const bool surplus = returned.size() > inputs && std::ranges::any_of(std::span(returned).subspan(inputs),
+                                                                       [](Value value) { return value.is<Tensor>(); });
+  if (!too_few && !surplus) return;
+  const std::size_t needed = too_few ? inputs - application.optional_inputs : inputs;
+  reports.push_back({
+      .site = application.returned_at,
+      .message = "backward returns " + counted(returned.size(), "gradient") + ", but forward takes " +
+                 counted(needed, "input"),
+      .label = "raises \"returned an incorrect number of gradients\"",
+      .notes = {{call_of(application), "applied to " + counted(inputs, "input") + " here"}},
+      .help = too_few ? "return `None` for each input that has no gradient" : "remove the surplus gradients",
+  });
+}
+
+void check_unpacking(const Application& application, Reports& reports) {
+  const Sequence* saved = application.saved;
+  if (application.unpacked_at == nullptr || saved->open || saved->items.size() == application.unpacked) return;
+  reports.push_back({
+      .site = application.unpacked_at,
+      .message = "backward unpacks " + counted(application.unpacked, "saved tensor") + ", but forward saves " +
+                 std::to_string(saved->items.size()),
+      .label = "raises a ValueError when backward runs",
+      .notes = {{application.saved_at, "saved here"}},
+      .help = "unpack exactly what `save_for_backward` was given",
+  });
+}
+
+void applied(const Application& application, Reports& reports) {
+  if (application.backward_definition == nullptr) return;
+  check_parameters(application, reports);
+  check_returned(application, reports);
+  check_unpacking(application, reports);
+}
+
+}  // namespace
+
+const Rule kFunctionArity{.code = "TV306", .name = "function-arity", .precedence = 3, .applied = applied};
+
+}  // namespace torchvet

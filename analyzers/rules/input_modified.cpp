@@ -1,0 +1,69 @@
+#include "analyzers/interpreter/interpreter.h"
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+/// Whether a parameter's name says that it is there to be written.
+bool is_for_writing(Symbol name) {
+  const std::string lowered = lower_case(spelling(name));
+  const auto says_so = [](std::string_view word) {
+    return is_one_of(word,
+                     "out output outputs dst dest cache caches cached buffer buffers buf past kv memory workspace");
+  };
+  return std::ranges::any_of(split(lowered, '_'), says_so) ||
+         lowered.ends_with("_state") != lowered.ends_with("hidden_state");
+}
+
+bool offers_inplace(const ForwardCall& call, const Write& write) {
+  const auto is_option = [](Symbol name) { return is_one_of(spelling(name), "inplace in_place _inplace"); };
+  const auto has_option = [&](const Node& function) {
+    return std::ranges::any_of(function[1].children(), is_option, &Node::name);
+  };
+  const auto is_inplace_helper = [](const Site* site) {
+    const std::string_view callee = site->node->is(Syntax::Call) ? spelling((*site->node)[0].final_name()) : "";
+    return callee.ends_with('_') || callee.find("inplace") != std::string_view::npos;
+  };
+  for (const Site* site = write.site->caller; site != nullptr && site != call.site && site->key != call.site->key;
+       site = site->caller) {
+    if (is_inplace_helper(site) && !spelling((*site->node)[0].final_name()).ends_with("__")) return true;
+  }
+  return has_option(*call.forward->node) ||
+         std::ranges::any_of(call.module->attributes, is_option, &Attributes::Entry::first);
+}
+
+void wrote(const Write& write, Reports& reports) {
+  const ForwardCall* call = write.forward;
+  if (call == nullptr || call->forward == nullptr || !call->forward->node->is(Syntax::Function)) return;
+  if (write.kind != Write::Kind::Explicit || !write.grad_mode || write.application != nullptr) return;
+  const auto parameters = call->forward->parameters().children();
+  for (std::size_t index = 1; index < parameters.size(); ++index) {
+    const Node& parameter = parameters[index];
+    const Value given = parameter.op == Operator::None ? call->arguments.get(index - 1, parameter.name())
+                                                       : call->arguments.keywords.get(parameter.name());
+    if (!shares_storage(given, write.target->storage)) continue;
+    if (is_for_writing(parameter.name()) || offers_inplace(*call, write)) return;
+    const std::string name(spelling(parameter.name()));
+    reports.push_back({
+        .site = write.site,
+        .severity = Severity::Warning,
+        .message = "`forward` overwrites `" + name + "`, which belongs to its caller",
+        .label = write_label(write),
+        .notes = {{make(Site{call->forward->enclosing->file, &parameter}),
+                   "passed in here; training fails if it is a leaf, or if an earlier op saved it"}},
+        .help = write.site->node->is(Syntax::Augmented) && (*write.site->node)[0].is(Syntax::Name)
+                    ? out_of_place_help(write)
+                    : "clone it before the first write: `" + name + " = " + name + ".clone()`",
+        .forward = call->forward->node,
+        .position = index - 1,
+    });
+    return;
+  }
+}
+
+}  // namespace
+
+const Rule kInputModified{.code = "TV105", .name = "input-modified", .precedence = 0, .wrote = wrote};
+
+}  // namespace torchvet

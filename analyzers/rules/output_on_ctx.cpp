@@ -1,0 +1,33 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+void applied(const Application& application, Reports& reports) {
+  for (const Application::Stored& stored : application.stored) {
+    const Tensor* output = output_among(application, stored);
+    if (output == nullptr) continue;
+    const Value kept = application.context->attributes.get(stored.name);
+    const bool deleted = kept.missing() || kept.is_none();
+    std::string cost =
+        output->base != nullptr ? "the graph is never freed" : "only the cyclic collector frees the graph";
+    if (deleted) cost = "the graph leaks whenever backward does not run";
+    reports.push_back({
+        .site = stored.site,
+        .severity = deleted ? Severity::Warning : Severity::Error,
+        .message = quoted(stored.name) + " keeps " + (output->base != nullptr ? "a view of an output" : "an output") +
+                   " on the context, so " + cost,
+        .label = "the output refers to the context, and the context to the output",
+        .notes = {{application.site->node->is(Syntax::Class) ? nullptr : application.site,
+                   "the Function is applied here"}},
+        .help = "pass it to `save_for_backward`, which avoids the cycle, and read it from `saved_tensors` in backward",
+    });
+  }
+}
+
+}  // namespace
+
+const Rule kOutputOnCtx{.code = "TV302", .name = "output-on-ctx", .precedence = 2, .applied = applied};
+
+}  // namespace torchvet

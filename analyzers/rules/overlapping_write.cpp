@@ -1,0 +1,53 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+bool is_dense(const Tensor& tensor) { return tensor.layout != Layout::Strided; }
+
+/// Whether one is `x[k:]` and the other `x[:-k]`.
+bool are_shifted(const Tensor& later, const Tensor& earlier) {
+  const auto* from = later.region.index.as<Slice>();
+  const auto* until = earlier.region.index.as<Slice>();
+  if (from == nullptr || until == nullptr || later.region.within != earlier.region.within) return false;
+  return from->lower.integer() > 0 && from->upper.is_none() && until->lower.is_none() &&
+         until->upper.integer().value_or(0) < 0;
+}
+
+/// PyTorch looks for an overlap only between tensors without gaps.
+bool surely_overlap(const Tensor& target, const Tensor& source) {
+  if (target.storage != source.storage || !is_dense(target) || !is_dense(source)) return false;
+  if (target.region.key == source.region.key) return target.layout != source.layout;
+  const bool is_row = source.region.within == target.region.key && source.region.index.integer();
+  return is_row || are_shifted(target, source) || are_shifted(source, target);
+}
+
+void wrote(const Write& write, Reports& reports) {
+  // Even a write that an expanded tensor allows makes backward copy into it.
+  if (write.target->expanded != 0 && (write.needs_dense || changes_history(write))) {
+    reports.push_back({
+        .site = write.site,
+        .message = target_name(write) +
+                   " is written in place, but it is expanded, so several of its elements share one memory location",
+        .label = "raises \"more than one element of the written-to tensor refers to a single memory location\"",
+        .notes = {{write.target->origin, "expanded here"}},
+        .help = "add `.clone()` after the `expand`",
+    });
+  } else if (write.distinct != nullptr && surely_overlap(*write.target, *write.distinct)) {
+    reports.push_back({
+        .site = write.site,
+        .message = target_name(write) + " is written in place from a source that overlaps it",
+        .label =
+            "raises \"some elements of the input tensor and the written-to tensor refer to a single memory location\"",
+        .help = "add `.clone()` to the source",
+    });
+  }
+}
+
+}  // namespace
+
+const Rule kOverlappingWrite{
+    .code = "TV104", .name = "overlapping-write", .precedence = 4, .blames_caller = true, .wrote = wrote};
+
+}  // namespace torchvet

@@ -1,0 +1,50 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+std::string describe(View view) {
+  switch (view) {
+    case View::OneOfMany: return "one of several views from `split`, `chunk`, `unbind` or iteration";
+    case View::WithoutGrad: return "a view that was made under `no_grad`";
+    case View::FromFunction: return "a view that a custom Function returned";
+    default: return "a view that a backward hook made";
+  }
+}
+
+void wrote(const Write& write, Reports& reports) {
+  if (write.target->view == View::Plain || !changes_history(write)) return;
+  std::vector<Report::Note> notes = write_notes(write);
+  notes.push_back({write.target->origin, "the view is made here"});
+  reports.push_back({
+      .site = write.site,
+      .message = target_name(write) + " is written in place, but it is " + describe(write.target->view) +
+                 ", which autograd forbids",
+      .label = write_label(write),
+      .notes = std::move(notes),
+      .help = out_of_place_help(write),
+  });
+}
+
+void used_outdated_view(const Tensor& view, const Write& write, const Site& use, Reports& reports) {
+  reports.push_back({
+      .site = write.site,
+      .message = target_name(write) + " is written in place, but " + describe(view.view) +
+                 " shares its memory and is used afterwards",
+      .label = write_label(write),
+      .notes = {{view.origin, "the view is made here"}, {&use, "using the view raises here"}},
+      .help = out_of_place_help(write),
+  });
+}
+
+}  // namespace
+
+const Rule kProtectedViewModified{.code = "TV103",
+                                  .name = "protected-view-modified",
+                                  .precedence = 5,
+                                  .blames_caller = true,
+                                  .wrote = wrote,
+                                  .used_outdated_view = used_outdated_view};
+
+}  // namespace torchvet

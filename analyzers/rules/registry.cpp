@@ -1,0 +1,41 @@
+#include "analyzers/rules/registry.h"
+
+#include "analyzers/embedded.h"
+
+namespace torchvet {
+
+std::span<const Rule* const> all_rules() {
+  static constexpr std::array kRules{
+      &kUncheckedCode,
+      &kSavedTensorModified,
+      &kLeafModified,
+      &kProtectedViewModified,
+      &kOverlappingWrite,
+      &kInputModified,
+      &kGraphReused,
+      &kDataMutationInForward,
+      &kDataHidesModification,
+      &kParameterReplacedInForward,
+      &kTensorOnCtx,
+      &kOutputOnCtx,
+      &kSavedTensorModifiedInBackward,
+      &kMissingMarkDirty,
+      &kGradOutputModified,
+      &kFunctionArity,
+  };
+  return kRules;
+}
+
+const Rule* find_rule(std::string_view code) {
+  const auto found =
+      std::ranges::find_if(all_rules(), [&](const Rule* rule) { return rule->code == code || rule->name == code; });
+  return found == all_rules().end() ? nullptr : *found;
+}
+
+std::string_view rule_page(const Rule& rule) {
+  const auto pages = embedded_rule_pages();
+  const auto found = std::ranges::find(pages, rule.code, &EmbeddedFile::name);
+  return found == pages.end() ? "" : found->text;
+}
+
+}  // namespace torchvet

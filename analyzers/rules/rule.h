@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include "analyzers/autograd/events.h"
+#include "analyzers/finding.h"
+
+namespace torchvet {
+
+/// A finding as a rule states it, in terms of the run.
+struct Report {
+  struct Note {
+    const Site* site;
+    std::string message;
+  };
+
+  const Site* site = nullptr;
+  Severity severity = Severity::Error;
+  std::string message;
+  std::string label;
+  std::vector<Note> notes;
+  std::string help;
+  /// For a write to an input: the `forward` that was given it, and at which position.
+  const Node* forward = nullptr;
+  std::size_t position = 0;
+};
+
+using Reports = std::vector<Report>;
+
+/// A rule keeps no state, and changes none. It fills in the handlers of the events that it needs.
+struct Rule {
+  std::string_view code;
+  std::string_view name;
+  /// One fault gives one finding: where several rules fire at one place, the highest stays.
+  int precedence = 0;
+  /// A fault in a dependency is reported at the checked line that calls it, since that line is what will fail.
+  bool blames_caller = false;
+
+  void (*wrote)(const Write&, Reports&) = nullptr;
+  void (*found_stale)(const Saved&, const Write&, const Backward&, Reports&) = nullptr;
+  void (*found_freed)(const GraphNode&, const Site*, const Backward&, Reports&) = nullptr;
+  void (*used_outdated_view)(const Tensor&, const Write&, const Site&, Reports&) = nullptr;
+  void (*changed_parameter_again)(const Write&, Reports&) = nullptr;
+  void (*replaced_parameter_again)(const Site&, Symbol, Reports&) = nullptr;
+  void (*applied)(const Application&, Reports&) = nullptr;
+};
+
+/// In order of code.
+std::span<const Rule* const> all_rules();
+/// By code or by name, or null.
+const Rule* find_rule(std::string_view code);
+/// The rule's page, in Markdown.
+std::string_view rule_page(const Rule& rule);
+
+}  // namespace torchvet

@@ -1,0 +1,31 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+void applied(const Application& application, Reports& reports) {
+  if (application.saved == nullptr) return;
+  for (const Write* write : application.backward_writes) {
+    const Storage* storage = write->target->storage;
+    if (write->kind == Write::Kind::Reassigned || !shares_storage(application.saved, storage)) continue;
+    const bool shared = shares_storage(make_tuple(application.inputs.positional), storage) ||
+                        shares_storage(make_tuple(application.outputs), storage);
+    reports.push_back({
+        .site = write->site,
+        .severity = shared || application.backwards > 1 ? Severity::Error : Severity::Warning,
+        .message = "backward overwrites " + target_name(*write) + ", a saved tensor" +
+                   (shared ? " that the caller also holds" : ", so a second backward or `gradcheck` fails"),
+        .label = write_label(*write),
+        .notes = {{application.saved_at, "saved here"}},
+        .help = "`.clone()` it after unpacking `saved_tensors`; a clone made when saving would be overwritten too",
+    });
+  }
+}
+
+}  // namespace
+
+const Rule kSavedTensorModifiedInBackward{
+    .code = "TV303", .name = "saved-tensor-modified-in-backward", .precedence = 6, .applied = applied};
+
+}  // namespace torchvet

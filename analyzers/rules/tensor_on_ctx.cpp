@@ -1,0 +1,31 @@
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+void applied(const Application& application, Reports& reports) {
+  for (const Application::Stored& stored : application.stored) {
+    const Value kept = application.context->attributes.get(stored.name);
+    const auto* list = kept.as<Sequence>();
+    const auto* dict = kept.as<Dict>();
+    const bool released = kept.missing() || kept.is_none() || (list != nullptr && list->items.empty()) ||
+                          (dict != nullptr && dict->entries.empty());
+    if (released || std::ranges::none_of(stored.values, [](Value value) { return value.settled().is<Tensor>(); }))
+      continue;
+    reports.push_back({
+        .site = stored.site,
+        .severity = Severity::Warning,
+        .message = quoted(stored.name) + " keeps a tensor on the context, where it outlives backward",
+        .label = "also escapes version checks and saved-tensor hooks",
+        .notes = {{application.saved_at, "other tensors are saved properly here"}},
+        .help = "pass it to `save_for_backward`, and read it from `saved_tensors` in backward",
+    });
+  }
+}
+
+}  // namespace
+
+const Rule kTensorOnCtx{.code = "TV301", .name = "tensor-on-ctx", .precedence = 0, .applied = applied};
+
+}  // namespace torchvet

@@ -1,0 +1,21 @@
+#include "analyzers/rules/unchecked_code.h"
+
+#include "analyzers/rules/registry.h"
+
+namespace torchvet {
+
+const Rule kUncheckedCode{.code = "TV001", .name = "unchecked-code"};
+
+std::vector<Finding> find_unchecked_code(const SourceFile& file) {
+  std::vector<Finding> findings;
+  const auto add = [&](const Problem& problem, const char* label, const char* help) {
+    findings.push_back(
+        {kUncheckedCode.code, Severity::Warning, problem.message, {&file, problem.range, label}, {}, help});
+  };
+  if (file.unreadable) add(*file.unreadable, "", "nothing in this file was checked");
+  for (const Problem& problem : file.outline().tree.problems)
+    add(problem, "not checked", "mend the syntax; the rest of the file was still checked");
+  return findings;
+}
+
+}  // namespace torchvet

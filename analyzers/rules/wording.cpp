@@ -1,0 +1,138 @@
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+using Kind = Write::Kind;
+
+std::string text_of(const Site& site, const Node& node) { return std::string(node.range.in(site.file->text)); }
+
+bool is_short(std::string_view text) {
+  return text.size() <= 60 && text.find_first_of("\r\n`") == std::string_view::npos;
+}
+
+std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
+
+const Node* out_argument(const Node& call) {
+  const auto found = std::ranges::find_if(
+      call.children(), [](const Node& part) { return part.is(Syntax::Keyword) && part.name() == "out"_sym; });
+  return found == call.children().end() ? nullptr : &(*found)[0];
+}
+
+const Node* target_node(const Write& write) {
+  if (write.site->file->role == SourceFile::Role::Model || write.kind == Kind::Internal) return nullptr;
+  const Node* node = write.site->node;
+  if (node->is(Syntax::Call)) {
+    if (const Node* out = out_argument(*node)) return out;
+    if (spelling(write.op).starts_with("Tensor.") && (*node)[0].is(Syntax::Attribute)) return &(*node)[0][0];
+    return node->size > 1 && !(*node)[0].is(Syntax::Subscript) && !(*node)[1].is(Syntax::Call) ? &(*node)[1] : nullptr;
+  }
+  if (node->is(Syntax::Augmented) || node->is(Syntax::Assign) || node->is(Syntax::Annotated)) node = &(*node)[0];
+  return node->is(Syntax::Subscript) ? &(*node)[0] : node;
+}
+
+std::string augmented_help(const Site& site) {
+  const Node& statement = *site.node;
+  const std::string target = text_of(site, statement[0]);
+  std::string value = text_of(site, statement[1]);
+  const Syntax kind = statement[1].kind;
+  if ((kind >= Syntax::Binary && kind <= Syntax::Lambda) && !(statement.op == Operator::Add && kind == Syntax::Binary))
+    value = "(" + value + ")";
+  const std::string rewritten = target + " = " + target + " " + std::string(spelling(statement.op)) + " ";
+  if (!is_short(target)) return "compute a new tensor instead of using `" + std::string(spelling(statement.op)) + "=`";
+  return "write `" + rewritten + (is_short(value) ? value : "...") + "`";
+}
+
+}  // namespace
+
+const Site& user_site(const Site& site) {
+  const Site* at = &site;
+  while (at->file->role == SourceFile::Role::Model && at->caller != nullptr) at = at->caller;
+  return *at;
+}
+
+std::string quoted(Symbol name) { return "`" + std::string(last_name(name)) + "`"; }
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+}
+
+std::string target_name(const Write& write) {
+  const Node* node = target_node(write);
+  const std::string text = node != nullptr ? text_of(*write.site, *node) : "\n";
+  if (is_short(text)) return "`" + text + "`";
+  if (write.kind == Kind::Requested) return "the input of " + quoted(write.op);
+  return write.target->parameter ? "a parameter" : "a tensor";
+}
+
+std::string out_of_place_help(const Write& write) {
+  const Node& node = *write.site->node;
+  if (write.kind == Kind::Optimizer)
+    return "run every backward that needs these parameters before this update, or compute that loss again after it";
+  if (write.kind == Kind::Requested) return "pass `inplace=False` to " + quoted(write.op);
+  if (write.kind == Kind::Internal)
+    return quoted(write.op) + " changes this tensor when it runs; use a `.clone()` of it in the earlier op";
+  if (write.target->through_data || write.kind == Kind::Reassigned)
+    return "compute a new tensor, or make this change after backward";
+  if (write.site->file->role != SourceFile::Role::Model) {
+    if (node.is(Syntax::Augmented) && !node[0].is(Syntax::Subscript)) return augmented_help(*write.site);
+    if (node.is(Syntax::Call) && out_argument(node) != nullptr) return "drop `out=` and use the result";
+    const std::string_view op = last_name(write.op);
+    if (node.is(Syntax::Call) && op.ends_with('_') && !is_one_of(op, "copy_ zero_ fill_ normal_ uniform_")) {
+      return "call `" + std::string(op.substr(0, op.size() - 1)) + "` instead of `" + std::string(op) +
+             "`, and use its result";
+    }
+  }
+  return "write to a `.clone()` of " + target_name(write) + ", or build a new tensor";
+}
+
+std::string write_label(const Write& write) {
+  if (write.kind == Kind::Optimizer) return "updates the parameters in place";
+  if (write.kind == Kind::Reassigned) return "`.data` is replaced";
+  return write.kind == Kind::Explicit ? "written in place" : quoted(write.op) + " writes in place";
+}
+
+std::vector<Report::Note> write_notes(const Write& write) {
+  if (write.layer == nullptr) return {};
+  return {{write.layer, "the " + quoted(write.op) + " that writes is made here"}};
+}
+
+std::vector<Report::Note> stale_notes(const Saved& saved, const Write& write, const Backward& backward,
+                                      std::string outcome) {
+  static constexpr std::array kRoles{"its input", "its result", "its own parameter or buffer"};
+  std::vector<Report::Note> notes = write_notes(write);
+  const std::string who = saved.op == "indexing"_sym ? "indexing saves its index"
+                                                     : (saved.op == Symbol::Empty ? "this call" : quoted(saved.op)) +
+                                                           " saves " + kRoles[static_cast<std::size_t>(saved.role)];
+  notes.insert(notes.begin(), {saved.site, who + " for backward"});
+  if (!backward.assumed) notes.push_back({backward.site, std::move(outcome)});
+  return notes;
+}
+
+bool is_detected(const Saved& saved, const Write& write) {
+  return saved.checked && write.versioned && write.target->counter == saved.tensor->counter;
+}
+
+bool changes_history(const Write& write) {
+  return write.tracked && (write.target->requires_grad() || (write.source.needed() && !write.target->is_integral()));
+}
+
+bool shares_storage(Value value, const Storage* storage) {
+  const auto is_there = [&](Value part) {
+    return part.settled().is<Tensor>() && part.settled().as<Tensor>()->storage == storage;
+  };
+  const auto* sequence = value.settled().as<Sequence>();
+  return sequence != nullptr ? std::ranges::any_of(sequence->items, is_there) : is_there(value);
+}
+
+const Tensor* output_among(const Application& application, const Application::Stored& stored) {
+  for (const Value value : stored.values) {
+    const auto* tensor = value.settled().as<Tensor>();
+    if (tensor != nullptr &&
+        std::ranges::find(application.differentiable, &tensor->owner()) != application.differentiable.end())
+      return tensor;
+  }
+  return nullptr;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "analyzers/rules/rule.h"
+
+/// The phrases that several rules share, and the questions that they ask of a write.
+namespace torchvet {
+
+/// The innermost part of a site that is in the user's code or a dependency, and not in our models.
+const Site& user_site(const Site& site);
+/// The tensor that is written, as the code names it and in backticks, or "this tensor".
+std::string target_name(const Write& write);
+/// How to do without the write.
+std::string out_of_place_help(const Write& write);
+std::string write_label(const Write& write);
+/// Where a writing layer was made, if one wrote.
+std::vector<Report::Note> write_notes(const Write& write);
+/// Who saved what, and where the backward is.
+std::vector<Report::Note> stale_notes(const Saved& saved, const Write& write, const Backward& backward,
+                                      std::string outcome);
+std::string quoted(Symbol name);
+std::string counted(std::size_t count, std::string_view noun);
+
+/// Whether PyTorch's version check sees that this write spoils this save.
+bool is_detected(const Saved& saved, const Write& write);
+/// Whether autograd would have to record the write.
+bool changes_history(const Write& write);
+/// Whether `value` is a tensor, or a list or tuple with one, that lies in `storage`.
+bool shares_storage(Value value, const Storage* storage);
+/// The first tensor in a context's attribute that is, or is a view of, a differentiable output.
+const Tensor* output_among(const Application& application, const Application::Stored& stored);
+
+}  // namespace torchvet

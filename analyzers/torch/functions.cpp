@@ -1,0 +1,211 @@
+// Custom autograd Functions: `apply`, the context, and the backward.
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+Value save_for_backward(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  Application* application = torch.application_of(arguments[0]);
+  if (application == nullptr) return None{};
+  application->saved = make(Sequence{.items = arguments.without_first().positional, .open = arguments.open});
+  application->saved_at = in.here();
+  for (const Value value : application->saved->items) {
+    if (!value.usually().is_none()) torch.as_tensor(value);
+  }
+  return None{};
+}
+
+Value saved_tensors(Interpreter& in, Arguments& arguments) {
+  const Application* application = Torch::of(in).application_of(arguments[0]);
+  return application != nullptr && application->saved != nullptr ? application->saved : Value{};
+}
+
+template <Vector<Value> Application::* List>
+Value mark(Interpreter& in, Arguments& arguments) {
+  if (Application* application = Torch::of(in).application_of(arguments[0])) {
+    for (const Value value : arguments.without_first().positional)
+      (application->*List).emplace_back(Torch::of(in).as_tensor(value));
+  }
+  return None{};
+}
+
+void open_containers(Value value, int depth, Vector<Value>& leaves) {
+  value = value.settled();
+  if (depth > 3 || leaves.size() > 64) return;
+  if (const auto* sequence = value.as<Sequence>()) {
+    for (const Value element : sequence->items) open_containers(element, depth + 1, leaves);
+  } else if (const auto* dict = value.as<Dict>()) {
+    for (const Dict::Entry& entry : dict->entries) open_containers(entry.value, depth + 1, leaves);
+  } else if (const auto* instance = value.as<Instance>();
+             instance != nullptr && (instance->type->record || !instance->contents.missing())) {
+    for (const auto& [name, field] : instance->attributes) open_containers(field, depth + 1, leaves);
+    open_containers(instance->contents, depth + 1, leaves);
+  } else {
+    leaves.push_back(value);
+    if (const auto* unknown = value.as<Unknown>()) {
+      for (const auto& [key, element] : unknown->items) open_containers(element, depth + 1, leaves);
+    }
+  }
+}
+
+bool holds(const Vector<Value>& values, Tensor* tensor) {
+  return std::ranges::any_of(values, [&](Value value) { return value.settled() == Value(tensor); });
+}
+
+}  // namespace
+
+const NativeTable& function_natives() {
+  static const NativeTable table{
+      {"intrinsics.apply_function",
+       [](Interpreter& in, Arguments& arguments) {
+         Arguments inputs = arguments.without_first();
+         return arguments[0].is<Class>() ? Torch::of(in).apply_function(*arguments[0].as<Class>(), inputs) : Value{};
+       }},
+      {"intrinsics.save_for_backward", save_for_backward},
+      {"intrinsics.saved_tensors", saved_tensors},
+      {"intrinsics.mark_dirty", mark<&Application::dirty>},
+      {"intrinsics.mark_non_differentiable", mark<&Application::constant>},
+  };
+  return table;
+}
+
+Application* Torch::application_of(Value context) {
+  const auto found =
+      std::ranges::find(applications.rbegin(), applications.rend(), context.as<Instance>(), &Application::context);
+  return found == applications.rend() ? nullptr : *found;
+}
+
+Value Torch::apply_function(Class& function, Arguments& arguments) {
+  if (in.spent() || in.class_member(function, "forward"_sym).missing()) return {};
+  Application& application = *applications.emplace_back(
+      make(Application{.function = &function,
+                       .context = in.allocate(model_class("torch_autograd", "FunctionCtx"_sym)),
+                       .site = in.here(),
+                       .forward = books.forward,
+                       .inputs = arguments}));
+  GraphNode* node = books.new_node();
+  Gradient gradient;
+  Sequence* needs = make(Sequence{.open = arguments.open});
+  for (const Value input : arguments.positional) {
+    const Gradient own = link(*node, input);
+    const auto* unknown = input.settled().as<Unknown>();
+    const bool may_need = unknown != nullptr && unknown->origin != Origin::Plain && books.grad_mode;
+    gradient.include(may_need && !own.needed() && unknown->origin == Origin::Argument ? Gradient{false, unknown->key}
+                                                                                      : own);
+    needs->items.push_back(may_need || (own.needed() && !own.certain)
+                               ? in.plain(mix(in.key_of(input), "needs_input_grad"_sym), true)
+                               : own.needed());
+  }
+  application.context->attributes.set("needs_input_grad"_sym, needs);
+
+  Value result;
+  {
+    const Setting mode(books.grad_mode, false);
+    const Setting current(books.application, &application);
+    const Value setup = in.find_attribute(&function, "setup_context"_sym);
+    Arguments given = arguments;
+    if (setup.missing()) given.positional.insert(given.positional.begin(), application.context);
+    result = in.call(in.attribute(&function, "forward"_sym), given);
+    if (!setup.missing())
+      in.call(setup, {application.context, make(Sequence{.items = arguments.positional, .open = true}), result});
+  }
+  application.phase = Application::Phase::Waiting;
+  for (Application::Stored& stored : application.stored)
+    open_containers(application.context->attributes.get(stored.name), 0, stored.values);
+  node->application = &application;
+  result = wrap_outputs(application, result, gradient.needed() ? node : nullptr, gradient);
+  if (gradient.needed() && application.saved != nullptr) {
+    for (const Value value : application.saved->items) {
+      auto* tensor = value.settled().as<Tensor>();
+      if (tensor != nullptr)
+        books.save(
+            *node,
+            {tensor, function.name, holds(application.outputs, tensor) ? Saved::Role::Result : Saved::Role::Input},
+            application.saved_at);
+    }
+  }
+  application.finished = books.tick();
+  return result;
+}
+
+Value Torch::wrap_outputs(Application& application, Value result, GraphNode* node, Gradient gradient) {
+  const auto* tuple = result.as<Sequence>();
+  const bool several = tuple != nullptr && tuple->kind == Sequence::Kind::Tuple;
+  application.outputs_known = several ? !tuple->open : result.is<Tensor>();
+  application.outputs = several ? tuple->items : Vector<Value>{result};
+  const Definition definition = definition_of(*application.function, "backward"_sym);
+  if (definition.node != nullptr)
+    application.backward_definition = make(Site{definition.enclosing->file, definition.node});
+  // Something unknown is one tensor if backward takes one gradient, and else perhaps a tuple.
+  const Site* backward = application.backward_definition;
+  if (!several && backward != nullptr && (*backward->node)[1].size == 2 && (*backward->node)[1][1].op == Operator::None)
+    as_tensor(result);
+
+  Vector<Value> returned = application.outputs;
+  for (Value& value : returned) {
+    if (auto* unknown = value.settled().as<Unknown>();
+        unknown != nullptr && unknown->origin == Origin::Result && node != nullptr) {
+      unknown->history = books.fresh(unknown->key);
+      unknown->history->node = node;
+      unknown->history->gradient = gradient;
+    }
+    auto* tensor = value.settled().as<Tensor>();
+    if (tensor == nullptr) continue;
+    const bool dirty = holds(application.dirty, tensor);
+    if (!dirty && (holds(application.inputs.positional, tensor) || tensor->requires_grad()))
+      value = tensor = view_of(*tensor);
+    const bool is_view = !dirty && tensor->base != nullptr;
+    if (!dirty) tensor->base = nullptr;
+    if (!dirty) tensor->view = View::Plain;
+    if (node == nullptr || tensor->is_integral() || holds(application.constant, tensor)) continue;
+    tensor->owner().node = node;
+    tensor->owner().gradient = gradient;
+    application.differentiable.push_back(tensor);
+    if (is_view) {
+      tensor->view = View::FromFunction;
+      tensor->origin = application.site;
+      tensor->born = books.tick();
+    }
+  }
+  return several ? make(Sequence{.items = returned, .open = tuple->open}) : returned.front();
+}
+
+void Torch::run_backward(Application& application) {
+  const Site* definition = application.backward_definition;
+  if (definition == nullptr || application.phase == Application::Phase::Backward || in.halted()) return;
+  ++application.backwards;
+  Arguments arguments{.positional = {application.context}, .open = !application.outputs_known};
+  const std::size_t count = application.outputs_known ? application.outputs.size()
+                                                      : std::max<std::size_t>(2, (*definition->node)[1].size) - 1;
+  for (std::size_t index = 0; index < count; ++index) {
+    Tensor* gradient = books.fresh(mix(application.site->key, index));
+    gradient->dtype = DType::Float;
+    application.gradients.push_back(gradient);
+    arguments.positional.emplace_back(gradient);
+  }
+  const Setting mode(books.grad_mode, false);
+  const Setting forward(books.forward, nullptr);
+  const Setting current(books.application, &application);
+  const Setting phase(application.phase, Application::Phase::Backward);
+  const Setting watch(in.watch, {definition->node});
+  application.returned = in.call(in.attribute(application.function, "backward"_sym), arguments);
+  application.returned_at = in.halted() ? nullptr : in.watch.returned_at;
+
+  const auto* tuple = application.returned.as<Sequence>();
+  const Vector<Value> returned = tuple != nullptr ? tuple->items : Vector<Value>{application.returned};
+  for (std::size_t index = 0; index < returned.size() && (tuple == nullptr || !tuple->open); ++index) {
+    if (returned[index].settled().is<Tensor>()) prove_tensor(application.inputs[index]);
+  }
+}
+
+void Torch::finish_applications() {
+  for (Application* application : Vector<Application*>(applications)) {
+    if (application->backwards == 0) run_backward(*application);
+    if (application->finished != 0 && !in.halted()) events.applied(*application);
+  }
+}
+
+}  // namespace torchvet

@@ -1,0 +1,150 @@
+// `x[i]`, `x[i] = y` and iteration over a tensor.
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+bool is_integer(Value part) {
+  const auto* unknown = part.as<Unknown>();
+  return unknown != nullptr ? unknown->origin == Origin::Plain : part.integer().has_value();
+}
+
+bool is_whole(const Slice& slice) { return slice.lower.is_none() && slice.upper.is_none() && slice.step.is_none(); }
+
+struct Index {
+  explicit Index(Value index) {
+    const auto* tuple = index.as<Sequence>();
+    if (tuple != nullptr && tuple->kind == Sequence::Kind::Tuple) parts = tuple->items;
+    else parts = {index};
+    for (Value& part : parts) {
+      part = part.settled();
+      basic &= part.is<Slice>() || part.is_none() || is_integer(part);
+      if (auto* tensor = part.as<Tensor>()) tensors.push_back(tensor);
+    }
+    // Only an array takes such an index.
+    for_arrays =
+        !tensors.empty() ||
+        (parts.size() > 1 && std::ranges::any_of(parts, [](Value part) { return part.is<Slice>() || part.is_none(); }));
+  }
+
+  Vector<Value> parts;
+  Vector<Tensor*> tensors;
+  bool basic = true;  ///< It surely gives a view.
+  bool for_arrays = false;
+};
+
+/// Follows a basic index through the dimensions of `source`.
+void describe_view(const Tensor& source, const Index& index, Tensor& view) {
+  int dimension = 0;
+  int rank = source.rank;
+  bool narrowed = false;  // An earlier dimension has more than one element left.
+  bool gaps = false;
+  bool cuts_repeats = false;
+  for (std::size_t at = 0; at < index.parts.size(); ++at) {
+    const Value part = index.parts[at];
+    const auto* slice = part.as<Slice>();
+    if (part.is_none()) {
+      rank += rank >= 0 ? 1 : 0;
+    } else if (slice != nullptr && slice->ellipsis) {
+      const auto later =
+          std::ranges::count_if(std::span(index.parts).subspan(at + 1), [](Value next) { return !next.is_none(); });
+      dimension = source.rank >= 0 ? source.rank - static_cast<int>(later) : 15;
+      narrowed |= source.rank < 0 || dimension > 0;
+    } else {
+      const bool whole = slice != nullptr && is_whole(*slice);
+      gaps |= (narrowed && !whole) || (slice != nullptr && !slice->step.is_none());
+      cuts_repeats |= !whole && (source.expanded >> std::clamp(dimension, 0, 15) & 1U) != 0;
+      narrowed |= slice != nullptr;
+      rank -= slice == nullptr && rank > 0 ? 1 : 0;
+      ++dimension;
+    }
+  }
+  view.rank = rank;
+  view.layout = gaps ? Layout::Strided : source.layout;
+  if (source.expanded != 0 && !cuts_repeats) {
+    view.expanded = 0xFFFF;
+    view.origin = source.origin;
+  }
+}
+
+Tensor* basic_view(Torch& torch, Tensor& source, const Index& index, Value written) {
+  Tensor* view = torch.view_of(source);
+  describe_view(source, index, *view);
+  const Key key = torch.in.key_of(written);
+  view->key = mix(source.key, key);
+  view->region = {mix(source.region.key, key), source.region.key,
+                  index.parts.size() == 1 && source.layout == Layout::Contiguous ? index.parts.front() : Value{}};
+  return view;
+}
+
+void save_indices(Torch& torch, GraphNode* node, const Index& index) {
+  if (node == nullptr) return;
+  node->holds |=
+      !index.tensors.empty() || std::ranges::any_of(index.parts, [](Value part) { return part.is<Sequence>(); });
+  for (const Tensor* tensor : index.tensors) {
+    if (tensor->rank != 0) torch.books.save(*node, {tensor, "indexing"_sym}, torch.in.here());
+  }
+}
+
+}  // namespace
+
+Value Torch::item(Value object, Value index) {
+  if (object.is<Function>()) return kernel_launcher(object);
+  const Index parsed(index);
+  Tensor* source = parsed.for_arrays ? if_likely_tensor(object) : object.as<Tensor>();
+  if (source == nullptr) return {};
+  if (parsed.basic) return basic_view(*this, *source, parsed, index);
+  // An index that is not known is taken for a tensor, so that no alias is invented.
+  const std::array<Value, 1> inputs{source};
+  Tensor* copy = derive(inputs);
+  copy->key = mix(source->key, in.key_of(index));
+  save_indices(*this, copy->node, parsed);
+  return copy;
+}
+
+bool Torch::set_item(Value object, Value index, Value value) {
+  const Index parsed(index);
+  Tensor* target = object.as<Tensor>();
+  if (parsed.for_arrays)
+    target = value.is<Tensor>() || !parsed.tensors.empty() ? as_tensor(object) : if_likely_tensor(object);
+  if (target == nullptr) return false;
+  const auto* source = value.as<Tensor>();
+  if (parsed.basic) {
+    const bool copies = source != nullptr && source->rank != 0;
+    overwrite({.target = basic_view(*this, *target, parsed, index),
+               .needs_dense = copies,
+               .distinct = copies ? source : nullptr},
+              value);
+    return true;
+  }
+  const GraphNode* before = target->owner().node;
+  overwrite({.target = target}, value);
+  if (target->owner().node != before) save_indices(*this, target->owner().node, parsed);
+  return true;
+}
+
+Sequence* Torch::rows(Tensor& tensor) {
+  Sequence* parts = apply("Tensor.unbind"_sym, {&tensor}).as<Sequence>();
+  for (const Value part : parts->items) {
+    part.as<Tensor>()->layout = tensor.layout;
+    part.as<Tensor>()->rank = tensor.rank > 0 ? tensor.rank - 1 : -1;
+  }
+  return parts;
+}
+
+void Torch::unpacked(Value sequence, std::size_t count) {
+  const auto* unknown = sequence.as<Unknown>();
+  if (unknown != nullptr && unknown->name == "shape"_sym && !unknown->sources.empty() &&
+      unknown->sources.front().is<Tensor>()) {
+    unknown->sources.front().as<Tensor>()->rank = static_cast<int>(count);
+  }
+  Application* application = books.application;
+  if (application != nullptr && sequence.is<Sequence>() && sequence.as<Sequence>() == application->saved) {
+    application->unpacked = count;
+    application->unpacked_at = in.here();
+  }
+}
+
+}  // namespace torchvet

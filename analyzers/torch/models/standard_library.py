@@ -1,0 +1,163 @@
+"""Models of builtins and of the standard library. The checker interprets these; Python never runs them."""
+
+from typing import Any
+
+import intrinsics
+
+
+def sum(values: Any, start: Any = 0) -> Any:
+    for value in values:
+        start = start + value
+    return start
+
+
+def any(values: Any) -> bool:
+    return len([value for value in list(values)[:4] if value]) > 0
+
+
+def all(values: Any) -> bool:
+    return len([value for value in list(values)[:4] if not value]) == 0
+
+
+def map(function: Any, *iterables: Any) -> Any:
+    return [function(*values) for values in zip(*iterables, strict=False)]
+
+
+def filter(keep: Any, values: Any) -> Any:
+    return [value for value in values if (value if keep is None else keep(value))]
+
+
+def _itself(value: Any = None, *args: Any, **kwargs: Any) -> Any:
+    return value
+
+
+tqdm = _itself
+cycle = _itself
+trange = range
+
+
+def cast(annotation: Any, value: Any) -> Any:
+    return value
+
+
+def wraps(*args: Any, **kwargs: Any) -> Any:
+    return _itself
+
+
+class partial:
+    def __init__(self, func: Any, *args: Any, **keywords: Any) -> None:
+        self.func = func
+        self.args = args
+        self.keywords = keywords
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.func(*self.args, *args, **{**self.keywords, **keywords})
+
+
+def reduce(function: Any, values: Any, *initial: Any) -> Any:
+    result, *rest = [*initial, *values]
+    for value in rest:
+        result = function(result, value)
+    return result
+
+
+class _Chain:
+    def __call__(self, *iterables: Any) -> Any:
+        return self.from_iterable(iterables)
+
+    def from_iterable(self, iterables: Any) -> Any:
+        return [value for iterable in iterables for value in iterable]
+
+
+chain = _Chain()
+
+
+def repeat(value: Any, times: Any = 2) -> Any:
+    return [value] * times
+
+
+def islice(values: Any, *bounds: Any) -> Any:
+    return list(values)[slice(*bounds)]
+
+
+def product(first: Any, *rest: Any) -> Any:
+    return [(value, *others) for value in first for others in (product(*rest) if rest else [()])]
+
+
+def add(left: Any, right: Any) -> Any:
+    return left + right
+
+
+def iadd(left: Any, right: Any) -> Any:
+    left += right
+    return left
+
+
+def mul(left: Any, right: Any) -> Any:
+    return left * right
+
+
+class _GeneratorContext:
+    def __init__(self, function: Any, args: Any, kwargs: Any) -> None:
+        self.again = partial(_GeneratorContext, function, args, kwargs)
+        # A `with` statement looks for this, and runs its block where the generator yields.
+        self.__generator__ = function(*args, **kwargs)
+
+    def __call__(self, function: Any) -> Any:
+        def inside(*args: Any, **kwargs: Any) -> Any:
+            with self.again():
+                return function(*args, **kwargs)
+
+        return inside
+
+
+def contextmanager(function: Any) -> Any:
+    return lambda *args, **kwargs: _GeneratorContext(function, args, kwargs)
+
+
+class nullcontext:
+    def __init__(self, enter_result: Any = None) -> None:
+        self.enter_result = enter_result
+
+    def __enter__(self) -> Any:
+        return self.enter_result
+
+
+class ExitStack:
+    def __enter__(self) -> Any:
+        self.entered: list[Any] = []
+        return self
+
+    def enter_context(self, manager: Any) -> Any:
+        self.entered.append(manager)
+        return manager.__enter__()
+
+    def __exit__(self, *exception: Any) -> None:
+        for manager in reversed(self.entered):
+            manager.__exit__(*exception)
+
+
+class SimpleNamespace:
+    def __init__(self, **attributes: Any) -> None:
+        for name, value in attributes.items():
+            setattr(self, name, value)
+
+
+def field(*, default: Any = None, default_factory: Any = None, **options: Any) -> Any:
+    return default if default_factory is None else property(lambda _: default_factory())
+
+
+def fields(record: Any) -> Any:
+    return tuple(SimpleNamespace(name=name) for name in intrinsics.field_names(record))
+
+
+def namedtuple(typename: str, names: Any, **options: Any) -> Any:
+    listed = names.split("," if "," in names and " " not in names else " ") if isinstance(names, str) else names
+
+    class Record(list[Any]):
+        def __init__(self, *values: Any, **named: Any) -> None:
+            self.extend([*values, *named.values()])
+            for name, value in [*zip(listed, values, strict=False), *named.items()]:
+                setattr(self, name.split(",")[0], value)
+
+    return Record

@@ -1,0 +1,145 @@
+"""Models of torch's modes, custom Functions, checkpointing and wrappers."""
+
+from typing import Any
+
+import intrinsics
+import torch
+
+CHECKED, UNCHECKED, COPIED = 0, 1, 2
+
+
+class _Mode:
+    """Sets one of the engine's modes, as a context manager or as a decorator."""
+
+    def __init__(self, exchange: Any, value: Any) -> None:
+        self.exchange = exchange
+        self.value = value
+
+    def __enter__(self) -> None:
+        self.previous = self.exchange(self.value)
+
+    def __exit__(self, *exception: Any) -> None:
+        self.exchange(self.previous)
+
+    def __call__(self, function: Any) -> Any:
+        def inside(*args: Any, **kwargs: Any) -> Any:
+            with _Mode(self.exchange, self.value):
+                return intrinsics.finish(function(*args, **kwargs))
+
+        return inside
+
+
+def _grad_mode(enabled: Any, function: Any) -> Any:
+    mode = _Mode(intrinsics.exchange_grad_mode, enabled)
+    return mode if function is None else mode(function)
+
+
+def no_grad(function: Any = None) -> Any:
+    return _grad_mode(False, function)
+
+
+def enable_grad(function: Any = None) -> Any:
+    return _grad_mode(True, function)
+
+
+def inference_mode(mode: Any = True) -> Any:
+    return no_grad(mode) if callable(mode) else _grad_mode(not mode, None)
+
+
+class set_grad_enabled(_Mode):
+    """Takes effect when it is called, and not only when it is entered."""
+
+    def __init__(self, mode: Any) -> None:
+        super().__init__(intrinsics.exchange_grad_mode, mode)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __call__(self, function: Any) -> Any:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def autocast(*args: Any, enabled: Any = True, **options: Any) -> Any:
+    return _Mode(intrinsics.exchange_autocast, args[0] if args and isinstance(args[0], bool) else enabled)
+
+
+def allow_mutation_on_saved_tensors() -> Any:
+    return _Mode(intrinsics.exchange_saving, COPIED)
+
+
+def save_on_cpu(pin_memory: bool = False, **options: Any) -> Any:
+    return _Mode(intrinsics.exchange_saving, COPIED if pin_memory else UNCHECKED)
+
+
+def saved_tensors_hooks(pack_hook: Any, unpack_hook: Any) -> Any:
+    sample = torch.zeros(1)
+    return _Mode(
+        intrinsics.exchange_saving, UNCHECKED if intrinsics.shares_storage(pack_hook(sample), sample) else COPIED
+    )
+
+
+def checkpoint(
+    function: Any,
+    *args: Any,
+    use_reentrant: Any = None,
+    context_fn: Any = None,
+    preserve_rng_state: Any = None,
+    determinism_check: Any = None,
+    debug: Any = None,
+    **kwargs: Any,
+) -> Any:
+    began = intrinsics.now()
+    with _Mode(intrinsics.exchange_saving, UNCHECKED if use_reentrant is False else CHECKED):
+        result = function(*args, **kwargs)
+    intrinsics.recompute_since(began)
+    intrinsics.keep_input(result, args, began)
+    return result
+
+
+def checkpoint_sequential(functions: Any, segments: Any, input: Any, **options: Any) -> Any:
+    *early, last = functions
+    return last(checkpoint(torch.nn.Sequential(*early), input, **options))
+
+
+class FunctionCtx:
+    save_for_backward = intrinsics.save_for_backward
+    mark_dirty = intrinsics.mark_dirty
+    mark_non_differentiable = intrinsics.mark_non_differentiable
+    saved_tensors = property(intrinsics.saved_tensors)
+    saved_variables = saved_tensors
+
+    def save_for_forward(self, *values: Any) -> None:
+        pass
+
+    set_materialize_grads = save_for_forward
+
+
+class Function:
+    apply: Any = classmethod(intrinsics.apply_function)
+
+
+InplaceFunction = Function
+
+
+class GradScaler:
+    def __init__(self, *args: Any, **options: Any) -> None:
+        pass
+
+    def scale(self, outputs: Any) -> Any:
+        return outputs * 2.0
+
+    def step(self, optimizer: Any, *args: Any) -> Any:
+        return optimizer.step(*args)
+
+
+def compile(model: Any = None, *args: Any, **options: Any) -> Any:
+    return compile if model is None else model
+
+
+script = trace = compile
+
+
+def annotate(annotation: Any, value: Any) -> Any:
+    return value

@@ -1,0 +1,33 @@
+"""Models of the collectives, which cannot be measured in one process.
+
+Each writes the argument that https://docs.pytorch.org/docs/stable/distributed.html calls its output.
+"""
+
+from typing import Any
+
+import intrinsics
+
+
+def all_reduce(tensor: Any, *args: Any, **options: Any) -> Any:
+    intrinsics.overwrite(tensor, False, False)
+    return intrinsics.unknown()
+
+
+broadcast = reduce = recv = irecv = scatter = all_reduce
+
+
+def all_gather_into_tensor(output_tensor: Any, *args: Any, **options: Any) -> Any:
+    return all_reduce(output_tensor)
+
+
+def reduce_scatter_tensor(output: Any, *args: Any, **options: Any) -> Any:
+    return all_reduce(output)
+
+
+reduce_scatter = all_to_all_single = reduce_scatter_tensor
+
+
+def all_gather(tensor_list: Any, *args: Any, **options: Any) -> Any:
+    for tensor in tensor_list:
+        all_reduce(tensor)
+    return intrinsics.unknown()

@@ -1,0 +1,359 @@
+// Applies an entry of the op table to the books.
+#include <limits>
+
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Alias = OpCase::Output::Alias;
+
+bool is_one(Value value) { return value.usually().number() == 1.0; }
+
+/// The table's word for a value, empty if it is not known. Strings are compared by the caller.
+std::string_view token_of(Value value, bool has_tensors) {
+  if (has_tensors) return "tensor";
+  if (value.is_none()) return "none";
+  if (const auto flag = value.flag()) return *flag ? "true" : "false";
+  if (const auto number = value.number()) return *number == 0 ? "zero" : (*number == 1 ? "one" : "number");
+  const auto* sequence = value.as<Sequence>();
+  if (sequence != nullptr && !sequence->items.empty() && std::ranges::all_of(sequence->items, is_one)) return "one";
+  return value.is<Unknown>() && external_path(value) == Symbol::Empty ? "" : "other";
+}
+
+/// One call of an op.
+class OpCall {
+ public:
+  OpCall(Torch& torch, const Op& op, Symbol name, Arguments& arguments, Instance* layer)
+      : torch_(torch),
+        books_(torch.books),
+        op_(op),
+        name_(name),
+        arguments_(arguments),
+        layer_(layer),
+        inputs_(op.slots.size()) {}
+
+  Value run() {
+    gather_inputs();
+    facts_ = &choose_case();
+    key_ = first_ == nullptr ? torch_.in.fresh_key() : mix(key_, name_);
+    if (facts_->outputs.empty() && facts_->writes.empty())
+      return facts_->returns == "-" ? Value(None{}) : torch_.in.plain(key_);
+    // An op that returns its input as it is leaves no trace.
+    if (facts_->returns == "t" && facts_->writes.empty() && alias_of(facts_->outputs[0]) == Alias::Same)
+      return source_of(facts_->outputs[0]);
+    link_inputs();
+    save(false);
+    for (const std::size_t slot : facts_->writes) write(slot);
+    for (const OpCase::Output& output : facts_->outputs) outputs_.push_back(make_output(output));
+    if (Tensor* out = torch_.as_tensor(arguments_.keywords.get("out"_sym)); out != nullptr && outputs_.size() == 1) {
+      torch_.overwrite({.target = out, .op = name_, .needs_dense = true}, outputs_[0]);
+      return out;
+    }
+    save(true);
+    return shape_result();
+  }
+
+ private:
+  struct Input {
+    Value value;
+    Vector<Tensor*> tensors;
+    Gradient gradient;
+  };
+
+  void gather_inputs() {
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      const Slot& slot = op_.slots[index];
+      Input& input = inputs_[index];
+      if (slot.attribute) input.value = layer_->attributes.get(slot.names.front());
+      else if (index < op_.positional) input.value = arguments_[index];
+      if (slot.attribute && input.value.missing()) input.value = torch_.in.find_attribute(layer_, slot.names.front());
+      for (const Symbol name : slot.names) {
+        if (!slot.attribute) input.value = input.value.or_else(arguments_.keywords.get(name));
+      }
+      if (!input.value.missing()) find_tensors(slot, input);
+      if (first_ == nullptr && !input.tensors.empty()) first_ = input.tensors.front();
+      if (!input.value.missing()) key_ = mix(key_, torch_.in.key_of(input.value));
+    }
+  }
+
+  void find_tensors(const Slot& slot, Input& input) {
+    const bool is_list = slot.always_tensor && (slot.names.front() == "tensors"_sym || slot.names.front() == "hx"_sym ||
+                                                slot.names.front() == "indices"_sym);
+    const auto take = [&](Value value) {
+      Tensor* tensor =
+          slot.always_tensor && !value.usually().is_none() ? torch_.as_tensor(value) : value.settled().as<Tensor>();
+      if (tensor != nullptr) input.tensors.push_back(tensor);
+    };
+    const bool is_size = slot.names.back() == "size"_sym || slot.names.back() == "shape"_sym;
+    if (input.value.is<Sequence>() && !is_size) std::ranges::for_each(input.value.as<Sequence>()->items, take);
+    else if (!is_list || input.value.is<Tensor>()) take(input.value);
+    if (auto* unknown = input.value.settled().as<Unknown>()) unknown->consumed = true;
+  }
+
+  [[nodiscard]] int mismatch(std::size_t slot, std::string_view wanted) const {
+    const Input& input = inputs_[slot];
+    const Value value = input.value.usually();
+    if (const auto text = value.text())
+      return wanted.starts_with('\'') && wanted.substr(1, wanted.size() - 2) == *text ? 0 : 2;
+    const std::string_view given = value.missing() ? op_.slots[slot].fallback : token_of(value, !input.tensors.empty());
+    if (given.empty()) return wanted == "tensor" && value.as<Unknown>()->origin == Unknown::Origin::Plain ? 4 : 0;
+    if (given == wanted) return 0;
+    if (given == "tensor" || wanted == "tensor" || wanted == "true") return 4;
+    return wanted == "number" && given != "none" ? 1 : 2;
+  }
+
+  /// The table lists the most harmless case first, so that one wins a tie.
+  [[nodiscard]] const OpCase& choose_case() const {
+    const OpCase* best = &op_.cases.front();
+    int least = std::numeric_limits<int>::max();
+    for (const OpCase& candidate : op_.cases) {
+      int cost = 0;
+      for (const auto& [slot, wanted] : candidate.conditions) cost += mismatch(slot, wanted);
+      if (cost < least) best = &candidate;
+      least = std::min(least, cost);
+    }
+    return *best;
+  }
+
+  [[nodiscard]] Tensor* source_of(const OpCase::Output& output) const { return inputs_[output.slot].tensors.front(); }
+
+  [[nodiscard]] Alias alias_of(const OpCase::Output& output) const {
+    if (output.alias == Alias::New || inputs_[output.slot].tensors.empty()) return Alias::New;
+    return facts_->copies[static_cast<std::size_t>(source_of(output)->layout)] ? Alias::New : output.alias;
+  }
+
+  void link_inputs() {
+    const auto differentiable = [](const OpCase::Output& output) { return output.differentiable; };
+    const bool tracked = std::ranges::any_of(facts_->outputs, differentiable) &&
+                         !(facts_->untracked && layer_ == nullptr && facts_->outputs[0].alias == Alias::Same);
+    node_ = books_.new_node();
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      Input& input = inputs_[index];
+      if (!tracked || std::ranges::find(facts_->no_grad, index) != facts_->no_grad.end()) continue;
+      for (Tensor* tensor : input.tensors) input.gradient.include(torch_.link(*node_, tensor));
+      if (input.tensors.empty()) input.gradient = torch_.link(*node_, input.value);
+      gradient_.include(input.gradient);
+    }
+    for (std::size_t index = op_.positional; tracked && index < arguments_.size(); ++index) {
+      if (arguments_[index].is<Tensor>()) gradient_.include(torch_.link(*node_, arguments_[index]));
+    }
+    node_->holds = facts_->holds;
+    if (!gradient_.needed()) node_ = nullptr;
+  }
+
+  /// One tensor is not held to be saved on the mere assumption that another one requires grad.
+  [[nodiscard]] bool is_wanted(const OpCase::Save& save, const Tensor& tensor) const {
+    const Gradient own = tensor.owner().gradient;
+    return std::ranges::any_of(save.because, [&](std::size_t slot) {
+      const Gradient cause = inputs_[slot].gradient;
+      if (inputs_[slot].tensors.empty() || !cause.needed()) return false;
+      return save.result || cause.certain || !own.needed() || own.assumed == cause.assumed ||
+             tensor.storage->parameter != nullptr || op_.slots[slot].names.front() == "weight"_sym;
+    });
+  }
+
+  void save(bool results) {
+    for (const OpCase::Save& save : facts_->saves) {
+      if (node_ == nullptr || save.result != results || (results && save.index >= outputs_.size())) continue;
+      const Saved::Role role =
+          results ? Saved::Role::Result : (op_.slots[save.index].attribute ? Saved::Role::State : Saved::Role::Input);
+      for (const Tensor* tensor :
+           results ? std::span(outputs_).subspan(save.index, 1) : std::span(inputs_[save.index].tensors)) {
+        const bool relaid =
+            save.copied[static_cast<std::size_t>(tensor->layout)] && (tensor->rank < 0 || tensor->rank > 2);
+        const bool cast = torch_.autocast && facts_->autocast && tensor->dtype != DType::Half && !tensor->is_integral();
+        if (!relaid && !cast && is_wanted(save, *tensor))
+          books_.save(*node_, {tensor, name_, role, save.itself}, site());
+      }
+    }
+  }
+
+  void write(std::size_t slot) {
+    const bool requested = std::ranges::any_of(facts_->conditions, [&](const auto& condition) {
+      return op_.slots[condition.first].names.front() == "inplace"_sym;
+    });
+    const bool says_so = layer_ == nullptr && spelling(name_).ends_with('_');
+    Write write{.kind = requested ? Write::Kind::Requested : (says_so ? Write::Kind::Explicit : Write::Kind::Internal),
+                .op = name_,
+                .layer = layer_ != nullptr ? layer_->made_at : nullptr,
+                .tracked = !facts_->untracked,
+                .needs_dense = facts_->dense};
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      if (index != slot) write.source.include(inputs_[index].gradient);
+    }
+    for (const std::size_t index : facts_->distinct) {
+      if (!inputs_[index].tensors.empty()) write.distinct = inputs_[index].tensors.front();
+    }
+    for (Tensor* target : inputs_[slot].tensors) {
+      write.target = target;
+      torch_.note_write(books_.write(write, facts_->untracked ? nullptr : node_, site()));
+    }
+  }
+
+  [[nodiscard]] DType result_dtype(const OpCase::Output& output) const {
+    if (const Value given = arguments_.keywords.get("dtype"_sym); !given.missing() && !given.usually().is_none())
+      return dtype_of(given);
+    if (output.dtype != DType::Float || first_ == nullptr) return output.dtype;
+    if (torch_.autocast && facts_->autocast) return DType::Half;
+    DType widest = DType::Unknown;
+    for (const Input& input : inputs_) {
+      for (const Tensor* tensor : input.tensors) {
+        if (tensor->dtype != DType::Unknown && !tensor->is_integral() &&
+            (widest == DType::Unknown || widest == DType::Half || tensor->dtype == DType::Double))
+          widest = tensor->dtype;
+      }
+    }
+    if (widest != DType::Unknown) return widest;
+    return facts_->keeps_dtype || !output.differentiable || facts_->rank == OpCase::Rank::Same
+               ? (first_->is_integral() && facts_->holds && !facts_->keeps_dtype ? DType::Unknown : first_->dtype)
+               : DType::Float;
+  }
+
+  Tensor* make_output(const OpCase::Output& output) {
+    const Alias alias = alias_of(output);
+    if (alias == Alias::Same) return source_of(output);
+    if (alias == Alias::Data) return books_.data(*source_of(output));
+    if (alias == Alias::Detached) return books_.detach(*source_of(output), key_);
+    const Layout given = first_ != nullptr ? first_->layout : Layout::Contiguous;
+    const Layout layout =
+        outputs_.empty() || alias != Alias::New ? facts_->layouts[static_cast<std::size_t>(given)] : Layout::Contiguous;
+    Tensor* result = alias == Alias::New ? make_fresh(output)
+                                         : torch_.view_of(*source_of(output),
+                                                          alias == Alias::Protected ? View::OneOfMany : View::Plain);
+    if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
+    result->key = mix(key_, outputs_.size());
+    result->rank = facts_->rank == OpCase::Rank::Zero
+                       ? 0
+                       : (facts_->rank == OpCase::Rank::Same && first_ != nullptr ? first_->rank : -1);
+    return result;
+  }
+
+  Tensor* make_fresh(const OpCase::Output& output) {
+    Tensor* result = books_.fresh(key_);
+    result->dtype = result_dtype(output);
+    const Value device = arguments_.keywords.get("device"_sym);
+    const auto on_host = [](const Input& input) {
+      return input.tensors.empty() || input.tensors.front()->device == Device::Host;
+    };
+    if (device.missing() ? std::ranges::all_of(inputs_, on_host) : device.text() == "cpu")
+      result->device = Device::Host;
+    // Only an elementwise op keeps the strides of its input, and so its shape.
+    const bool elementwise = facts_->layouts[static_cast<std::size_t>(Layout::Transposed)] == Layout::Transposed &&
+                             facts_->rank == OpCase::Rank::Same;
+    if (elementwise && first_ != nullptr &&
+        std::ranges::count_if(inputs_, [](const Input& input) { return !input.tensors.empty(); }) == 1)
+      result->shape = first_->shape;
+    if (output.differentiable && node_ != nullptr && !result->is_integral()) {
+      result->node = node_;
+      result->gradient = gradient_;
+    } else if (const Value flag = arguments_.keywords.get("requires_grad"_sym); !flag.missing()) {
+      torch_.set_requires_grad(*result, flag);
+    }
+    return result;
+  }
+
+  Value shape_result() {
+    if (facts_->returns == "[t]") {
+      // Two stand for however many there are, unless the call says.
+      const auto count = spelling(name_).ends_with("chunk") ? inputs_[1].value.integer() : std::nullopt;
+      const auto* sizes =
+          inputs_.size() > 1 && spelling(name_).ends_with("split") ? inputs_[1].value.as<Sequence>() : nullptr;
+      const std::int64_t known = sizes != nullptr && !sizes->open ? std::ssize(sizes->items) : count.value_or(0);
+      Sequence* parts = make(Sequence{.items = {outputs_.front()}, .open = known <= 0 || known > 16});
+      while (std::ssize(parts->items) < (parts->open ? 2 : known))
+        parts->items.emplace_back(outputs_.emplace_back(make_output(facts_->outputs.front())));
+      return parts;
+    }
+    std::size_t at = 0;
+    std::size_t next = 0;
+    const Value result = read_structure(at, next);
+    if (auto* tuple = result.as<Sequence>()) tuple->fields = facts_->fields;
+    return result;
+  }
+
+  Value read_structure(std::size_t& at, std::size_t& next) {
+    const char letter = facts_->returns[at++];
+    if (letter == 't') return outputs_[next++];
+    if (letter != '(') return letter == '-' ? Value(None{}) : torch_.in.plain(key_);
+    Sequence* tuple = make_tuple({});
+    while (facts_->returns[at] != ')') tuple->items.push_back(read_structure(at, next));
+    ++at;
+    return tuple;
+  }
+
+  const Site* site() { return site_ != nullptr ? site_ : site_ = torch_.in.here(); }
+
+  Torch& torch_;
+  Books& books_;
+  const Op& op_;
+  Symbol name_;
+  Arguments& arguments_;
+  Instance* layer_;
+  Vector<Input> inputs_;
+  Vector<Tensor*> outputs_;
+  const OpCase* facts_ = nullptr;
+  const Tensor* first_ = nullptr;
+  const Site* site_ = nullptr;
+  GraphNode* node_ = nullptr;
+  Gradient gradient_;
+  Key key_ = 0;
+};
+
+Value call_op(Interpreter& in, Arguments& arguments) {
+  return Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
+}
+
+}  // namespace
+
+Value op_native(Symbol qualified) { return make(Native{qualified, call_op}); }
+
+Value Torch::apply(const Op& op, Symbol name, Arguments& arguments, Instance* layer) {
+  return OpCall(*this, op, name, arguments, layer).run();
+}
+
+Value Torch::apply(Symbol qualified, std::initializer_list<Value> positional) {
+  Arguments arguments{positional};
+  return apply(*find_op(qualified), qualified, arguments);
+}
+
+Gradient Torch::link(GraphNode& node, Value input) {
+  input = input.settled();
+  const auto* unknown = input.as<Unknown>();
+  Tensor* tensor = unknown != nullptr ? history_of(*unknown) : input.as<Tensor>();
+  return tensor == nullptr ? Gradient{} : books.link(node, *tensor, [this] { return in.here(); });
+}
+
+Tensor* Torch::derive(std::span<const Value> inputs) {
+  GraphNode* node = books.new_node();
+  Tensor* result = books.fresh(in.site_key());
+  for (const Value input : inputs) {
+    result->gradient.include(link(*node, input));
+    result->key = mix(result->key, in.key_of(input));
+  }
+  if (result->gradient.needed()) result->node = node;
+  if (const auto* first = inputs.empty() ? nullptr : inputs.front().settled().as<Tensor>()) {
+    result->dtype = first->dtype;
+    result->device = first->device;
+  }
+  return result;
+}
+
+void Torch::overwrite(Write write, Value source) {
+  GraphNode* node = books.new_node();
+  if (write.tracked) write.source = link(*node, source);
+  const bool recorded =
+      write.tracked && (link(*node, write.target).needed() || write.source.needed()) && !write.target->is_integral();
+  note_write(books.write(write, recorded ? node : nullptr, in.here()));
+}
+
+Tensor* Torch::view_of(Tensor& source, View kind) {
+  Tensor* view = books.view(source, kind, source.key);
+  view->shape = nullptr;
+  view->expanded = 0;
+  view->region = {mix(source.region.key, in.site_key()) | 1U, 1};
+  if (view->view != View::Plain && view->origin == nullptr) view->origin = in.here();
+  return view;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,155 @@
+// The ops whose strides and sizes depend on their arguments. The op table says what they alias.
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+constexpr std::uint16_t kAnyDimension = 0xFFFF;
+
+/// Applies the measured op, and then lets `Refine` describe its result.
+template <void (*Refine)(Interpreter&, const Tensor&, Tensor&, const Arguments&)>
+Value refined(Interpreter& in, Arguments& arguments) {
+  const Value result = Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
+  const auto* source = arguments[0].as<Tensor>();
+  if (auto* tensor = result.as<Tensor>(); tensor != nullptr && source != nullptr && tensor != source)
+    Refine(in, *source, *tensor, arguments);
+  return result;
+}
+
+void set_shape(Tensor& tensor, const Sequence* sizes) {
+  tensor.shape = sizes;
+  tensor.rank = sizes != nullptr ? static_cast<int>(sizes->items.size()) : -1;
+}
+
+/// The result has the same elements as its source, in another arrangement.
+void keep_elements(const Tensor& source, Tensor& result) {
+  if (result.storage != source.storage) return;
+  result.region = source.region;
+  result.expanded = source.expanded != 0 ? kAnyDimension : 0;
+  if (source.expanded != 0) result.origin = source.origin;
+}
+
+void reorder(const Tensor& source, Tensor& result, bool last_two) {
+  keep_elements(source, result);
+  result.layout = source.layout == Layout::Strided ? Layout::Strided : Layout::Permuted;
+  if (last_two && source.layout == Layout::Contiguous) result.layout = Layout::Transposed;
+  if (last_two && source.layout == Layout::Transposed) result.layout = Layout::Contiguous;
+}
+
+void transpose(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& arguments) {
+  const auto is_late = [&](Value dimension) {
+    const std::int64_t given = dimension.usually().integer().value_or(-3);
+    return given < 0 ? given >= -2 : source.rank >= 0 && given >= source.rank - 2;
+  };
+  result.rank = arguments.size() == 1 ? 2 : source.rank;
+  reorder(source, result, arguments.size() == 1 || (is_late(arguments[1]) && is_late(arguments[2])));
+}
+
+void permute(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& arguments) {
+  const Sequence* order = sizes_in(arguments, 1);
+  std::int64_t fixed = 0;
+  while (order != nullptr && fixed < std::ssize(order->items) &&
+         order->items[static_cast<std::size_t>(fixed)].integer() == fixed)
+    ++fixed;
+  result.rank = order != nullptr ? static_cast<int>(order->items.size()) : source.rank;
+  reorder(source, result, order != nullptr && fixed + 2 == result.rank);
+  if (fixed == result.rank) result.layout = source.layout;
+}
+
+void reshape(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& arguments) {
+  set_shape(result, sizes_in(arguments, 1));
+  if (result.storage == source.storage) result.region = source.region;
+}
+
+void unsqueeze(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& arguments) {
+  keep_elements(source, result);
+  result.layout = source.layout;
+  result.rank = source.rank < 0 ? -1 : source.rank + 1;
+  const auto at = arguments.get(1, "dim"_sym).integer();
+  if (source.shape == nullptr || !at || std::abs(*at) > std::ssize(source.shape->items)) return;
+  Sequence* shape = make(*source.shape);
+  shape->items.insert(*at < 0 ? shape->items.end() + *at + 1 : shape->items.begin() + *at, std::int64_t{1});
+  result.shape = shape;
+}
+
+void expand(Interpreter& in, const Tensor& source, Tensor& result, const Arguments& arguments) {
+  const auto* like = arguments[1].as<Tensor>();
+  const Sequence* sizes = like != nullptr ? like->shape : sizes_in(arguments, 1);
+  std::uint16_t repeated = sizes == nullptr || sizes->items.size() > 16 || source.expanded != 0 ? kAnyDimension : 0;
+  for (std::size_t at = 0; repeated != kAnyDimension && at < sizes->items.size(); ++at) {
+    const Value size = sizes->items[at].usually();
+    const std::size_t from_end = sizes->items.size() - at;
+    const Value had = source.shape != nullptr && from_end <= source.shape->items.size()
+                          ? source.shape->items[source.shape->items.size() - from_end]
+                          : std::int64_t{1};
+    if (size.integer() != -1 && size.integer() != 1 && had.integer() == 1)
+      repeated |= static_cast<std::uint16_t>(1U << at);
+  }
+  if (sizes == nullptr && in.key_of(like != nullptr ? arguments[1] : Value{}) == source.key) repeated = 0;
+  result.rank = sizes != nullptr ? static_cast<int>(sizes->items.size()) : -1;
+  result.expanded = repeated;
+  result.layout = repeated != 0 ? Layout::Strided : source.layout;
+  if (repeated != 0 && result.view == View::Plain) result.origin = in.here();
+}
+
+Value create(Interpreter& in, Arguments& arguments) {
+  const Value result = Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
+  auto* tensor = result.as<Tensor>();
+  if (tensor != nullptr && arguments.keywords.get("out"_sym).missing())
+    set_shape(*tensor, sizes_in(arguments, spelling(arguments.callee).starts_with("Tensor.") ? 1 : 0));
+  return result;
+}
+
+/// The axes that one side of an einops pattern names, and whether it merges some of them.
+std::pair<std::vector<std::string_view>, bool> read_axes(std::string_view side) {
+  std::vector<std::string_view> axes;
+  for (std::size_t at = 0; at < side.size(); ++at) {
+    const std::size_t begin = at;
+    while (at < side.size() && (is_word_byte(side[at]) || side[at] == '.')) ++at;
+    if (at > begin && side.substr(begin, at - begin) != "1") axes.push_back(side.substr(begin, at - begin));
+  }
+  return {axes, side.find('(') != std::string_view::npos};
+}
+
+/// einops reshapes, permutes and reshapes again. Only merging axes that were moved needs a copy.
+Value rearrange(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  if (arguments[0].is<Sequence>()) return torch.apply("torch.stack"_sym, {arguments[0]});
+  Tensor* source = torch.as_tensor(arguments[0]);
+  if (source == nullptr) return {};
+  const std::string_view pattern = arguments[1].text().value_or("");
+  const auto arrow = pattern.find("->");
+  const auto [before, splits] = read_axes(pattern.substr(0, arrow));
+  const auto [after, merges] = read_axes(arrow == std::string_view::npos ? "(" : pattern.substr(arrow + 2));
+  if (arrow == std::string_view::npos || (merges && (before != after || source->layout != Layout::Contiguous)))
+    return torch.derive(std::span(arguments.positional).first(1));
+  Tensor* result = torch.view_of(*source);
+  result->rank = -1;
+  if (before != after) reorder(*source, *result, false);
+  return result;
+}
+
+}  // namespace
+
+const Sequence* sizes_in(const Arguments& arguments, std::size_t first) {
+  if (arguments.open || arguments.size() <= first) return nullptr;
+  if (const auto* sizes = arguments[first].as<Sequence>()) return sizes->open ? nullptr : sizes;
+  if (arguments.size() == first + 1 && !arguments[first].integer()) return nullptr;
+  return make_tuple({arguments.positional.begin() + static_cast<std::ptrdiff_t>(first), arguments.positional.end()});
+}
+
+const NativeTable& shape_natives() {
+  static const NativeTable table{
+      {"Tensor.transpose Tensor.swapaxes Tensor.t torch.transpose torch.swapaxes torch.t", refined<transpose>},
+      {"Tensor.permute torch.permute", refined<permute>},
+      {"Tensor.view Tensor.reshape torch.reshape", refined<reshape>},
+      {"Tensor.unsqueeze torch.unsqueeze", refined<unsqueeze>},
+      {"Tensor.expand Tensor.expand_as Tensor.broadcast_to torch.broadcast_to", refined<expand>},
+      {"torch.zeros torch.ones torch.empty torch.rand torch.randn Tensor.new_zeros Tensor.new_ones Tensor.new_empty",
+       create},
+      {"einops.rearrange", rearrange},
+  };
+  return table;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,384 @@
+// A tensor's attributes and operators, and the methods whose effect depends on dtypes and devices.
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+struct OperatorOps {
+  Operator op;
+  std::string_view method;
+  std::string_view reflected;  ///< With the tensor on the right, where that differs.
+};
+
+constexpr auto kOperators = std::to_array<OperatorOps>({
+    {Operator::Add, "add"},
+    {Operator::Subtract, "sub"},
+    {Operator::Multiply, "mul"},
+    {Operator::MatrixMultiply, "matmul", "__rmatmul__"},
+    {Operator::Divide, "div", "__rdiv__"},
+    {Operator::FloorDivide, "floor_divide"},
+    {Operator::Modulo, "remainder"},
+    {Operator::Power, "pow", "__rpow__"},
+    {Operator::ShiftLeft, "bitwise_left_shift"},
+    {Operator::ShiftRight, "bitwise_right_shift"},
+    {Operator::BitOr, "bitwise_or"},
+    {Operator::BitXor, "bitwise_xor"},
+    {Operator::BitAnd, "bitwise_and"},
+    {Operator::Equal, "eq"},
+    {Operator::NotEqual, "ne"},
+    {Operator::Less, "lt"},
+    {Operator::LessEqual, "le"},
+    {Operator::Greater, "gt"},
+    {Operator::GreaterEqual, "ge"},
+    {Operator::Negate, "neg"},
+    {Operator::Plus, "positive"},
+    {Operator::Invert, "bitwise_not"},
+});
+
+struct OperatorPaths {
+  Symbol plain{};
+  Symbol in_place{};
+  Symbol reflected{};
+};
+
+const OperatorPaths& paths_of(Operator op) {
+  static const auto paths = [] {
+    std::array<OperatorPaths, static_cast<std::size_t>(Operator::Invert) + 1> all{};
+    for (const OperatorOps& entry : kOperators) {
+      const std::string plain = "Tensor." + std::string(entry.method);
+      const Symbol in_place = find_op(intern(plain + "_")) != nullptr ? intern(plain + "_") : intern(plain);
+      all[static_cast<std::size_t>(entry.op)] = {
+          intern(plain), in_place, entry.reflected.empty() ? intern(plain) : method_path(intern(entry.reflected))};
+    }
+    return all;
+  }();
+  return paths[static_cast<std::size_t>(op)];
+}
+
+DType dtype_named(std::string_view name) {
+  if (is_one_of(name, "float float32 FloatTensor Tensor")) return DType::Float;
+  if (is_one_of(name, "half float16 bfloat16 HalfTensor BFloat16Tensor")) return DType::Half;
+  if (is_one_of(name, "double float64 DoubleTensor")) return DType::Double;
+  if (is_one_of(name, "bool BoolTensor")) return DType::Bool;
+  return is_one_of(name, "long int short byte char int8 int16 int32 int64 uint8 LongTensor IntTensor ByteTensor")
+             ? DType::Integer
+             : DType::Unknown;
+}
+
+std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
+
+/// The tensor whose `.dtype`, `.device` or `.shape` this is.
+const Tensor* described(Value value, Symbol property) {
+  const auto* unknown = value.as<Unknown>();
+  return unknown != nullptr && unknown->name == property && !unknown->sources.empty()
+             ? unknown->sources.front().as<Tensor>()
+             : nullptr;
+}
+
+bool names_dtype(Value value) {
+  const auto* unknown = value.as<Unknown>();
+  return dtype_of(value) != DType::Unknown ||
+         (unknown != nullptr && lower_case(spelling(unknown->name)).ends_with("dtype"));
+}
+
+/// Returns the tensor itself where it surely has that dtype and device already.
+Value convert(Torch& torch, Tensor& tensor, std::optional<DType> dtype, bool moves) {
+  if (!moves && (!dtype || (*dtype == tensor.dtype && tensor.dtype != DType::Unknown))) return &tensor;
+  const std::array<Value, 1> inputs{&tensor};
+  const bool integral = dtype == DType::Integer || dtype == DType::Bool;
+  Tensor* result = integral ? torch.books.fresh(0) : torch.derive(inputs);
+  result->key = tensor.key;
+  result->dtype = dtype.value_or(tensor.dtype);
+  result->device = moves ? Device::Shared : tensor.device;
+  result->layout = tensor.layout == Layout::Strided ? Layout::Contiguous : tensor.layout;
+  result->rank = tensor.rank;
+  result->shape = tensor.shape;
+  result->cast_from = tensor.cast_from != nullptr ? tensor.cast_from : &tensor;
+  return result;
+}
+
+bool is_cpu(Value device) {
+  const auto* made = device.as<Unknown>();
+  if (made != nullptr && made->name == "device"_sym && !made->sources.empty() && made->sources.front().text())
+    device = made->sources.front();
+  const Tensor* owner = described(device, "device"_sym);
+  return device.text() == "cpu" || (owner != nullptr && owner->device == Device::Host);
+}
+
+Value to(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  Tensor* tensor = torch.as_tensor(arguments[0]);
+  if (tensor == nullptr) return {};
+  const std::string_view name = last_name(arguments.callee);
+  if (name == "type" && arguments.size() == 1) return in.plain(mix(tensor->key, arguments.callee));
+  Value dtype = arguments.keywords.get("dtype"_sym);
+  Value device = arguments.keywords.get("device"_sym);
+  std::optional<DType> wanted;
+  for (const Value given : {arguments[1], arguments[2]}) {
+    if (const Tensor* like = name == "type_as" ? torch.as_tensor(given) : given.as<Tensor>()) wanted = like->dtype;
+    else if (names_dtype(given) || (name == "type" && !given.missing())) dtype = given;
+    else if (!given.flag()) device = device.or_else(given);
+  }
+  if (!dtype.missing() && !dtype.usually().is_none()) wanted = dtype_of(dtype);
+  if (dtype_named(name) != DType::Unknown) wanted = dtype_named(name);
+  const bool to_host = name == "cpu" || is_cpu(device);
+  const bool elsewhere = name == "cuda" || (!device.missing() && !device.usually().is_none());
+  const bool moves = tensor->device == Device::Host ? elsewhere && !to_host : to_host;
+  const Value result =
+      convert(torch, *tensor, wanted, moves || Interpreter::usual_truth(arguments.keywords.get("copy"_sym), false));
+  if (to_host) result.as<Tensor>()->device = Device::Host;
+  return result;
+}
+
+/// `torch.tensor` and its kin: a new leaf, whatever it is made from.
+Value construct(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  const std::string_view name = last_name(arguments.callee);
+  const Value given = arguments.keywords.get("dtype"_sym);
+  if (auto* source = arguments[0].as<Tensor>(); source != nullptr && name == "as_tensor")
+    return convert(torch, *source, given.missing() ? std::nullopt : std::optional(dtype_of(given)), false);
+  Tensor* result = torch.books.fresh(in.fresh_key());
+  Value sample = arguments[0];
+  for (int depth = 0; depth < 8 && sample.is<Sequence>() && !sample.as<Sequence>()->items.empty(); ++depth)
+    sample = sample.as<Sequence>()->items.front();
+  if (!given.missing()) result->dtype = dtype_of(given);
+  else if (dtype_named(name) != DType::Unknown) result->dtype = dtype_named(name);
+  else if (const auto* like = sample.as<Tensor>()) result->dtype = like->dtype;
+  else if (sample.number() && !sample.integer()) result->dtype = DType::Float;
+  if (arguments.keywords.get("device"_sym).missing() && !name.starts_with("new") &&
+      spelling(arguments.callee).find("cuda") == std::string_view::npos)
+    result->device = Device::Host;
+  torch.set_requires_grad(*result, arguments.keywords.get("requires_grad"_sym).or_else(false));
+  return result;
+}
+
+Value variable(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  const Tensor* source = torch.as_tensor(arguments[0]);
+  if (source == nullptr) return {};
+  Tensor* result = torch.books.detach(*source, source->key);
+  torch.set_requires_grad(*result, arguments.get(1, "requires_grad"_sym).or_else(false));
+  return result;
+}
+
+Value parameter(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  return torch.make_parameter(
+      torch.as_tensor(arguments.get(0, "data"_sym)),
+      Interpreter::usual_truth(arguments.get(1, "requires_grad"_sym), arguments.get(1, "requires_grad"_sym).missing()));
+}
+
+Value require_grad(Interpreter& in, Arguments& arguments) {
+  if (auto* tensor = arguments[0].as<Tensor>())
+    Torch::of(in).set_requires_grad(*tensor, arguments.get(1, "requires_grad"_sym).or_else(true));
+  return arguments[0];
+}
+
+Value detach_in_place(Interpreter& /*in*/, Arguments& arguments) {
+  if (auto* tensor = arguments[0].as<Tensor>()) {
+    tensor->base = nullptr;
+    tensor->node = nullptr;
+    tensor->gradient = {};
+  }
+  return arguments[0];
+}
+
+Value is_contiguous(Interpreter& in, Arguments& arguments) {
+  const auto* tensor = arguments[0].as<Tensor>();
+  return tensor == nullptr
+             ? Value{}
+             : in.condition(arguments[0], mix(0, arguments.callee), tensor->layout == Layout::Contiguous, true);
+}
+
+Value write_unmeasured(Interpreter& in, Arguments& arguments) {
+  if (auto* tensor = arguments[0].as<Tensor>())
+    Torch::of(in).overwrite({.target = tensor, .op = arguments.callee}, arguments[1]);
+  return arguments[0];
+}
+
+Value describe(Interpreter& in, Tensor& tensor, Symbol name) {
+  Unknown property{.key = mix(tensor.key, name), .name = name, .sources = {&tensor}};
+  if (name == "dtype"_sym && tensor.dtype != DType::Unknown) property.key = mix(static_cast<Key>(tensor.dtype), name);
+  if (name == "dtype"_sym && tensor.dtype == DType::Float) property.usual = in.external("torch.float32"_sym);
+  if (name == "device"_sym || name == "is_cuda"_sym) property.key = mix(0, name);
+  if (name == "ndim"_sym && tensor.rank >= 0) property.usual = std::int64_t{tensor.rank};
+  return in.adopt(std::move(property));
+}
+
+}  // namespace
+
+Symbol method_path(Symbol name) {
+  thread_local std::unordered_map<Symbol, Symbol> paths;
+  const auto [entry, fresh] = paths.try_emplace(name);
+  if (fresh) entry->second = intern("Tensor." + std::string(spelling(name)));
+  return entry->second;
+}
+
+DType dtype_of(Value value) {
+  if (const Tensor* tensor = described(value, "dtype"_sym)) return tensor->dtype;
+  value = value.usually();
+  return dtype_named(last_name(value.is<Native>() ? value.as<Native>()->name : external_path(value)));
+}
+
+const NativeTable& tensor_natives() {
+  static const NativeTable table{
+      {"Tensor.to Tensor.type Tensor.type_as Tensor.cpu Tensor.cuda Tensor.float Tensor.half Tensor.bfloat16 "
+       "Tensor.double Tensor.long Tensor.int Tensor.short Tensor.byte Tensor.bool",
+       to},
+      {"torch.tensor torch.as_tensor torch.asarray torch.from_numpy torch.Tensor torch.FloatTensor torch.DoubleTensor "
+       "torch.HalfTensor torch.LongTensor torch.IntTensor torch.ByteTensor torch.BoolTensor torch.cuda.FloatTensor "
+       "torch.cuda.LongTensor Tensor.new Tensor.new_tensor",
+       construct},
+      {"torch.autograd.Variable", variable},
+      {"torch.nn.Parameter", parameter},
+      {"torch.nn.Buffer", [](Interpreter& /*in*/, Arguments& arguments) { return arguments[0]; }},
+      {"Tensor.requires_grad_", require_grad},
+      {"Tensor.detach_ torch.detach_", detach_in_place},
+      {"Tensor.is_contiguous", is_contiguous},
+      {"Tensor.share_memory_ Tensor.retain_grad Tensor.record_stream",
+       [](Interpreter& /*in*/, Arguments& arguments) { return arguments[0]; }},
+      {"Tensor.size Tensor.dim",
+       [](Interpreter& in, Arguments& arguments) {
+         const Value property =
+             in.attribute(arguments[0], arguments.callee == "Tensor.dim"_sym ? "ndim"_sym : "shape"_sym);
+         return arguments.get(1, "dim"_sym).missing() ? property : in.item(property, arguments.get(1, "dim"_sym));
+       }},
+      {"torch.is_tensor",
+       [](Interpreter& in, Arguments& arguments) {
+         return in.library().is_instance(arguments[0], in.external("torch.Tensor"_sym));
+       }},
+      {"torch.device",
+       [](Interpreter& in, Arguments& arguments) {
+         return in.adopt({.key = mix(0, "device"_sym), .name = "device"_sym, .sources = arguments.positional});
+       }},
+  };
+  return table;
+}
+
+Value Torch::method(Tensor& tensor, Symbol name) {
+  const Symbol path = method_path(name);
+  Value callable =
+      tensor_natives().find(path).or_else(shape_natives().find(path)).or_else(autograd_natives().find(path));
+  if (callable.missing() && find_op(path) != nullptr) callable = op_native(path);
+  if (callable.missing() && spelling(name).ends_with('_') && !spelling(name).starts_with('_'))
+    callable = make_native(path, write_unmeasured);
+  return callable.missing() ? callable : bind(callable, &tensor);
+}
+
+Value Torch::attribute(Value object, Symbol name) {
+  const std::string_view text = spelling(name);
+  const bool property = is_one_of(text, "shape dtype device ndim is_cuda is_sparse is_meta layout");
+  if (auto* unknown = object.as<Unknown>()) {
+    const bool aliases = is_one_of(text, "data T mT grad requires_grad");
+    Tensor* tensor = aliases || name == "shape"_sym ? if_likely_tensor(object) : nullptr;
+    if (tensor != nullptr) return attribute(tensor, name);
+    unknown->consumed |= aliases;
+    return property ? in.unknown(Origin::Plain, mix(name == "device"_sym ? 0 : unknown->key, name), name) : Value{};
+  }
+  Tensor& tensor = *object.as<Tensor>();
+  if (property) return describe(in, tensor, name);
+  if (const Value own = tensor.attributes.get(name); !own.missing()) return own;
+  if (name == "data"_sym) return books.data(tensor);
+  if (name == "requires_grad"_sym) return tensor.requires_grad();
+  if (name == "is_leaf"_sym) return tensor.is_leaf();
+  if (name == "grad_fn"_sym) return tensor.is_leaf() ? Value(None{}) : in.external("torch.autograd.graph.Node"_sym);
+  if (name == "grad"_sym)
+    return tensor.grad != nullptr ? tensor.grad : in.unknown(Origin::Attribute, mix(tensor.key, name), name);
+  if (name == "T"_sym) return in.call(method(tensor, "t"_sym), {});
+  if (name == "mT"_sym) return in.call(method(tensor, "transpose"_sym), {std::int64_t{-1}, std::int64_t{-2}});
+  if (name == "real"_sym || name == "imag"_sym) return view_of(tensor);
+  return method(tensor, name);
+}
+
+void Torch::set_requires_grad(Tensor& tensor, Value flag) {
+  const bool wanted = Interpreter::usual_truth(flag, false);
+  // An argument that is only assumed to have a history evidently has none.
+  if (!tensor.is_leaf() && (wanted || tensor.owner().gradient.certain)) return;
+  if (wanted) tensor.base = nullptr;
+  if (wanted && tensor.origin == nullptr) tensor.origin = in.here();
+  tensor.view = wanted ? View::Plain : tensor.view;
+  tensor.node = nullptr;
+  tensor.gradient = {wanted};
+}
+
+Tensor* Torch::make_parameter(Tensor* source, bool requires_grad) {
+  Tensor* result = source != nullptr ? books.detach(*source, 0) : books.fresh(0);
+  result->key = in.fresh_key();
+  result->parameter = true;
+  result->through_data = false;
+  result->storage->parameter = result;
+  result->gradient = {requires_grad};
+  result->device = Device::Shared;
+  if (result->dtype == DType::Unknown) result->dtype = DType::Float;
+  if (result->expanded == 0) result->origin = in.here();
+  return result;
+}
+
+bool Torch::set_attribute(Value object, Symbol name, Value value) {
+  if (auto* instance = object.as<Instance>()) note_attribute(*instance, name, value);
+  Tensor* tensor = object.as<Tensor>();
+  if (object.is<Unknown>() && (name == "data"_sym || name == "requires_grad"_sym))
+    tensor =
+        name == "data"_sym && object.as<Unknown>()->name != "bias"_sym ? if_likely_tensor(object) : as_tensor(object);
+  if (tensor == nullptr) return false;
+  if (name == "requires_grad"_sym) {
+    set_requires_grad(*tensor, value);
+  } else if (name == "grad"_sym) {
+    tensor->grad = value.as<Tensor>();
+  } else if (name != "data"_sym) {
+    tensor->attributes.set(name, value);
+  } else {
+    const Tensor* given = as_tensor(value);
+    const Tensor& source = given != nullptr ? *given : *books.fresh(0);
+    // A cast, or a move to another device, leaves the values as they were.
+    const bool same_values = source.storage == tensor->storage ||
+                             (source.cast_from != nullptr && source.cast_from->storage == tensor->storage);
+    if (!same_values)
+      note_write(books.write({.target = tensor,
+                              .kind = Write::Kind::Reassigned,
+                              .source = source.owner().gradient,
+                              .tracked = false,
+                              .versioned = false},
+                             nullptr, in.here()));
+    if (same_values && source.storage != tensor->storage) return true;
+    tensor->storage = source.storage;
+    tensor->expanded = source.expanded;
+    if (tensor->parameter) tensor->storage->parameter = tensor;
+  }
+  return true;
+}
+
+Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
+  if (left.is<Sequence>() || left.is<Instance>() || right.is<Instance>() ||
+      (left.is<Sequence>() && right.is<Sequence>()))
+    return {};
+  const auto is_input = [&](Value value) {
+    const auto* unknown = value.as<Unknown>();
+    return unknown != nullptr && unknown->usual.missing() &&
+           (unknown->origin != Origin::Argument || op == Operator::MatrixMultiply || value == assumptions.first_input);
+  };
+  // An accumulator may start as a number, but what a model computed or was first given is a tensor.
+  for (const Value operand : {left, right}) {
+    if (is_input(operand) && (books.application == nullptr || operand.as<Unknown>()->origin == Origin::Attribute) &&
+        !right.is<Sequence>())
+      if_likely_tensor(operand);
+  }
+  left = left.settled();
+  right = right.settled();
+  const OperatorPaths& paths = paths_of(op);
+  if (left.is<Tensor>()) return apply(in_place ? paths.in_place : paths.plain, {left, right});
+  if (auto* unknown = left.as<Unknown>()) unknown->consumed = true;
+  return right.is<Tensor>() ? apply(paths.reflected, {right, left}) : Value{};
+}
+
+Value Torch::deep_copy(Tensor& tensor) {
+  Tensor* copy = tensor.parameter ? make_parameter(nullptr, false) : books.fresh(in.fresh_key());
+  copy->gradient = {tensor.requires_grad()};
+  copy->dtype = tensor.dtype;
+  copy->device = tensor.device;
+  return copy;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,165 @@
+// What the names in torch, and in the libraries around it, stand for.
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+struct ModelPrefix {
+  std::string_view prefix;
+  std::string_view file;
+};
+
+/// The model that describes a package. The first that fits is used.
+constexpr auto kModels = std::to_array<ModelPrefix>({
+    {"torch.nn.", "torch_nn"},
+    {"torch.optim.", "torch_optim"},
+    {"torch.distributed.nn.", ""},
+    {"torch.distributed._", ""},
+    {"torch.distributed.", "torch_distributed"},
+    {"torch.", "torch_autograd"},
+    {"accelerate.", "ecosystem"},
+    {"einops.", "ecosystem"},
+    {"lightning.", "ecosystem"},
+    {"pytorch_lightning.", "ecosystem"},
+});
+
+Value find_native(Symbol path) {
+  for (const auto table : {tensor_natives, shape_natives, autograd_natives, module_natives, function_natives}) {
+    if (const Value native = table().find(path, spelling(path).starts_with("intrinsics.")); !native.missing())
+      return native;
+  }
+  return {};
+}
+
+Value from_model(Interpreter& in, std::string_view path, Symbol name) {
+  const auto* model =
+      std::ranges::find_if(kModels, [&](const ModelPrefix& entry) { return path.starts_with(entry.prefix); });
+  if (model == kModels.end() || model->file.empty()) return {};
+  Frame& frame = in.module(model_file(model->file));
+  const auto* bindings = frame.scope->find(name);
+  return bindings != nullptr && bindings->front().alias == nullptr ? in.member(frame, name) : Value{};
+}
+
+void collect_tensors(Torch& torch, Value value, int depth, Vector<Tensor*>& found) {
+  value = value.settled();
+  if (depth > 5 || torch.in.halted()) return;
+  torch.in.charge(1);
+  const auto inner = [&](Value part) { collect_tensors(torch, part, depth + 1, found); };
+  if (auto* tensor = value.as<Tensor>()) {
+    found.push_back(tensor);
+  } else if (const auto* sequence = value.as<Sequence>()) {
+    std::ranges::for_each(sequence->items, inner);
+  } else if (const auto* dict = value.as<Dict>()) {
+    std::ranges::for_each(dict->entries, inner, &Dict::Entry::value);
+  } else if (const auto* instance = value.as<Instance>(); instance != nullptr && !torch.is_module(value)) {
+    std::ranges::for_each(instance->attributes, inner, &Attributes::Entry::second);
+    inner(instance->contents);
+  } else if (const auto* unknown = value.as<Unknown>()) {
+    if (Tensor* history = Torch::history_of(*unknown)) found.push_back(history);
+    if (unknown->origin == Unknown::Origin::Result)
+      std::ranges::for_each(unknown->attributes, inner, &Attributes::Entry::second);
+  }
+}
+
+}  // namespace
+
+Torch::Torch(Interpreter& interpreter, Events& events) : in(interpreter), events(events), books(events) {
+  interpreter.attach(*this);
+}
+
+Value Torch::resolve(Symbol path) {
+  const std::string_view dotted = spelling(path);
+  if (dotted.find('.') == std::string_view::npos) return {};
+  if (const Value native = find_native(path); !native.missing()) return native;
+  if (find_op(path) != nullptr) return op_native(path);
+  const Symbol name = intern(dotted.substr(dotted.rfind('.') + 1));
+  if (dotted.starts_with("torch.Tensor.")) return resolve(method_path(name));
+  return dotted.starts_with("torch.nn.") ? resolve_torch(dotted, name) : from_model(in, dotted, name);
+}
+
+/// torch.nn's classes can be imported from several of its submodules.
+Value Torch::resolve_torch(std::string_view path, Symbol name) {
+  if (path.find(".quantized.") != std::string_view::npos || path.find(".intrinsic.") != std::string_view::npos)
+    return {};
+  if (name == "Parameter"_sym) return in.external("torch.nn.Parameter"_sym);
+  if (find_layer(name) != nullptr || layer_deriving_from(name) != Symbol::Empty) return layer_class(name);
+  return from_model(in, path, name);
+}
+
+Symbol Torch::conventional_path(Symbol name) {
+  static const std::unordered_map<Symbol, Symbol> kUsual{
+      {"nn"_sym, "torch.nn"_sym},
+      {"F"_sym, "torch.nn.functional"_sym},
+      {"Function"_sym, "torch.autograd.Function"_sym},
+      {"autograd"_sym, "torch.autograd"_sym},
+      {"optim"_sym, "torch.optim"_sym},
+      {"Tensor"_sym, "torch.Tensor"_sym},
+  };
+  if (const auto found = kUsual.find(name); found != kUsual.end()) return found->second;
+  const char initial = spelling(name).front();
+  const bool in_nn = initial >= 'A' && initial <= 'Z' &&
+                     (find_layer(name) != nullptr ||
+                      is_one_of(spelling(name), "Module Sequential ModuleList ModuleDict Parameter ParameterList"));
+  return in_nn ? intern("torch.nn." + std::string(spelling(name))) : Symbol::Empty;
+}
+
+Class& Torch::model_class(std::string_view file, Symbol name) {
+  if (auto* type = in.member(in.module(model_file(file)), name).as<Class>()) return *type;
+  return *in.make_class(name, {});  // The run is already over.
+}
+
+Class& Torch::module_class() {
+  if (module_class_ == nullptr) module_class_ = &model_class("torch_nn", "Module"_sym);
+  return *module_class_;
+}
+
+Class& Torch::function_class() { return model_class("torch_autograd", "Function"_sym); }
+
+bool Torch::is_module(Value value) {
+  const auto* instance = value.as<Instance>();
+  return instance != nullptr && instance->type->derives_from(&module_class());
+}
+
+void Torch::complete(Class& type) {
+  const auto defines = [&](Symbol name) { return type.members->scope->find(name) != nullptr; };
+  if (type.derives_from(&function_class())) return;
+  Class* base = nullptr;
+  if (defines("training_step"_sym)) {
+    base = &model_class("ecosystem", "LightningModule"_sym);
+  } else if (defines("forward"_sym)) {
+    const Node& forward = *type.members->scope->find("forward"_sym)->back().statement;
+    const bool of_instance = forward.is(Syntax::Function) && forward[1].size > 0 && forward[1][0].name() == "self"_sym;
+    if (of_instance) base = &module_class();
+    else if (defines("backward"_sym)) base = &function_class();
+  }
+  if (base == nullptr) return;
+  for (Class* ancestor : base->order) {
+    if (!type.derives_from(ancestor)) type.order.push_back(ancestor);
+  }
+}
+
+Value Torch::is_instance(Value value, Value type) {
+  const auto* native = type.as<Native>();
+  if (native == nullptr || !spelling(native->name).starts_with("torch.")) return {};
+  const bool any_tensor = native->name == "torch.Tensor"_sym || native->name == "torch.autograd.Variable"_sym;
+  if (const auto* tensor = value.as<Tensor>())
+    return any_tensor || (native->name == "torch.nn.Parameter"_sym && tensor->parameter);
+  const auto* unknown = value.as<Unknown>();
+  if (unknown == nullptr || unknown->origin == Unknown::Origin::Plain) return false;
+  return in.condition(value, in.key_of(type), unknown->usual.missing() ? Value{} : false, any_tensor,
+                      any_tensor ? type : Value{});
+}
+
+Vector<Tensor*> Torch::tensors_in(Value value) {
+  Vector<Tensor*> found;
+  collect_tensors(*this, value, 0, found);
+  return found;
+}
+
+void Torch::backward(const Vector<Tensor*>& roots, Backward backward) {
+  if (in.halted()) return;
+  backward.site = in.here();
+  in.charge(books.backward(roots, backward, [this](Application& application) { run_backward(application); }) / 8);
+}
+
+}  // namespace torchvet

@@ -1,0 +1,211 @@
+// When an unknown value is taken for a tensor, and what is then assumed of it.
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+/// Methods that neither NumPy, Python's containers nor Modules have.
+constexpr std::string_view kTensorOnly =
+    "view view_as unsqueeze permute contiguous detach clone expand expand_as masked_fill numel chunk unbind type_as "
+    "narrow "
+    "clamp clamp_min clamp_max index_select gather new_zeros new_ones new_empty new_full new_tensor repeat_interleave "
+    "unflatten long bmm mm matmul topk";
+/// Methods of a Module that return it.
+constexpr std::string_view kReturnsModule = "to cuda eval train share_memory";
+
+/// Words that mark an argument as data which needs no gradient.
+constexpr std::string_view kIntegerWords =
+    "id ids idx idxs index indices indexes ind inds label labels length lengths lens seqlens size sizes shape shapes "
+    "count counts position positions offsets classes";
+constexpr std::string_view kConstantWords =
+    "mask masks target targets gt time times timestep timesteps t step steps sigma sigmas noise pos cos sin freqs freq "
+    "grid cache past padding cu truth true reward rewards done dones";
+
+bool has_word(Symbol name, std::string_view words) {
+  const std::string lowered = lower_case(spelling(name));
+  return std::ranges::any_of(split(lowered, '_'), [&](std::string_view word) { return is_one_of(word, words); });
+}
+
+/// The entry point's argument that a value is, or is a part of.
+const Unknown* argument_behind(const Unknown& unknown) {
+  const Unknown* part = &unknown;
+  while ((part->origin == Origin::Item || part->origin == Origin::Attribute) && part->parent != nullptr)
+    part = part->parent;
+  return part->origin == Origin::Argument ? part : nullptr;
+}
+
+bool has_slices(Value index) {
+  const auto* tuple = index.as<Sequence>();
+  return tuple != nullptr &&
+         std::ranges::any_of(tuple->items, [](Value part) { return part.is<Slice>() || part.is_none(); });
+}
+
+/// Stands for all the parameters of a Module that is not known.
+Tensor* hidden_parameter(const Unknown& module) { return module.attributes.get("?parameter"_sym).as<Tensor>(); }
+
+}  // namespace
+
+Tensor* Torch::history_of(const Unknown& unknown) {
+  const Unknown* part = &unknown;
+  while ((part->origin == Origin::Item || part->origin == Origin::Attribute) && part->parent != nullptr)
+    part = part->parent;
+  return part->history;
+}
+
+Tensor* Torch::as_tensor(Value value) {
+  value = value.settled();
+  auto* unknown = value.as<Unknown>();
+  if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External)
+    return value.as<Tensor>();
+  return make_tensor_of(*unknown).as<Tensor>();
+}
+
+Tensor* Torch::if_likely_tensor(Value value) {
+  const auto* unknown = value.settled().as<Unknown>();
+  if (unknown == nullptr) return value.settled().as<Tensor>();
+  const bool input = assumptions.model_inputs && unknown->origin == Origin::Argument &&
+                     !has_word(unknown->name, "size sizes shape shapes");
+  const bool weight = unknown->origin == Origin::Attribute && unknown->name == "weight"_sym;
+  return input || weight || (unknown->origin != Origin::Attribute && history_of(*unknown) != nullptr) ? as_tensor(value)
+                                                                                                      : nullptr;
+}
+
+void Torch::prove_tensor(Value value) {
+  const auto* unknown = value.settled().as<Unknown>();
+  if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External) return;
+  if (in.path().experience.tensors.insert(unknown->key).second) in.path().learned_late = true;
+}
+
+Tensor* Torch::assume_argument(const Unknown& unknown, const Unknown& argument) {
+  Tensor* tensor = books.fresh(unknown.key);
+  tensor->born = tensor->storage->born = 0;
+  const std::string_view annotated = argument.sources.empty() ? "" : argument.sources.front().text().value_or("");
+  const bool named_integer =
+      has_word(unknown.name, kIntegerWords) && !has_word(unknown.name, "emb embed embeds embedding embeddings logits");
+  if (is_one_of(annotated, "LongTensor IntTensor") || (named_integer && annotated != "FloatTensor"))
+    tensor->dtype = DType::Integer;
+  else if (annotated == "BoolTensor") tensor->dtype = DType::Bool;
+  else if (!has_word(unknown.name, kConstantWords) || has_word(unknown.name, "pred logits"))
+    tensor->dtype = DType::Float;
+  if (tensor->dtype == DType::Float && assumptions.need_grad &&
+      (unknown.origin != Origin::Attribute || assumptions.model_inputs)) {
+    tensor->gradient.assumed = unknown.key;
+    tensor->node = make(GraphNode{});
+  }
+  return tensor;
+}
+
+Value Torch::make_tensor_of(Unknown& unknown) {
+  if (!unknown.became.missing()) return unknown.became;
+  if (unknown.consumed) prove_tensor(&unknown);
+  const bool attribute = unknown.origin == Origin::Attribute;
+  // What only a tensor has, or gives, proves that the value it was taken from is one.
+  if (unknown.parent != nullptr && ((attribute && unknown.name == "data"_sym) ||
+                                    (unknown.origin == Origin::Item && has_slices(unknown.sources.front())))) {
+    if (const Tensor* whole = attribute ? as_tensor(unknown.parent) : nullptr)
+      return unknown.became = books.data(*whole);
+    prove_tensor(unknown.parent);
+  }
+  if (unknown.origin == Origin::Arithmetic && unknown.sources[0].is<Unknown>() != unknown.sources[1].is<Unknown>()) {
+    for (const Value operand : unknown.sources) prove_tensor(operand);
+  }
+  if (attribute && (unknown.name == "weight"_sym || unknown.name == "bias"_sym)) {
+    Tensor* parameter = make_parameter(nullptr, true);
+    parameter->origin = nullptr;
+    parameter->gradient = {false, unknown.key};
+    return unknown.became = parameter;
+  }
+  if (const Unknown* argument = argument_behind(unknown)) return unknown.became = assume_argument(unknown, *argument);
+  Tensor* tensor = books.fresh(unknown.key);
+  if (const Tensor* history = history_of(unknown)) {
+    tensor->node = history->node;
+    tensor->gradient.assumed = history->node != nullptr ? unknown.key : 0;
+    tensor->dtype = DType::Float;
+  }
+  return unknown.became = tensor;
+}
+
+Value Torch::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& arguments) {
+  const std::string_view text = spelling(name);
+  if (is_one_of(text, "backward manual_backward")) {
+    // Frameworks take the loss as an argument.
+    const bool given_loss = arguments[0].is<Tensor>() && history_of(receiver) == nullptr;
+    if (Tensor* loss = given_loss ? arguments[0].as<Tensor>() : as_tensor(&receiver)) {
+      Arguments rest = given_loss ? arguments.without_first() : arguments;
+      return in.call(method(*loss, "backward"_sym), rest);
+    }
+  }
+  if (is_one_of(text, "parameters named_parameters") ||
+      (text == "requires_grad_" && history_of(receiver) == nullptr && receiver.origin != Origin::Argument)) {
+    if (hidden_parameter(receiver) == nullptr) receiver.attributes.set("?parameter"_sym, make_parameter(nullptr, true));
+    Tensor* parameter = hidden_parameter(receiver);
+    parameter->origin = nullptr;
+    if (text == "requires_grad_") {
+      set_requires_grad(*parameter, arguments.get(0, "requires_grad"_sym).or_else(true));
+      return &receiver;
+    }
+    const Value element =
+        text == "parameters" ? Value(parameter) : make_tuple({in.plain(mix(receiver.key, name)), parameter});
+    return make(Sequence{.kind = Sequence::Kind::List, .items = {element}, .open = true});
+  }
+  const Symbol path = method_path(name);
+  if (find_op(path) == nullptr && !tensor_natives().has(path))
+    return is_one_of(text, kReturnsModule) ? &receiver : Value{};
+  const bool only_tensors =
+      is_one_of(text, kTensorOnly) || text.ends_with('_') || (is_one_of(text, "size dim") && arguments.size() <= 1);
+  // Containers have these too.
+  const bool ambiguous =
+      is_one_of(text, "values index count sort split to type cuda cpu") && receiver.origin != Origin::Argument;
+  if (Tensor* tensor =
+          only_tensors ? as_tensor(&receiver) : (ambiguous || text == "values" ? nullptr : if_likely_tensor(&receiver)))
+    return in.call(method(*tensor, name), arguments);
+  receiver.consumed = true;
+  return is_one_of(text, kReturnsModule) ? &receiver : Value{};
+}
+
+Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
+  Unknown* callee = result.parent;
+  Unknown* receiver = callee != nullptr && callee->origin == Origin::Attribute ? callee->parent : nullptr;
+  if (receiver != nullptr && receiver->became.is<Tensor>())
+    return in.call(in.attribute(receiver->became, callee->name), arguments);
+  if (receiver != nullptr) {
+    if (const Value answer = call_method_of_unknown(*receiver, callee->name, arguments); !answer.missing())
+      return answer;
+  }
+  GraphNode* node = books.new_node();
+  bool given_tensors = false;
+  bool needs_grad = false;
+  const auto take = [&](Value source) {
+    const auto* unknown = source.settled().as<Unknown>();
+    const bool input = unknown != nullptr && assumptions.model_inputs && unknown->origin == Origin::Argument &&
+                       unknown->usual.missing() && !has_word(unknown->name, kIntegerWords) &&
+                       !has_word(unknown->name, kConstantWords);
+    given_tensors |= input;
+    needs_grad |= input && assumptions.need_grad;
+    if (source.is<Instance>()) return;
+    for (Tensor* tensor : tensors_in(source)) {
+      given_tensors = true;
+      needs_grad |= link(*node, tensor).needed();
+    }
+  };
+  std::ranges::for_each(result.sources, take);
+  if (receiver != nullptr) take(receiver);
+  if (!given_tensors) return {};
+  // Something that is held or passed in, and is called with tensors, is taken for a Module that trains.
+  if (callee != nullptr && receiver == nullptr && callee->origin != Origin::External) {
+    Tensor* parameter = hidden_parameter(*callee);
+    if (parameter != nullptr && needs_grad && books.grad_mode)
+      books.save(*node, {parameter, callee->name, Saved::Role::State}, in.here());
+    needs_grad |= parameter == nullptr || link(*node, parameter).needed();
+  }
+  result.history = books.fresh(result.key);
+  if (needs_grad && books.grad_mode) {
+    result.history->node = node;
+    result.history->gradient.assumed = result.key;
+  }
+  return {};
+}
+
+}  // namespace torchvet
