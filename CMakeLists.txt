@@ -22,6 +22,8 @@ target_compile_options(torchvet_options INTERFACE -Wall -Wextra -Wno-missing-fie
 
 # Each layer links only the one before it.
 add_subdirectory(grammar)
+add_subdirectory(analyzers)
+add_subdirectory(server)
 if(TORCHVET_TESTS)
   enable_testing()
   add_subdirectory(tests)

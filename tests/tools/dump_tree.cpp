@@ -52,7 +52,8 @@ int main() {
     const Tree tree = parse_python(decoded.text);
     std::string out;
     if (decoded.problem) out += decoded.problem->message;
-    for (const Problem& problem : tree.problems) out.append(problem.message).append(" at byte " + std::to_string(problem.range.begin));
+    for (const Problem& problem : tree.problems)
+      out.append(problem.message).append(" at byte " + std::to_string(problem.range.begin));
     dump(tree, tree.root(), out);
     std::cout << out << '\n';
   }

@@ -1,0 +1,39 @@
+#include <nlohmann/json.hpp>
+
+#include "analyzers/rules/rule.h"
+#include "server/report/report.h"
+
+namespace torchvet {
+
+std::string format_json(std::span<const Finding> findings) {
+  using Json = nlohmann::ordered_json;
+  const auto to_json = [](Position position) { return Json{{"row", position.row}, {"column", position.column}}; };
+  Places places;
+  Json all = Json::array();
+  for (const Finding& finding : findings) {
+    Json related = Json::array();
+    for (const Label& label : finding.related) {
+      related.push_back({{"filename", label.file->path},
+                         {"location", to_json(places.begin(label))},
+                         {"end_location", to_json(places.end(label))},
+                         {"message", label.message}});
+    }
+    all.push_back({
+        {"code", finding.code},
+        {"name", find_rule(finding.code)->name},
+        {"severity", spelling(finding.severity)},
+        {"message", finding.message},
+        {"help", finding.help},
+        {"filename", finding.place.file->path},
+        {"cell", nullptr},
+        {"location", to_json(places.begin(finding.place))},
+        {"end_location", to_json(places.end(finding.place))},
+        {"related", std::move(related)},
+        {"fix", nullptr},
+    });
+  }
+  // A file's name need not be valid UTF-8.
+  return all.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace torchvet

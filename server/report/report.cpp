@@ -1,0 +1,44 @@
+#include "server/report/report.h"
+
+#include <filesystem>
+
+namespace torchvet {
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    const bool c1_control = byte == 0xC2 && at + 1 < text.size() && static_cast<unsigned char>(text[at + 1]) < 0xA0;
+    if (byte < 0x20) result.append("\xE2\x90").push_back(static_cast<char>(0x80 + byte));  // Its Control Picture.
+    else if (byte == 0x7F || c1_control) result += "\uFFFD";
+    else result += text[at];
+    at += c1_control ? 1 : 0;
+  }
+  return result;
+}
+
+std::string_view spelling(Severity severity) { return severity == Severity::Error ? "error" : "warning"; }
+
+std::string Places::describe(const Label& label) {
+  std::string_view path = label.file->path;
+  if (const std::string here = std::filesystem::current_path() / ""; path.starts_with(here))
+    path.remove_prefix(here.size());
+  const Position position = begin(label);
+  return printable(path) + ":" + std::to_string(position.row) + ":" + std::to_string(position.column);
+}
+
+std::string format_concise(std::span<const Finding> findings) {
+  Places places;
+  std::string out;
+  for (const Finding& finding : findings) {
+    out.append(places.describe(finding.place))
+        .append(": ")
+        .append(finding.code)
+        .append(" ")
+        .append(printable(finding.message))
+        .append("\n");
+  }
+  return out;
+}
+
+}  // namespace torchvet

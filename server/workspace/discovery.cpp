@@ -1,0 +1,111 @@
+#include "server/workspace/discovery.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "grammar/text.h"
+#include "server/workspace/disk.h"
+#include "server/workspace/usage_error.h"
+
+namespace torchvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSkippedFolders =
+    ".git .hg .svn .venv venv .tox .nox .eggs .direnv .mypy_cache .ruff_cache .pytest_cache .ipynb_checkpoints "
+    "__pycache__ __pypackages__ node_modules site-packages _build dist";
+
+bool is_skipped(const fs::path& folder) {
+  const bool is_package = is_file(folder / "__init__.py");
+  if (is_one_of(folder.filename().native(), kSkippedFolders) || folder.filename() == "build") return !is_package;
+  return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta");
+}
+
+void add_folder(const fs::path& folder, SettingsFinder& finder, std::set<std::string>& found) {
+  const Settings& settings = finder.of_folder(folder);
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const fs::path& path = entry->path();
+    std::error_code ignored;
+    if (settings.matches(settings.exclude, path)) continue;
+    // Links to folders are not followed, so there are no loops.
+    if (entry->is_directory(ignored)) {
+      if (!entry->is_symlink(ignored) && !is_skipped(path)) add_folder(path, finder, found);
+    } else if (path.extension() == ".py" && !entry->is_other(ignored)) {
+      found.insert(path);
+    }
+  }
+  if (error) found.insert(folder);
+}
+
+fs::path above_packages(fs::path folder) {
+  while (folder.has_relative_path() && is_file(folder / "__init__.py")) folder = folder.parent_path();
+  return folder;
+}
+
+/// The `site-packages` of the environment in the settings, else of the active one, else of the project's `.venv`.
+void add_environment(const Settings& settings, const fs::path& project, std::vector<fs::path>& roots) {
+  std::optional<fs::path> environment = settings.environment;
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
+    if (!environment && value != nullptr && *value != '\0') environment = normal_path(value);
+  }
+  std::set<fs::path> found;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(environment.value_or(project / ".venv") / "lib", error)) {
+    if (entry.path().filename().native().starts_with("python") && is_folder(entry.path() / "site-packages"))
+      found.insert(entry.path() / "site-packages");
+  }
+  if (found.empty() && settings.environment) found.insert(*settings.environment);
+  roots.insert(roots.end(), found.begin(), found.end());
+}
+
+}  // namespace
+
+std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings) {
+  std::set<std::string> found;
+  for (const std::string& given : paths) {
+    std::error_code error;
+    if (!fs::exists(given, error))
+      throw UsageError("cannot check `" + given + "`: " + (error ? error.message() : "no such file or folder"));
+    if (is_folder(given)) add_folder(normal_path(given), settings, found);
+    else found.insert(normal_path(given));
+  }
+  return {found.begin(), found.end()};
+}
+
+fs::path project_folder(const fs::path& folder) {
+  for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
+    if (is_file(above / "pyproject.toml") || is_folder(above / ".git") || is_file(above / ".git")) return above;
+  }
+  return above_packages(folder);
+}
+
+std::vector<std::string> find_import_roots(const fs::path& folder, const Settings& settings,
+                                           const std::vector<fs::path>& given) {
+  fs::path project = project_folder(folder);
+  for (const fs::path& root : given) {
+    if (project.native().starts_with(root.native() + "/") && !is_file(project / "pyproject.toml"))
+      project = above_packages(root);
+  }
+  std::vector<fs::path> roots = settings.source_roots;
+  // A script is run from its own folder or from any folder above it.
+  for (fs::path above = above_packages(folder); above.native().starts_with(project.native());
+       above = above.parent_path()) {
+    roots.push_back(above);
+    if (!above.has_relative_path()) break;
+  }
+  roots.insert(roots.end(), {above_packages(folder), project, project / "src"});
+  add_environment(settings, project, roots);
+  roots.push_back(folder);
+  std::vector<std::string> unique;
+  for (const fs::path& root : roots) {
+    if (std::ranges::find(unique, root.native()) == unique.end() && is_folder(root)) unique.push_back(root);
+  }
+  return unique;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "server/workspace/settings.h"
+
+namespace torchvet {
+
+/// The Python files in the folders among `paths`, and the files among them, sorted. A folder that cannot be listed is
+/// kept, so that it gets TV001. A missing path throws a UsageError.
+std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings);
+
+/// The nearest folder above with a `pyproject.toml` or `.git`, else the one that holds the top package.
+std::filesystem::path project_folder(const std::filesystem::path& folder);
+
+/// Where absolute imports are looked for from `folder`, in order. A folder that was `given` to check counts as a
+/// project.
+std::vector<std::string> find_import_roots(const std::filesystem::path& folder, const Settings& settings,
+                                           const std::vector<std::filesystem::path>& given);
+
+}  // namespace torchvet

@@ -1,0 +1,25 @@
+#include "server/workspace/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <future>
+#include <vector>
+
+namespace torchvet {
+
+void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
+  const char* setting = std::getenv("TORCHVET_THREADS");  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
+  const std::size_t wanted = setting != nullptr ? std::strtoul(setting, nullptr, 10) : 0;
+  const std::size_t threads = std::min<std::size_t>(count, wanted > 0 ? wanted : std::thread::hardware_concurrency());
+  std::atomic<std::size_t> next = 0;
+  const auto drain = [&] {
+    for (std::size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < threads) helpers.push_back(std::async(std::launch::async, drain));
+  drain();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace torchvet

@@ -1,0 +1,143 @@
+#include "server/workspace/settings.h"
+
+#include <fnmatch.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <array>
+
+#include "server/workspace/disk.h"
+#include "server/workspace/usage_error.h"
+
+namespace torchvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto kKeys = std::to_array<std::string_view>(
+    {"select", "ignore", "exclude", "per-file-ignores", "src", "environment", "inference-only"});
+
+class SettingsReader {
+ public:
+  explicit SettingsReader(fs::path file) : file_(std::move(file)) { settings_.folder = file_.parent_path(); }
+
+  /// Null for a `pyproject.toml` that has no table for us.
+  std::shared_ptr<const Settings> read() && {
+    std::string text;
+    if (const std::error_code error = read_bytes(file_, text))
+      throw UsageError("cannot read " + file_.string() + ": " + error.message());
+    const bool shared = file_.filename() == "pyproject.toml";
+    // Someone else's broken file is not ours to complain of.
+    if (shared && text.find("torchvet") == std::string::npos) return nullptr;
+    toml::table document;
+    try {
+      document = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+      throw UsageError(place(error.source()) + ": " + std::string(error.description()));
+    }
+    const toml::node* ours = shared ? document["tool"]["torchvet"].node() : &document;
+    if (ours == nullptr) return nullptr;
+    for (const auto& [key, value] : table(*ours, "tool.torchvet")) read_entry(key, value);
+    return std::make_shared<Settings>(std::move(settings_));
+  }
+
+ private:
+  [[nodiscard]] std::string place(const toml::source_region& region) const {
+    return file_.string() + ":" + std::to_string(region.begin.line);
+  }
+
+  [[noreturn]] void wrong_type(const toml::node& value, std::string_view key, std::string_view wanted) const {
+    throw UsageError(place(value.source()) + ": `" + std::string(key) + "` must be " + std::string(wanted));
+  }
+
+  [[nodiscard]] const toml::table& table(const toml::node& value, std::string_view key) const {
+    if (!value.is_table()) wrong_type(value, key, "a table");
+    return *value.as_table();
+  }
+
+  [[nodiscard]] std::vector<std::string> strings(const toml::node& value, std::string_view key) const {
+    if (!value.is_array()) wrong_type(value, key, "a list of strings");
+    std::vector<std::string> result;
+    for (const toml::node& element : *value.as_array()) {
+      if (!element.is_string()) wrong_type(element, key, "a list of strings");
+      result.push_back(element.as_string()->get());
+    }
+    return result;
+  }
+
+  [[nodiscard]] Selectors selectors(const toml::node& value, std::string_view key) const {
+    Selectors result = strings(value, key);
+    validate(result, place(value.source()));
+    return result;
+  }
+
+  void read_entry(const toml::key& key, const toml::node& value) {
+    const std::string_view name = key.str();
+    if (name == "select") settings_.selection.select = selectors(value, name);
+    else if (name == "ignore") settings_.selection.ignore = selectors(value, name);
+    else if (name == "exclude") settings_.exclude = strings(value, name);
+    else if (name == "inference-only") settings_.inference_only = strings(value, name);
+    else if (name == "src") {
+      for (const std::string& root : strings(value, name))
+        settings_.source_roots.push_back(normal_path(settings_.folder / root));
+    } else if (name == "per-file-ignores") {
+      for (const auto& [pattern, codes] : table(value, name))
+        settings_.per_file_ignores.emplace_back(pattern.str(), selectors(codes, pattern.str()));
+    } else if (name == "environment") {
+      if (!value.is_string()) wrong_type(value, name, "a string");
+      settings_.environment = normal_path(settings_.folder / value.as_string()->get());
+    } else {
+      throw UsageError(place(key.source()) + ": unknown setting `" + std::string(name) + "`; did you mean `" +
+                       std::string(nearest(name, kKeys)) + "`?");
+    }
+  }
+
+  fs::path file_;
+  Settings settings_;
+};
+
+bool fits(std::string pattern, const fs::path& relative) {
+  if (pattern.ends_with('/')) pattern.pop_back();
+  const bool anchored = pattern.starts_with("./");
+  if (anchored) pattern.erase(0, 2);
+  // `*` crosses folders, so `**/` has only to be allowed to match nothing.
+  std::string shallow = pattern;
+  for (auto at = shallow.find("**/"); at != std::string::npos; at = shallow.find("**/")) shallow.erase(at, 3);
+  const auto is = [](const std::string& glob, const fs::path& path) {
+    return fnmatch(glob.c_str(), path.c_str(), 0) == 0;
+  };
+  for (fs::path part = relative; !part.empty(); part = part.parent_path()) {
+    if (is(pattern, part) || is(shallow, part) || (!anchored && is(pattern, part.filename()))) return true;
+  }
+  return pattern == "." || pattern.empty();
+}
+
+}  // namespace
+
+bool Settings::matches(const std::vector<std::string>& patterns, const fs::path& path) const {
+  return std::ranges::any_of(
+      patterns, [&](const std::string& pattern) { return fits(pattern, path.lexically_relative(folder)); });
+}
+
+bool Settings::ignores(const fs::path& path, std::string_view code) const {
+  return std::ranges::any_of(per_file_ignores, [&](const auto& entry) {
+    return specificity(entry.second, code) >= 0 && matches({entry.first}, path);
+  });
+}
+
+const Settings& SettingsFinder::of_folder(const fs::path& folder) {
+  const std::scoped_lock lock(mutex_);
+  return isolated_ ? *defaults_ : *find(folder);
+}
+
+std::shared_ptr<const Settings> SettingsFinder::find(const fs::path& folder) {
+  if (const auto known = known_.find(folder); known != known_.end()) return known->second;
+  std::shared_ptr<const Settings> found;
+  for (const char* name : {".torchvet.toml", "torchvet.toml", "pyproject.toml"}) {
+    if (!found && is_file(folder / name)) found = SettingsReader(folder / name).read();
+  }
+  if (!found) found = folder.has_relative_path() ? find(folder.parent_path()) : defaults_;
+  return known_[folder] = found;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "server/workspace/selection.h"
+
+namespace torchvet {
+
+/// The contents of `torchvet.toml`, or of `[tool.torchvet]`. See docs/settings.md.
+struct Settings {
+  std::filesystem::path folder;  ///< Paths and patterns are relative to it.
+  Selection selection;
+  std::vector<std::string> exclude;
+  std::vector<std::string> inference_only;
+  std::vector<std::pair<std::string, Selectors>> per_file_ignores;
+  std::vector<std::filesystem::path> source_roots;
+  std::optional<std::filesystem::path> environment;
+
+  /// Whether a pattern fits the path or a folder that holds it, by its name or by its path from `folder`.
+  [[nodiscard]] bool matches(const std::vector<std::string>& patterns, const std::filesystem::path& path) const;
+  [[nodiscard]] bool ignores(const std::filesystem::path& path, std::string_view code) const;
+};
+
+/// Finds the settings that govern a folder: those in the nearest folder, from it upwards, that has any.
+/// Any thread may call. Bad settings throw a UsageError.
+class SettingsFinder {
+ public:
+  explicit SettingsFinder(bool isolated) : isolated_(isolated) {}
+  const Settings& of_folder(const std::filesystem::path& folder);
+
+ private:
+  std::shared_ptr<const Settings> find(const std::filesystem::path& folder);
+
+  bool isolated_;
+  std::mutex mutex_;
+  std::map<std::filesystem::path, std::shared_ptr<const Settings>> known_;
+  std::shared_ptr<const Settings> defaults_ = std::make_shared<Settings>();
+};
+
+}  // namespace torchvet

@@ -1,0 +1,52 @@
+#include "server/workspace/suppression.h"
+
+#include "server/workspace/selection.h"
+
+namespace torchvet {
+namespace {
+
+bool take(std::string_view& text, std::string_view word) {
+  std::string_view rest = text.substr(std::min(text.size(), text.find_first_not_of(" \t")));
+  if (lower_case(rest.substr(0, word.size())) != word) return false;
+  text = rest.substr(word.size());
+  return true;
+}
+
+bool lists(std::string_view list, std::string_view code) {
+  std::string words(list);
+  std::ranges::replace_if(words, [](char c) { return c == ',' || c == '\t'; }, ' ');
+  const auto selectors = split(words, ' ');
+  return specificity({selectors.begin(), selectors.end()}, code) >= 0;
+}
+
+/// What follows `ignore`: nothing, or codes in brackets.
+bool covers(std::string_view rest, std::string_view code) {
+  if (take(rest, "[")) return lists(rest.substr(0, rest.find(']')), code);
+  // `ignore TV101` or `ignore-next-line` is a slip, and must not turn every rule off.
+  return rest.find_first_not_of(" \t") == std::string_view::npos;
+}
+
+/// One `#` part of a comment.
+bool suppresses(std::string_view directive, std::string_view code, bool on_its_line) {
+  if (take(directive, "noqa"))
+    return on_its_line &&
+           (take(directive, ":") ? lists(directive, code) : directive.empty() || directive.front() == ' ');
+  if (!take(directive, "torchvet") || !take(directive, ":")) return false;
+  if (take(directive, "ignore-file")) return covers(directive, code);
+  return on_its_line && take(directive, "ignore") && covers(directive, code);
+}
+
+}  // namespace
+
+bool is_suppressed(const Finding& finding) {
+  const SourceFile& file = *finding.place.file;
+  const Range range = finding.place.range;
+  const std::size_t line_end = std::min(file.text.size(), file.text.find_first_of("\r\n", range.end));
+  return std::ranges::any_of(file.outline().tree.directives, [&](Range comment) {
+    const bool on_its_line = comment.begin >= range.begin && comment.begin <= line_end;
+    return std::ranges::any_of(split(comment.in(file.text), '#'),
+                               [&](std::string_view part) { return suppresses(part, finding.code, on_its_line); });
+  });
+}
+
+}  // namespace torchvet
