@@ -1,4 +1,3 @@
-add_library(torchvet_grammar STATIC
-  ast.cpp concrete.cpp external_scanner.cpp lower_expression.cpp lower_literal.cpp lower_pattern.cpp lower_statement.cpp parse.cpp
-  prescan.cpp recovery.cpp symbol.cpp text.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(torchvet_grammar STATIC ${sources})
 target_link_libraries(torchvet_grammar PUBLIC torchvet_options PRIVATE tree_sitter Iconv::Iconv)

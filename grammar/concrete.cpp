@@ -2,7 +2,11 @@
 
 #include <tree_sitter/api.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
+#include <mutex>
+#include <shared_mutex>
 #include <unordered_map>
 
 #include "grammar/limits.h"
@@ -25,7 +29,7 @@ std::vector<Production> productions_by_symbol() {
 #define TORCHVET_ENTRY(name) {#name, Production::name},
   const std::unordered_map<std::string_view, Production> by_name{{"true", Production::True},
                                                                  {"false", Production::False},
-                                                                 {"float", Production::Float},
+
                                                                  TORCHVET_PRODUCTIONS(TORCHVET_ENTRY)};
 #undef TORCHVET_ENTRY
   const TSLanguage* language = tree_sitter_python();
@@ -39,17 +43,106 @@ std::vector<Production> productions_by_symbol() {
   return table;
 }
 
-Concrete copy_node(TSNode node) {
+/// What makes a header a whole statement. `before` takes the place of its first token.
+struct Wrapping {
+  std::string_view keyword;
+  std::string_view before;
+  std::string_view after;
+};
+
+constexpr auto kWrappings = std::to_array<Wrapping>({
+    {"", "", "\n"},
+    {"@", "", "\n"},
+    {"elif", "if ", "x\n"},
+    {"except", "with ", "x\n"},
+    {"match", "for x in ", "x\n"},
+    {"case", "match x:\x01 case ", "x\n\x02"},
+});
+
+/// A parsed shape. Its ranges count tokens.
+struct Shape {
+  ParseResult result = ParseResult::Invalid;
+  std::vector<Concrete> nodes;
+};
+
+/// `starts` holds the offset of each token of the line.
+Shape copy_tree(TSNode top, const std::vector<std::uint32_t>& starts) {
   static const std::vector<Production> productions = productions_by_symbol();
-  const TSSymbol symbol = ts_node_symbol(node);
-  return {symbol < productions.size() ? productions[symbol] : Production::Error,
-          {ts_node_start_byte(node), ts_node_end_byte(node)}};
+  const auto token_at = [&](std::uint32_t offset) {
+    return static_cast<std::uint32_t>(std::ranges::lower_bound(starts, offset) - starts.begin());
+  };
+  Shape shape{ParseResult::Parsed, {}};
+  shape.nodes.reserve(ts_node_descendant_count(top));
+  std::vector<std::size_t> open;
+  TSTreeCursor cursor = ts_tree_cursor_new(top);
+  do {
+    const TSNode node = ts_tree_cursor_current_node(&cursor);
+    shape.nodes.push_back(
+        {productions[ts_node_symbol(node)], {token_at(ts_node_start_byte(node)), token_at(ts_node_end_byte(node))}});
+    if (open.size() >= parse_limits::kTreeDepth) shape.result = ParseResult::TooDeep;
+    if (ts_tree_cursor_goto_first_child(&cursor)) {
+      open.push_back(shape.nodes.size() - 1);
+      continue;
+    }
+    while (!open.empty() && !ts_tree_cursor_goto_next_sibling(&cursor)) {
+      ts_tree_cursor_goto_parent(&cursor);
+      shape.nodes[open.back()].extent = static_cast<std::uint32_t>(shape.nodes.size() - open.back());
+      open.pop_back();
+    }
+  } while (!open.empty() && shape.result == ParseResult::Parsed);
+  ts_tree_cursor_delete(&cursor);
+  return shape;
 }
+
+Shape parse_shape(std::string_view keyword, std::string_view shape) {
+  const auto* found = std::ranges::find(kWrappings, keyword, &Wrapping::keyword);
+  const Wrapping wrapping = found != kWrappings.end() ? *found : Wrapping{keyword, "", "x\n"};
+  std::string text(wrapping.before);
+  std::vector<std::uint32_t> starts;
+  for (const std::string_view token : split(shape, ' ')) {
+    const bool replaced =
+        !wrapping.before.empty() && (starts.empty() || (keyword == "except" && starts.size() == 1 && token == "*"));
+    starts.push_back(replaced ? 0 : static_cast<std::uint32_t>(text.size()));
+    if (!replaced) text.append(token).push_back(' ');
+  }
+  const OwnedTree tree = run_parser(text.append(wrapping.after));
+  const TSNode root = ts_tree_root_node(tree.get());
+  if (ts_node_has_error(root) || ts_node_named_child_count(root) != 1) return {};
+  const TSNode statement = ts_node_named_child(root, 0);
+  return copy_tree(keyword == "case" ? ts_node_named_child(ts_node_named_child(statement, 1), 0) : statement, starts);
+}
+
+/// Most lines of a project have a shape that another has. Entries never move or go, so they are read without a lock.
+class ShapeCache {
+ public:
+  /// What is not kept is put in `spare`.
+  const Shape& find(std::string_view keyword, std::string_view text, Shape& spare) {
+    thread_local std::string key;
+    key.assign(keyword).append(":").append(text);
+    {
+      const std::shared_lock reading(mutex_);
+      if (const auto known = shapes_.find(key); known != shapes_.end()) return known->second;
+    }
+    spare = parse_shape(keyword, text);
+    const std::scoped_lock writing(mutex_);
+    if (spare.nodes.size() > kLargestShape || nodes_ > kMostNodes) return spare;
+    nodes_ += spare.nodes.size();
+    return shapes_.try_emplace(key, std::move(spare)).first->second;
+  }
+
+ private:
+  static constexpr std::size_t kLargestShape = 600;
+  static constexpr std::size_t kMostNodes = 4'000'000;
+
+  std::shared_mutex mutex_;
+  std::unordered_map<std::string, Shape> shapes_;
+  std::size_t nodes_ = 0;
+};
 
 }  // namespace
 
 const Concrete& Concrete::operator[](std::size_t index) const {
-  static constexpr Concrete kMissing{Production::Error, {}};
+  static constexpr Concrete kMissing{Production::Missing, {}};
   for (const Concrete& child : named()) {
     if (index-- == 0) return child;
   }
@@ -62,35 +155,18 @@ std::size_t Concrete::count() const {
   return total;
 }
 
-bool parses(std::string_view text) { return !ts_node_has_error(ts_tree_root_node(run_parser(text).get())); }
-
-ConcreteTree parse_concrete(std::string_view text) {
-  const OwnedTree tree = run_parser(text);
-  const TSNode root = ts_tree_root_node(tree.get());
-  const bool has_errors = ts_node_has_error(root);
-  ConcreteTree result;
-  result.nodes.reserve(ts_node_descendant_count(root));
-  std::vector<std::size_t> open;
-  TSTreeCursor cursor = ts_tree_cursor_new(root);
-  do {
-    const TSNode node = ts_tree_cursor_current_node(&cursor);
-    Concrete& copy = result.nodes.emplace_back(copy_node(node));
-    if (has_errors && (copy.is(Production::Error) || ts_node_is_missing(node))) result.errors.push_back(copy.range);
-    if (open.size() >= parse_limits::kTreeDepth) {
-      copy.kind = Production::Error;
-      result.too_deep.push_back(copy.range);
-    } else if (ts_tree_cursor_goto_first_child(&cursor)) {
-      open.push_back(result.nodes.size() - 1);
-      continue;
-    }
-    while (!open.empty() && !ts_tree_cursor_goto_next_sibling(&cursor)) {
-      ts_tree_cursor_goto_parent(&cursor);
-      result.nodes[open.back()].extent = static_cast<std::uint32_t>(result.nodes.size() - open.back());
-      open.pop_back();
-    }
-  } while (!open.empty());
-  ts_tree_cursor_delete(&cursor);
-  return result;
+ParseResult parse_line(const Scan& scan, const LogicalLine& line, std::vector<Concrete>& nodes) {
+  static ShapeCache cache;
+  Shape spare;
+  const Shape& shape = cache.find(line.keyword, line.shape.in(scan.shapes), spare);
+  if (shape.result != ParseResult::Parsed) return shape.result;
+  nodes = shape.nodes;
+  const Range* tokens = &scan.tokens[line.tokens.begin];
+  for (Concrete& node : nodes) {
+    const auto [first, end] = node.range;
+    node.range = first < end ? Range{tokens[first].begin, tokens[end - 1].end} : Range{line.range.end, line.range.end};
+  }
+  return ParseResult::Parsed;
 }
 
 }  // namespace torchvet

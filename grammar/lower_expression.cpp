@@ -29,10 +29,7 @@ Node Lowering::expression(const Concrete& node) {
     case P::True: return make(Syntax::True, range);
     case P::False: return make(Syntax::False, range);
     case P::ellipsis: return make(Syntax::Ellipsis, range);
-    case P::integer:
-    case P::Float: return number(node);
-    case P::string:
-    case P::concatenated_string: return string(node);
+    case P::integer: return literal(node);
     case P::member_type:
     case P::attribute: return named(make(Syntax::Attribute, range, {expression(node[0])}), node[1].range);
     case P::call: return call(node);
@@ -48,12 +45,13 @@ Node Lowering::expression(const Concrete& node) {
     case P::pattern_list:
     case P::tuple: return make(Syntax::Tuple, range, elements(node));
     case P::list_pattern:
-    case P::list: return make(Syntax::List, range, elements(node));
+    case P::list:
+      if (source_[range.begin] != '[') return string(node);
+      return make(Syntax::List, range, elements(node));
     case P::set: return make(Syntax::Set, range, elements(node));
     case P::dictionary: return make(Syntax::Dict, range, elements(node));
     case P::pair: return make(Syntax::Pair, range, {expression(node[0]), expression(node[1])});
-    case P::list_splat_pattern:
-    case P::list_splat: return make(Syntax::Starred, range, {expression(node[0])});
+    case P::list_splat_pattern: return make(Syntax::Starred, range, {expression(node[0])});
     case P::dictionary_splat: return make(Syntax::DoubleStarred, range, {expression(node[0])});
     case P::union_type: return append_to_union(expression(node[0]), node[1]);
     case P::binary_operator: return operation(Syntax::Binary, node);

@@ -6,14 +6,16 @@
 
 namespace torchvet {
 
-using P = Production;
-
 namespace {
 
 /// Resolves the escapes that give ASCII. Others stay as written: strings matter here only as keys and options.
 void append_unescaped(std::string_view text, bool raw, bool formatted, std::string& out) {
   constexpr std::string_view kEscapes = "\\'\"abfnrtv";
   constexpr std::string_view kMeanings = "\\'\"\a\b\f\n\r\t\v";
+  if (!formatted && text.find('\\') == std::string_view::npos && text.find('\r') == std::string_view::npos) {
+    out += text;
+    return;
+  }
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     const char next = at + 1 < text.size() ? text[at + 1] : '\0';
@@ -39,18 +41,23 @@ int base_of(std::string_view digits) {
 
 }  // namespace
 
-Node Lowering::number(const Concrete& node) {
-  std::string digits = lower_case(node.range.in(source_));
+Node Lowering::literal(const Concrete& node) {
+  const char first = source_[node.range.begin];
+  return is_digit(first) || first == '.' ? number(node.range) : string(node);
+}
+
+Node Lowering::number(Range range) {
+  std::string digits = lower_case(range.in(source_));
   std::erase(digits, '_');
-  Node result = make(Syntax::OtherLiteral, node.range);
+  Node result = make(Syntax::OtherLiteral, range);
   if (digits.ends_with('j')) return result;
-  if (node.is(P::Float)) {
+  const int base = base_of(digits);
+  if (base == 10 && digits.find_first_of(".e") != std::string::npos) {
     result.kind = Syntax::Float;
     result.value = static_cast<std::uint32_t>(tree_.floats.size());
     tree_.floats.push_back(std::strtod(digits.c_str(), nullptr));
     return result;
   }
-  const int base = base_of(digits);
   std::int64_t value = 0;
   if (std::from_chars(digits.data() + (base == 10 ? 0 : 2), digits.data() + digits.size(), value, base).ec ==
       std::errc{}) {
@@ -72,46 +79,34 @@ Node Lowering::string_constant(Range range, std::string_view text) {
   return result;
 }
 
-Node Lowering::field(const Concrete& node) {
-  Node format;
-  if (const Concrete& specifier = node[node.count() - 1]; specifier.is(P::format_specifier)) {
-    Nodes fields;
-    for (const Concrete& inner : specifier.named()) fields.push_back(field(inner));
-    format = make(Syntax::FormattedString, specifier.range, fields);
-  }
-  return make(Syntax::Field, node.range, {expression(node[0]), format});
-}
-
+/// The children of `node` are its fields, and the scan has the text around them.
 Node Lowering::string(const Concrete& node) {
-  Nodes parts;
-  std::string pending;
-  bool any_formatted = false;
-  bool bytes = false;
-  const auto add_piece = [&](const Concrete& piece) {
-    const std::string prefix = lower_case(piece[0].range.in(source_));
-    const bool raw = prefix.find('r') != std::string::npos;
-    const bool formatted = prefix.find_first_of("ft") != std::string::npos;
-    any_formatted |= formatted;
-    bytes |= prefix.find('b') != std::string::npos;
-    std::uint32_t at = piece[0].range.end;
-    for (const Concrete& child : piece.named()) {
-      if (!child.is(P::interpolation) && !child.is(P::string_end)) continue;
-      append_unescaped(Range{at, std::max(at, child.range.begin)}.in(source_), raw, formatted, pending);
-      at = child.range.end;
-      if (child.is(P::string_end)) break;
-      if (!pending.empty()) parts.push_back(string_constant(node.range, pending));
-      pending.clear();
-      parts.push_back(field(child));
+  const std::string_view written = node.range.in(source_);
+  if (written.substr(0, written.find_first_of("\"'")).find_first_of("bB") != std::string_view::npos)
+    return make(Syntax::OtherLiteral, node.range);
+  const auto piece_from = [&](std::uint32_t offset) {
+    return std::ranges::lower_bound(scan_.pieces, offset, {},
+                                    [](const StringPiece& piece) { return piece.range.begin; });
+  };
+  auto piece = piece_from(node.range.begin);
+  bool formatted = false;
+  std::string text;
+  const auto read_until = [&](std::uint32_t end) {
+    for (text.clear(); piece != scan_.pieces.end() && piece->range.end <= end; ++piece) {
+      append_unescaped(piece->range.in(source_), piece->raw, piece->formatted, text);
+      formatted |= piece->formatted;
     }
   };
-  if (node.is(P::string)) {
-    add_piece(node);
-  } else {
-    for (const Concrete& piece : node.named()) add_piece(piece);
+  Nodes parts;
+  for (const Concrete& field : node.named()) {
+    read_until(field.range.begin);
+    if (!text.empty()) parts.push_back(string_constant(node.range, text));
+    parts.push_back(make(Syntax::Field, field.range, {expression(field)}));
+    piece = piece_from(field.range.end);
   }
-  if (bytes) return make(Syntax::OtherLiteral, node.range);
-  if (!any_formatted) return string_constant(node.range, pending);
-  if (!pending.empty()) parts.push_back(string_constant(node.range, pending));
+  read_until(node.range.end);
+  if (!formatted) return string_constant(node.range, text);
+  if (!text.empty()) parts.push_back(string_constant(node.range, text));
   return make(Syntax::FormattedString, node.range, parts);
 }
 

@@ -5,45 +5,52 @@
 
 #include "grammar/ast.h"
 #include "grammar/concrete.h"
-#include "grammar/prescan.h"
 
 namespace torchvet {
 
-/// Turns tree-sitter's tree into the flat AST. A node travels by value, with the index of its first child in
-/// `distance`, until its parent places it.
+/// Turns scanned lines, each parsed by tree-sitter, into the flat AST. A node travels by value, with the index of its
+/// first child in `distance`, until its parent places it.
 class Lowering {
  public:
-  Lowering(std::string_view source, const Prescan& scan) : source_(source), scan_(scan) {}
-  Tree run(const Concrete& module) &&;
+  Lowering(std::string_view source, Scan& scan) : source_(source), scan_(scan) {}
+  Tree run() &&;
 
  private:
   using Nodes = std::vector<Node>;
 
-  // lower_statement.cpp
+  // lower_block.cpp
   Node make(Syntax kind, Range range, std::span<const Node> children);
   Node make(Syntax kind, Range range, std::initializer_list<Node> children = {}) {
     return make(kind, range, std::span(children.begin(), children.size()));
   }
   [[nodiscard]] Node named(Node node, Range name) const;
-  Node block(const Concrete& node);
-  void add_statements(const Concrete& node, Nodes& statements);
+  void report(const LogicalLine& line, std::string message);
+  /// Null for a line that is broken. The result lasts until the next call.
+  const Concrete* parse(const LogicalLine& line);
+  Node block(std::uint32_t least_indent, Range place);
+  Node body(const LogicalLine& header);
+  const LogicalLine* take_clause(const LogicalLine& header, std::string_view keyword);
+  Node bare_clause(const LogicalLine& header, std::string_view keyword);
+  Node compound(const LogicalLine& line);
+  Node if_statement(const LogicalLine& line, std::size_t arms);
+  Node try_statement(const LogicalLine& line);
+  Node definition(const LogicalLine& first);
+  Node whole(Syntax kind, const LogicalLine& header, const Nodes& children);
+
+  // lower_statement.cpp
   Node statement(const Concrete& node);
-  Node expression_statement(const Concrete& node);
   Node broken_statement(Range line);
   Node assignment(const Concrete& node);
   Node import(const Concrete& node);
   [[nodiscard]] Symbol dotted(const Concrete& node) const;
-  Node if_statement(const Concrete& node);
-  Node else_block(const Concrete& clause) { return block(clause[0]); }
-  Node with_statement(const Concrete& node);
-  Node try_statement(const Concrete& node);
-  Node match_statement(const Concrete& node);
-  Node definition(const Concrete& node, const Nodes& decorators);
+  Nodes header_parts(std::string_view keyword, const Concrete& node);
+  Nodes with_items(const Concrete& node);
+  Nodes handler_parts(const Concrete& node);
   Node parameters(const Concrete& node);
 
   // lower_expression.cpp
   Node expression(const Concrete& node);
-  Node optional(const Concrete& node) { return node.is(Production::Error) ? Node{} : element(node); }
+  Node optional(const Concrete& node) { return node.is(Production::Missing) ? Node{} : element(node); }
   [[nodiscard]] const Range* star_before(const Concrete& node) const;
   Node element(const Concrete& node);
   Nodes elements(const Concrete& node, std::size_t skip = 0);
@@ -64,14 +71,17 @@ class Lowering {
   Nodes patterns(const Concrete& node);
 
   // lower_literal.cpp
-  Node number(const Concrete& node);
+  Node literal(const Concrete& node);
+  Node number(Range range);
   Node string(const Concrete& node);
   Node string_constant(Range range, std::string_view text);
-  Node field(const Concrete& node);
 
   std::string_view source_;
-  const Prescan& scan_;
+  Scan& scan_;
   Tree tree_;
+  std::size_t next_line_ = 0;
+  std::size_t depth_ = 0;
+  std::vector<Concrete> concrete_;
   /// The target of the last `as`, which tree-sitter may bury within the expression before it.
   Node as_target_;
 };

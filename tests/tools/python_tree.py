@@ -93,7 +93,7 @@ class Writer:
     def FormattedValue(self, n):
         parts = getattr(n.format_spec, "values", [])
         fields = [part for part in parts if not isinstance(part, ast.Constant)]
-        return self.node("Field", n.value, n.format_spec and self.node("FormattedString", fields))
+        return self.node("Field", n.value) + self.write(fields)
 
     def Name(self, n):
         return self.name(n.id)
