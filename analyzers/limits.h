@@ -11,25 +11,33 @@ struct Limits {
   /// In one run. Past it, calls are unknown and loops end; past twice as many, the run does.
   static constexpr std::int64_t kRunSteps = 60'000;
   static constexpr std::int64_t kScriptSteps = 400'000;
-  /// For a decorator, or for a call into another file whose result is dropped and that is given no tensor.
+  /// For a decorator, or a `__getattr__`.
   static constexpr std::int64_t kAsideSteps = 400;
+  /// A call into another file that spends this many without touching torch is given up, and is unknown.
+  static constexpr std::int64_t kIdleSteps = 300;
   /// In all the runs that look for other paths through one entry point.
-  static constexpr std::int64_t kExplorationSteps = 80'000;
+  static constexpr std::int64_t kExplorationSteps = 30'000;
   static constexpr int kRunsToCoverWrites = 8;
   /// How many guesses are flipped, one at a time, to learn which a finding rests on.
   static constexpr std::size_t kGuessesToTest = 48;
   /// How many of a class's call sites lend their arguments to a run.
   static constexpr std::size_t kCallSites = 4;
+  /// How many functions of a file are run only because they put a model together.
+  static constexpr std::size_t kFactories = 2;
 
   static constexpr int kCallDepth = 64;
   static constexpr int kRecursion = 3;
   static constexpr int kNesting = 1200;
   /// A longer range, like a loop of unknown length, runs twice.
   static constexpr std::int64_t kLongestRange = 8;
+  /// The same in a constructor, where each round is mostly one more copy of a block.
+  static constexpr std::int64_t kLongestRangeOfBlocks = 2;
   static constexpr std::size_t kLongestSequence = 512;
   static constexpr std::size_t kLongestString = 1024;
   /// A decorator with a longer definition, in bytes, is not followed.
   static constexpr std::size_t kLongestDecorator = 2500;
+  /// A longer assignment at the top of another file, in bytes, is data, and its value is unknown.
+  static constexpr std::size_t kLongestGlobal = 4000;
 };
 
 }  // namespace torchvet

@@ -49,8 +49,12 @@ void CandidateCollector::wrote(const Write& write) {
   if (only_repeats) return;
   const Site& site = user_site(*write.site);
   writes.insert(site.node);
-  wrote_at_home |= site.file == &home_ && (write.tracked || write.forward != nullptr || write.application != nullptr ||
-                                           write.target->storage->saved != 0);
+  // What a submodule does to its own tensors is for its own entry point to explore.
+  const bool internal =
+      write.forward != nullptr && write.forward->outer != nullptr && write.target->storage->born > write.forward->began;
+  const bool can_matter = changes_history(write) || write.forward != nullptr || write.application != nullptr ||
+                          write.target->storage->saved != 0;
+  wrote_at_home |= site.file == &home_ && can_matter && !internal;
   dispatch(&Rule::wrote, write);
 }
 

@@ -11,8 +11,8 @@ class FileCheck {
   FileCheck(Program& program, const SourceFile& file) : program_(program), file_(file) {}
 
   std::vector<Finding> run() && {
-    for (const EntryPoint& entry : find_entry_points(file_)) {
-      Outcome outcome = Explorer(program_, file_, entry, [&](const Candidate& candidate) {
+    for (const EntryPoint& entry : find_entry_points(program_, file_)) {
+      Outcome outcome = Explorer(program_, file_, entry, idle_, [&](const Candidate& candidate) {
                           return is_settled(entry, candidate);
                         }).explore();
       if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
@@ -49,6 +49,7 @@ class FileCheck {
 
   Program& program_;
   const SourceFile& file_;
+  IdleFunctions idle_;
   std::vector<Candidate> candidates_;
   std::unordered_set<const Node*> seen_writes_;
   std::unordered_set<const Node*> trained_writes_;

@@ -38,13 +38,13 @@ struct Grounds {
 Explorer::Attempt Explorer::attempt(const Choices& forced) {
   while (true) {
     const auto ran = experience_.ran;
-    Path path{experience_, file_, forced};
+    Path path{experience_, idle_, file_, forced};
     Outcome outcome = run_entry_point(program_, entry_, path);
     total_.steps += outcome.steps;
-    const bool may_matter = !outcome.writes.empty() || !outcome.candidates.empty() ||
-                            entry_.kind == EntryPoint::Kind::Script ||
-                            file_.outline().may_write(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
-                            outcome.applied_function;
+    const bool may_matter =
+        !outcome.writes.empty() || !outcome.candidates.empty() || entry_.kind == EntryPoint::Kind::Script ||
+        file_.outline().marks.may_write(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
+        outcome.applied_function;
     if (!path.learned_late || !may_matter || ++restarts_ > kRestarts)
       return {std::move(outcome), std::move(path.guesses), path.left_a_write};
     experience_.ran = ran;
@@ -62,7 +62,7 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Can
   std::vector<Grounds> grounds(candidates.size());
   for (const Guess& guess : doubtful) {
     Experience scratch = experience_;
-    Path path{scratch, file_, with_flipped(guesses, guess)};
+    Path path{scratch, idle_, file_, with_flipped(guesses, guess)};
     const Outcome other = run_entry_point(program_, entry_, path);
     for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
       if (has_same(other.candidates, candidates[index])) continue;
@@ -119,7 +119,7 @@ Outcome Explorer::explore() && {
       avoided[blamed->key] = !blamed->value;
     else if (!left_a_write || latest.guesses.empty() || experience_.ran.size() == covered) break;
   }
-  if (total_.wrote_at_home || left_a_write) {
+  if (total_.wrote_at_home || (left_a_write && entry_.kind != EntryPoint::Kind::Function)) {
     for (const std::vector<Guess>& guesses : paths) flip_each(guesses);
   }
   return std::move(total_);

@@ -10,9 +10,9 @@ namespace torchvet {
 class Explorer {
  public:
   /// Candidates for which `is_settled` holds are passed over.
-  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry,
+  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, IdleFunctions& idle,
            std::function<bool(const Candidate&)> is_settled)
-      : program_(program), file_(file), entry_(entry), is_settled_(std::move(is_settled)) {}
+      : program_(program), file_(file), entry_(entry), idle_(idle), is_settled_(std::move(is_settled)) {}
 
   /// The sum of all the runs.
   Outcome explore() &&;
@@ -33,6 +33,7 @@ class Explorer {
   Program& program_;
   const SourceFile& file_;
   const EntryPoint& entry_;
+  IdleFunctions& idle_;
   std::function<bool(const Candidate&)> is_settled_;
   Experience experience_;
   Outcome total_;

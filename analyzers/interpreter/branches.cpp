@@ -17,7 +17,7 @@ bool leaves_early(const Node& block) {
 }  // namespace
 
 bool Interpreter::has_untried_write(const Node& node) const {
-  if (frame_->file != &path_.home || !frame_->outline->may_write(node) || node.is(Syntax::Function) ||
+  if (frame_->file != &path_.home || !frame_->outline->marks.may_write(node) || node.is(Syntax::Function) ||
       node.is(Syntax::Class))
     return false;
   const bool statement = node.kind > Syntax::Block && node.kind < Syntax::Group && !node.is(Syntax::Handler) &&

@@ -11,15 +11,21 @@ const Function* function_of(Value callee) {
   return (method != nullptr ? method->callable : callee).as<Function>();
 }
 
-/// Whether a value can hold nothing that autograd cares for.
-bool is_inert(Value value) {
-  const auto* unknown = value.as<Unknown>();
-  return value.is_constant() || (unknown != nullptr && unknown->origin == Origin::Plain);
+/// Whether a decorator could change what autograd sees. Most only document, register or check.
+bool is_worth_following(const Function& decorator, const SourceFile& home) {
+  const SourceFile& file = *decorator.enclosing->file;
+  const std::string_view text = decorator.node->range.in(file.text);
+  if (&file == &home || file.role == SourceFile::Role::Model) return true;
+  const auto mentions = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
+  return text.size() <= Limits::kLongestDecorator &&
+         std::ranges::any_of(std::array{"grad", "inference_mode", "autocast", "contiguous", "clone", "detach",
+                                        "checkpoint", "property"},
+                             mentions);
 }
 
 }  // namespace
 
-Value Interpreter::evaluate_call(const Node& node, bool discarded) {
+Value Interpreter::evaluate_call(const Node& node) {
   const Value callee = evaluate(node[0]);
   Arguments arguments;
   arguments.positional.reserve(node.size);
@@ -43,14 +49,6 @@ Value Interpreter::evaluate_call(const Node& node, bool discarded) {
     }
   }
   frame_->at = &node;
-  // Logging and checking are not worth a run's budget.
-  const Function* function = discarded ? function_of(callee) : nullptr;
-  if (function != nullptr && function->enclosing->file != &path_.home &&
-      function->enclosing->file->role != SourceFile::Role::Model &&
-      !function->enclosing->outline->may_write(*function->node) && function->node->name() != "__init__"_sym &&
-      !callee.is<Method>() && std::ranges::all_of(arguments.positional, is_inert)) {
-    return aside([&] { return call(callee, arguments); });
-  }
   return call(callee, arguments);
 }
 
@@ -117,8 +115,12 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
                              .result = None{}});
   bind_parameters(frame, arguments);
   if (frame.file == &path_.home) path_.experience.ran.insert(function.node);
-  if (frame.outline->yields(function.node->last())) return make(Generator{&frame});
-  const Value result = run_body(frame);
+  if (frame.outline->marks.yields(function.node->last())) return make(Generator{&frame});
+  const Value result = run_unless_idle(frame);
+  if (result.missing()) {
+    if (auto* self = arguments[0].as<Instance>()) self->open = true;
+    return unknown_result(&function, arguments);
+  }
   // An abstract method stands for whatever a subclass does.
   const Node& body = function.node->last();
   const bool abstract =
@@ -127,6 +129,23 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
   if (!abstract || (open_tries_ > 0 && raised())) return result;
   raised_ = {};
   return unknown_result(&function, arguments);
+}
+
+/// Most of a large library logs, checks and looks things up. Gives nothing for a call that seems to do only that.
+Value Interpreter::run_unless_idle(Frame& frame) {
+  const Node* code = frame.function->node;
+  const bool foreign =
+      frame.file != &path_.home && frame.file->role != SourceFile::Role::Model && code->name() != "__init__"_sym;
+  const auto is_tensor = [](const Attributes::Entry& local) { return local.second.settled().is<Tensor>(); };
+  if (!foreign || idle_limit_ != kNoLimit || std::ranges::any_of(frame.locals, is_tensor)) return run_body(frame);
+  const auto [known, first] = path_.idle.try_emplace(code, false);
+  bool& always_idle = known->second;
+  if (always_idle) return {};
+  idle_limit_ = steps_ + Limits::kIdleSteps;
+  const Value result = run_body(frame);
+  const bool gave_up = steps_ > std::exchange(idle_limit_, kNoLimit);
+  always_idle = gave_up && first;
+  return gave_up ? Value{} : result;
 }
 
 Value Interpreter::run_body(Frame& frame) {
@@ -181,9 +200,7 @@ Value Interpreter::decorate(const Node& definition, Value value) {
     const Value decorated = aside([&]() -> Value {
       const Value head = evaluate(decorator->is(Syntax::Call) ? (*decorator)[0] : *decorator);
       const Function* source = function_of(head);
-      if (head.is<Unknown>() ||
-          (source != nullptr && source->node->range.end - source->node->range.begin > Limits::kLongestDecorator))
-        return {};
+      if (head.is<Unknown>() || (source != nullptr && !is_worth_following(*source, path_.home))) return {};
       const Value callee = decorator->is(Syntax::Call) ? evaluate(*decorator) : head;
       frame_->at = &*decorator;
       return callee.is<Unknown>() ? Value{} : call(callee, {value});

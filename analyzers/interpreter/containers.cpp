@@ -50,6 +50,11 @@ std::optional<std::size_t> position_in(const Sequence& sequence, Value index) {
 
 Dict::Entry* Interpreter::find_entry(Dict& dict, Value key) {
   charge(dict.entries.size() / 32);
+  if (const auto text = key.usually().text()) {
+    const auto found =
+        std::ranges::find(dict.entries, text, [](const Dict::Entry& entry) { return entry.key.settled().text(); });
+    if (found != dict.entries.end() || key.is_constant()) return found != dict.entries.end() ? &*found : nullptr;
+  }
   for (const Value sought : {key, key.usually()}) {
     const auto found =
         std::ranges::find_if(dict.entries, [&](const Dict::Entry& entry) { return equal(entry.key, sought) == true; });

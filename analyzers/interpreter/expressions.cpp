@@ -30,7 +30,7 @@ Value Interpreter::compute(const Node& node) {
     case Syntax::Set: return display(node, Sequence::Kind::Set);
     case Syntax::Dict: return dictionary(node);
     case Syntax::Slice: return make(Slice{evaluate(node[0]), evaluate(node[1]), evaluate(node[2])});
-    case Syntax::Call: return evaluate_call(node, false);
+    case Syntax::Call: return evaluate_call(node);
     case Syntax::Attribute: {
       const Value object = evaluate(node[0]);
       frame_->at = &node;
@@ -49,8 +49,10 @@ Value Interpreter::compute(const Node& node) {
     case Syntax::Compare: return comparison(node);
     case Syntax::Conditional: {
       const Outline& outline = *frame_->outline;
-      const bool differs = frame_->file == &path_.home && outline.may_write(node[1]) != outline.may_write(node[2]);
-      return evaluate(node[test(node[0], differs ? std::optional(outline.may_write(node[1])) : std::nullopt) ? 1 : 2]);
+      const bool differs =
+          frame_->file == &path_.home && outline.marks.may_write(node[1]) != outline.marks.may_write(node[2]);
+      return evaluate(
+          node[test(node[0], differs ? std::optional(outline.marks.may_write(node[1])) : std::nullopt) ? 1 : 2]);
     }
     case Syntax::Lambda: return make(Function{&node, frame_});
     case Syntax::Walrus: {

@@ -42,11 +42,17 @@ class Interpreter {
 
   // The state of the run: interpreter.cpp.
   /// Whether a `raise` is unwinding the stack, or the run is over. Nothing has an effect meanwhile.
-  [[nodiscard]] bool halted() const { return !raised_.missing() || steps_ > hard_limit_; }
+  [[nodiscard]] bool halted() const { return !raised_.missing() || steps_ > hard_limit_ || steps_ > idle_limit_; }
   [[nodiscard]] bool raised() const { return !raised_.missing(); }
   [[nodiscard]] bool spent() const { return steps_ > soft_limit_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
   void charge(std::size_t steps) { steps_ += static_cast<std::int64_t>(steps); }
+  /// The library calls this whenever it does something, which shows that the calls under way are worth following.
+  void note_progress() {
+    if (!halted()) idle_limit_ = kNoLimit;
+  }
+  /// Whether a constructor is running, and so a range is likely to count blocks.
+  [[nodiscard]] bool constructing() const { return constructors_ > 0; }
   [[nodiscard]] Frame& frame() const { return *frame_; }
   [[nodiscard]] const Site* here() const;
   [[nodiscard]] Key site_key() const;
@@ -174,12 +180,13 @@ class Interpreter {
   Value run_yield(const Node& node);
 
   // calls.cpp
-  Value evaluate_call(const Node& node, bool discarded);
+  Value evaluate_call(const Node& node);
   Value call_function(Function& function, Arguments& arguments);
   void bind_parameters(Frame& frame, Arguments& arguments);
   Value default_of(Function& function, const Node& parameter);
   [[nodiscard]] bool too_deep(const Function& function) const;
   Value run_body(Frame& frame);
+  Value run_unless_idle(Frame& frame);
   Value decorate(const Node& definition, Value value);
 
   // objects.cpp
@@ -202,6 +209,9 @@ class Interpreter {
   std::int64_t steps_ = 0;
   std::int64_t soft_limit_;
   std::int64_t hard_limit_;
+  static constexpr std::int64_t kNoLimit = INT64_MAX / 2;
+  std::int64_t idle_limit_ = kNoLimit;
+  int constructors_ = 0;
   int nesting_ = 0;
   int call_depth_ = 0;
   int open_tries_ = 0;

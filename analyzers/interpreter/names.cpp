@@ -1,6 +1,7 @@
 // Variables, modules and imports. The names of a module or a class are evaluated when first read.
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/limits.h"
 
 namespace torchvet {
 namespace {
@@ -25,8 +26,7 @@ Frame& Interpreter::module(const SourceFile& file) {
   Frame*& frame = modules_[&file];
   if (frame == nullptr) {
     const Outline& outline = file.outline();
-    frame = make(Frame{
-        .file = &file, .outline = &outline, .scope = &outline.scope(outline.tree.root()), .at = &outline.tree.root()});
+    frame = make(Frame{.file = &file, .outline = &outline, .scope = &outline.globals(), .at = &outline.tree.root()});
   }
   return *frame;
 }
@@ -93,10 +93,14 @@ Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, const std::vecto
   const bool has_first_choice = !std::ranges::all_of(bindings, &Binding::fallback);
   // A definition is shared by all that follows, so it must not be cut short by an aside's budget.
   const Setting budget(hard_limit_, 2 * soft_limit_);
+  const std::int64_t idle_steps_left = std::exchange(idle_limit_, kNoLimit) - steps_;
   const Setting loops(vague_loops_, 0);
   const Setting insisting(insisting_, false);
   for (const Binding& binding : bindings) {
-    if (binding.fallback && has_first_choice) continue;
+    const Range range = binding.statement->range;
+    const bool is_data = frame.file != &path_.home && binding.statement->kind <= Syntax::Annotated &&
+                         range.end - range.begin > Limits::kLongestGlobal;
+    if (is_data || (binding.fallback && has_first_choice)) continue;
     within(frame, *binding.statement, [&] {
       if (binding.alias != nullptr) frame.locals.set(name, import_alias(*binding.statement, *binding.alias));
       else execute(*binding.statement);
@@ -104,6 +108,7 @@ Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, const std::vecto
     });
     raised_ = {};
   }
+  idle_limit_ = idle_steps_left > Limits::kIdleSteps ? kNoLimit : steps_ + idle_steps_left;
   const Key key = mix(mix(0, bindings.front().statement), name);
   Value value = frame.locals.get(name);
   const bool varies = (frame.owner == nullptr && frame.outline->rebound.contains(name)) ||

@@ -98,6 +98,8 @@ Instance* Interpreter::allocate(Class& type) {
 
 Value Interpreter::instantiate(Class& type, Arguments& arguments) {
   Instance* instance = allocate(type);
+  if (type.order.back()->name == "Module"_sym) note_progress();
+  const Setting constructing(constructors_, constructors_ + 1);
   const bool generated = type.record && member(*type.members, "__init__"_sym).missing();
   const Value constructor = generated ? Value{} : class_member(type, "__init__"_sym);
   if (generated) fill_record(*instance, arguments);
@@ -178,6 +180,9 @@ Value Interpreter::find_attribute(Value object, Symbol name) {
     return name == "__name__"_sym ? spelling(function->node->name()) : function->attributes.get(name);
   if (const auto* native = object.as<Native>()) return external_attribute(native->name, name);
   const auto* method = object.as<Method>();
+  if (method != nullptr && method->kind == Method::Kind::Bound && name == "__name__"_sym &&
+      method->callable.is<Function>())
+    return find_attribute(method->callable, name);
   if (method != nullptr && method->kind == Method::Kind::Super) return super_attribute(*method, name);
   if (const auto* tuple = object.as<Sequence>()) {
     const auto field = static_cast<std::size_t>(std::ranges::find(tuple->fields, name) - tuple->fields.begin());

@@ -132,6 +132,7 @@ Value Interpreter::operate(Operator op, Value left, Value right, bool in_place) 
 }
 
 std::optional<bool> Interpreter::equal(Value left, Value right, int depth) const {
+  if (left.text() && right.text()) return left.text() == right.text();
   left = left.settled();
   right = right.settled();
   if (left == right) return true;

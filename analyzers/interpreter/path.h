@@ -25,9 +25,14 @@ struct Experience {
   std::unordered_set<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
 };
 
+/// What all the runs of one file learn from each other: for each function of another file that has been called,
+/// whether it has only ever been given up as idle.
+using IdleFunctions = std::unordered_map<const Node*, bool>;
+
 /// Steers one run, and records how it went.
 struct Path {
   Experience& experience;
+  IdleFunctions& idle;
   const SourceFile& home;  ///< The run is steered towards the writes in this file.
   std::unordered_map<Key, bool> forced;
 

@@ -8,7 +8,8 @@ Interpreter::Flow Interpreter::execute(const Node& statement) {
   if (halted() || nesting_ > Limits::kNesting) return Flow::Return;
   const Setting nested(nesting_, nesting_ + 1);
   frame_->at = &statement;
-  if (frame_->file == &path_.home && frame_->outline->may_write(statement)) path_.experience.ran.insert(&statement);
+  if (frame_->file == &path_.home && frame_->outline->marks.may_write(statement))
+    path_.experience.ran.insert(&statement);
   const Flow flow = dispatch(statement);
   return halted() ? Flow::Return : flow;
 }
@@ -20,10 +21,7 @@ Interpreter::Flow Interpreter::dispatch(const Node& statement) {
         if (const Flow flow = execute(inner); flow != Flow::Next) return flow;
       }
       break;
-    case Syntax::Expression:
-      if (statement[0].is(Syntax::Call)) evaluate_call(statement[0], true);
-      else evaluate(statement[0]);
-      break;
+    case Syntax::Expression: evaluate(statement[0]); break;
     case Syntax::Assign: {
       const Value value = evaluate(statement.last());
       for (const Node& target : statement.children().first(statement.size - 1)) assign(target, value, statement);

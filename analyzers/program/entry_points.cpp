@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analyzers/limits.h"
+#include "analyzers/program/reach.h"
 
 namespace torchvet {
 namespace {
@@ -18,7 +19,7 @@ bool mentions_any(std::string_view text, std::initializer_list<std::string_view>
 bool is_script(const Outline& outline) {
   return std::ranges::any_of(outline.tree.root().children(), [&](const Node& statement) {
     if (statement.is(Syntax::Function) || statement.is(Syntax::Class)) return false;
-    bool calls = outline.may_write(statement);
+    bool calls = outline.marks.may_write(statement);
     walk(statement, [&](const Node& node) {
       calls |= node.is(Syntax::Call) && !is_one_of(spelling(node[0].final_name()), "get_logger getLogger TypeVar");
       return !calls && !node.is(Syntax::Function) && !node.is(Syntax::Class);
@@ -29,7 +30,7 @@ bool is_script(const Outline& outline) {
 
 class Finder {
  public:
-  explicit Finder(const SourceFile& file) : file_(file), outline_(file.outline()) {
+  Finder(Program& program, const SourceFile& file) : file_(file), outline_(file.outline()), reach_(program) {
     for (const Node& node : outline_.tree.nodes) {
       if (node.is(Syntax::Call)) calls_[node[0].final_name()].push_back(&node);
     }
@@ -59,28 +60,43 @@ class Finder {
     });
   }
 
-  [[nodiscard]] bool handles_tensors(const Node& function, const Node* type) const {
-    const std::string_view name = spelling(function.name());
-    if (type != nullptr && (*type)[1].size > 0 && is_one_of(name, "forward backward setup_context training_step"))
+  bool handles_tensors(const Node& function, const Node* type) {
+    const bool derived = type != nullptr && (*type)[1].size > 0;
+    if (derived && is_one_of(spelling(function.name()), "forward backward setup_context training_step")) return false;
+    const auto turns_grad_off = [](const Node& decorator) {
+      return is_one_of(spelling((decorator.is(Syntax::Call) ? decorator[0] : decorator).final_name()),
+                       "no_grad inference_mode");
+    };
+    const std::string_view text = function.range.in(file_.text);
+    if (std::ranges::any_of(function[0].children(), turns_grad_off) && !mentions_any(text, {"enable_grad"}))
       return false;
-    if (name == "__init__" && !outline_.may_write(function)) return false;
-    if (outline_.may_write(function)) return true;
-    // The write may be in something that it imports.
-    bool imports = false;
+    if (!mentions_any(text, {"torch.", "Tensor", "F.", "nn.", "_(", ".data", ".weight", ".bias", "backward(", ".step(",
+                             ".view(", "squeeze(", "dim=", ".permute(", ".expand", ".size(", ".chunk(", ".clone("})) {
+      // It may still put together things that do.
+      return type == nullptr && makes_writing_class(function) && ++factories_ <= Limits::kFactories;
+    }
+    return outline_.marks.may_write(function) ||
+           (function.name() != "__init__"_sym && reach_.uses_writer(file_, function));
+  }
+
+  [[nodiscard]] bool makes_writing_class(const Node& function) const {
+    bool found = false;
     walk(function.last(), [&](const Node& node) {
-      const auto* bindings = node.is(Syntax::Call) && node[0].is(Syntax::Name)
-                                 ? outline_.scope(outline_.tree.root()).find(node[0].name())
-                                 : nullptr;
-      imports |= bindings != nullptr && bindings->front().alias != nullptr;
-      return !imports;
+      const auto* bindings = node.is(Syntax::Name) ? outline_.globals().find(node.name()) : nullptr;
+      found |= bindings != nullptr && bindings->front().statement->is(Syntax::Class) &&
+               outline_.marks.may_write(*bindings->front().statement);
+      return !found;
     });
-    return imports && mentions_any(function.range.in(file_.text), {"torch.", "Tensor", "F."});
+    return found;
   }
 
   void add_class(const Node& type) {
-    entries_.push_back({Kind::Class, &type});
+    const Marks& marks = outline_.marks;
+    const bool is_function = outline_.scope(type.last()).find("backward"_sym) != nullptr;
+    if (is_function || marks.may_write(type) || marks.keeps_state(type) || reach_.uses_writer(file_, type))
+      entries_.push_back({Kind::Class, &type});
     const auto calls = calls_.find(type.name());
-    if (calls == calls_.end() || !outline_.may_write(type)) return;
+    if (calls == calls_.end() || !marks.may_write(type)) return;
     std::set<std::string> seen;
     for (const Node* call : calls->second) {
       std::string options;
@@ -96,6 +112,8 @@ class Finder {
 
   const SourceFile& file_;
   const Outline& outline_;
+  Reach reach_;
+  std::size_t factories_ = 0;
   std::unordered_map<Symbol, std::vector<const Node*>> calls_;
   std::vector<EntryPoint> entries_;
   std::vector<EntryPoint> functions_;
@@ -106,15 +124,15 @@ class Finder {
 bool is_static(const Node& expression, const Outline& outline) {
   if (expression.is(Syntax::Starred) || expression.is(Syntax::DoubleStarred)) return false;
   if (expression.is(Syntax::Name)) {
-    const auto* bindings = outline.scope(outline.tree.root()).find(expression.name());
+    const auto* bindings = outline.globals().find(expression.name());
     return bindings != nullptr && !bindings->front().statement->is(Syntax::Assign);
   }
   return std::ranges::all_of(expression.children(), [&](const Node& part) { return is_static(part, outline); });
 }
 
-std::vector<EntryPoint> find_entry_points(const SourceFile& file) {
+std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file) {
   if (!mentions_any(file.text, {"torch", "nn.", "def forward", "backward(", "Tensor"})) return {};
-  return Finder(file).find();
+  return Finder(program, file).find();
 }
 
 }  // namespace torchvet

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analyzers/program/source_file.h"
+#include "analyzers/program/program.h"
 
 namespace torchvet {
 
@@ -21,8 +21,8 @@ struct EntryPoint {
 };
 
 /// In the order in which to run them: the more a run knows of its values, the earlier it comes.
-/// They depend on this file alone.
-std::vector<EntryPoint> find_entry_points(const SourceFile& file);
+/// They depend on this file and what it imports, and never on which other files are checked.
+std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file);
 
 /// Whether an expression means the same at the top level of its file as where it stands.
 bool is_static(const Node& expression, const Outline& outline);

@@ -51,13 +51,14 @@ const SourceFile& Program::file(const std::string& path) {
 
 template <class Compute>
 const SourceFile* Program::remembered(Query query, const SourceFile& file, Symbol name, const Compute& compute) {
-  const std::tuple key{&file, name, query};
+  const std::uint64_t key = static_cast<std::uint64_t>(name) * 2 + static_cast<std::uint64_t>(query);
   std::unique_lock lock(mutex_);
-  if (const auto found = answers_.find(key); found != answers_.end()) return found->second;
+  auto& answers = answers_[&file];
+  if (const auto found = answers.find(key); found != answers.end()) return found->second;
   lock.unlock();
   const SourceFile* answer = compute();
   lock.lock();
-  return answers_[key] = answer;
+  return answers[key] = answer;
 }
 
 const SourceFile* Program::module_at(const std::string& stem, bool allow_namespace) {
@@ -100,14 +101,14 @@ const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
 const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
                                      std::unordered_set<const SourceFile*>& seen) {
   const Outline& outline = importer.outline();
-  const auto& stars = outline.scope(outline.tree.root()).star_imports;
+  const auto& stars = outline.globals().star_imports;
   for (auto star = stars.rbegin(); star != stars.rend(); ++star) {
     const SourceFile* source = import(importer, (*star)->name());
     // Searching the text first spares parsing every module of a large package.
     if (source == nullptr || !seen.insert(source).second ||
         !(source->mentions(spelling(name)) || source->mentions("import *")))
       continue;
-    if (source->outline().scope(source->outline().tree.root()).find(name) != nullptr) return source;
+    if (source->outline().globals().find(name) != nullptr) return source;
     if (const SourceFile* deeper = find_star(*source, name, seen)) return deeper;
   }
   return nullptr;

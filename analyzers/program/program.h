@@ -54,7 +54,8 @@ class Program {
   const Files& files_;
   std::mutex mutex_;
   std::unordered_map<std::string, Slot> slots_;
-  std::map<std::tuple<const SourceFile*, Symbol, Query>, const SourceFile*> answers_;
+  /// For each file, by the query and the name.
+  std::unordered_map<const SourceFile*, std::unordered_map<std::uint64_t, const SourceFile*>> answers_;
 };
 
 /// One of the files in analyzers/torch/models, by its name without `.py`.

@@ -9,7 +9,11 @@ Symbol bound_name(const Node& import, const Node& alias) {
   return intern(dotted.substr(0, dotted.find('.')));
 }
 
-Scope::Scope(const Node& body) { add(body, false); }
+Scope::Scope(const Node& body) {
+  add(body, false);
+  for (const auto& [name, statements] : bindings)
+    maybe_bound_.set(static_cast<std::size_t>(name) % maybe_bound_.size());
+}
 
 void Scope::add_target(const Node& target, const Binding& binding) {
   if (target.is(Syntax::Name)) bindings[target.name()].push_back(binding);

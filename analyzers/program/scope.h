@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <unordered_map>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Scope {
   explicit Scope(const Node& body);
 
   [[nodiscard]] const std::vector<Binding>* find(Symbol name) const {
+    // Most searches, through the bases of a class, find nothing.
+    if (!maybe_bound_[static_cast<std::size_t>(name) % maybe_bound_.size()]) return nullptr;
     const auto found = bindings.find(name);
     return found == bindings.end() ? nullptr : &found->second;
   }
@@ -29,6 +32,8 @@ struct Scope {
  private:
   void add(const Node& statement, bool fallback);
   void add_target(const Node& target, const Binding& binding);
+
+  std::bitset<512> maybe_bound_;
 };
 
 /// The name that one alias of an import binds.

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "analyzers/program/marks.h"
 #include "analyzers/program/scope.h"
 #include "grammar/ast.h"
 
@@ -17,23 +18,14 @@ struct Outline {
   explicit Outline(std::string_view text);
 
   [[nodiscard]] const Scope& scope(const Node& body) const { return scopes_.at(&body); }
-  /// Whether the node holds something that may write in place or run a backward, or names a definition of this file
-  /// that does.
-  [[nodiscard]] bool may_write(const Node& node) const { return (marks_[tree.index(node)] & kWrites) != 0; }
-  [[nodiscard]] bool yields(const Node& node) const { return (marks_[tree.index(node)] & kYields) != 0; }
+  [[nodiscard]] const Scope& globals() const { return scope(tree.root()); }
 
-  Tree tree;
+  const Tree tree;
+  const Marks marks{tree};
   std::unordered_set<Symbol> rebound;  ///< The names in `global` statements.
 
  private:
-  static constexpr std::uint8_t kWrites = 1;
-  static constexpr std::uint8_t kYields = 2;
-  static constexpr std::uint8_t kMakesParameter = 4;
-
-  void mark(std::unordered_set<Symbol>& writers);
-
   std::unordered_map<const Node*, Scope> scopes_;
-  std::vector<std::uint8_t> marks_;
 };
 
 /// A Python module. It is parsed when first needed, and is then read by any number of threads.

@@ -44,10 +44,14 @@ Value run_layer(Interpreter& in, Arguments& arguments) {
 class Members {
  public:
   Members(Torch& torch, std::string_view kind, bool recurse, bool named)
-      : torch_(torch), kind_(kind), recurse_(recurse), named_(named) {}
+      : torch_(torch),
+        one_of_each_(kind == "kinds"),
+        kind_(one_of_each_ ? "modules" : kind),
+        recurse_(recurse),
+        named_(named) {}
 
   Value of(Value module) {
-    if (kind_ == "modules" && recurse_) add(module, "");
+    if (kind_ == "modules" && recurse_ && module.is<Instance>()) add(module, "");
     if (const auto* instance = module.as<Instance>()) visit(*instance, "", 0);
     return result_;
   }
@@ -57,6 +61,10 @@ class Members {
     torch_.in.charge(seen_.size() / 64);
     if (std::ranges::find(seen_, value) != seen_.end()) return false;
     seen_.push_back(value);
+    const auto is_alike = [&](Value listed) {
+      return value.is<Instance>() && listed.as<Instance>()->type == value.as<Instance>()->type;
+    };
+    if (one_of_each_ && std::ranges::any_of(result_->items, is_alike)) return true;
     const auto* tensor = value.as<Tensor>();
     if (kind_ == (tensor == nullptr ? "modules" : (tensor->parameter ? "parameters" : "buffers")))
       torch_.in.append(*result_, named_ ? make_tuple({keep_text(name), value}) : value);
@@ -86,6 +94,7 @@ class Members {
   }
 
   Torch& torch_;
+  bool one_of_each_;
   std::string_view kind_;
   bool recurse_;
   bool named_;
@@ -139,6 +148,7 @@ Value Torch::layer_class(Symbol name) {
 Value Torch::call_module(Arguments& arguments) {
   auto* module = arguments[0].as<Instance>();
   if (module == nullptr) return {};
+  in.note_progress();
   Arguments inputs = arguments.without_first();
   const Value forward =
       in.attribute(module, module->attributes.find("_hooks"_sym) != nullptr ? "_call_with_hooks"_sym : "forward"_sym);

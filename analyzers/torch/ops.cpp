@@ -34,6 +34,7 @@ class OpCall {
         inputs_(op.slots.size()) {}
 
   Value run() {
+    torch_.in.note_progress();
     gather_inputs();
     facts_ = &choose_case();
     key_ = first_ == nullptr ? torch_.in.fresh_key() : mix(key_, name_);
@@ -340,6 +341,7 @@ Tensor* Torch::derive(std::span<const Value> inputs) {
 }
 
 void Torch::overwrite(Write write, Value source) {
+  in.note_progress();
   GraphNode* node = books.new_node();
   if (write.tracked) write.source = link(*node, source);
   const bool recorded =

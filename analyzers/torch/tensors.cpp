@@ -293,6 +293,7 @@ Value Torch::attribute(Value object, Symbol name) {
 }
 
 void Torch::set_requires_grad(Tensor& tensor, Value flag) {
+  in.note_progress();
   const bool wanted = Interpreter::usual_truth(flag, false);
   // An argument that is only assumed to have a history evidently has none.
   if (!tensor.is_leaf() && (wanted || tensor.owner().gradient.certain)) return;

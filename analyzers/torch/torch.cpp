@@ -158,6 +158,7 @@ Vector<Tensor*> Torch::tensors_in(Value value) {
 
 void Torch::backward(const Vector<Tensor*>& roots, Backward backward) {
   if (in.halted()) return;
+  in.note_progress();
   backward.site = in.here();
   in.charge(books.backward(roots, backward, [this](Application& application) { run_backward(application); }) / 8);
 }

@@ -105,7 +105,9 @@ class Module:
         return dict(self.named_children())
 
     def apply(self, fn: Any) -> Any:
-        for module in reversed(self.modules()):
+        # Initialising one layer of each class shows all that initialising the rest would.
+        initialises = "init" in getattr(fn, "__name__", "")
+        for module in reversed(intrinsics.members(self, "kinds" if initialises else "modules", True, False)):
             fn(module)
         return self
 
