@@ -1,0 +1,108 @@
+"""Holds the rule pages and the examples to what torchvet reports, and to what PyTorch does."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = {path.stem: path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs/rules").glob("*.md"))}
+SECTIONS = ["What it finds", "Why it matters", "Example", "Instead", "Not reported"]
+# The Examples of the other rules run to the end: their faults are silent.
+RAISING = ["TV001", "TV101", "TV102", "TV103", "TV104", "TV106", "TV305", "TV306"]
+EXAMPLES = {
+    "custom_function.py": ["TV301", "TV303"],
+    "masked_convolution.py": ["TV201"],
+    "residual_block.py": ["TV101", "TV101"],
+}
+
+
+def blocks(code, heading, language):
+    section = PAGES[code].split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(rf"^```{language}\n(.*?)^```$", section, re.MULTILINE | re.DOTALL)
+
+
+def program(code, heading):
+    (source,) = blocks(code, heading, "python")
+    return source
+
+
+def run(code, heading):
+    exec(compile(program(code, heading), f"{code}.md", "exec"), {"__name__": "__main__"})
+
+
+def quoted_errors(code):
+    """The beginning of each error that the page quotes, with its wrapping undone."""
+    text = "".join(blocks(code, "Why it matters", "text"))
+    return tuple(" ".join(quote.split()) for quote in re.split(r"^(?=\w+Error: )", text, flags=re.MULTILINE) if quote)
+
+
+def places(found):
+    return [(finding["location"]["row"], finding["code"]) for finding in found]
+
+
+def test_every_rule_has_a_page_and_every_page_a_rule(torchvet):
+    titles = ["# {}: {}".format(*line.split()) for line in torchvet("rule").stdout.splitlines()]
+    assert [page.splitlines()[0] for page in PAGES.values()] == titles
+
+
+@pytest.mark.parametrize("code", PAGES)
+def test_page_has_the_sections_and_fits_a_terminal(code):
+    lines = PAGES[code].splitlines()
+    assert re.match(r"Severity: (error|warning)", lines[2])
+    assert [line.removeprefix("## ") for line in lines if line.startswith("## ")] == SECTIONS
+    assert [line for line in lines if len(line) > 100] == []
+
+
+@pytest.mark.parametrize("code", PAGES)
+def test_rule_prints_the_page(torchvet, code):
+    result = torchvet("rule", code)
+    assert (result.returncode, result.stdout) == (0, PAGES[code])
+
+
+@pytest.mark.parametrize("code", PAGES)
+def test_example_gets_exactly_its_marked_findings(findings, tmp_path, code):
+    source = program(code, "Example")
+    marked = [(row, code) for row, line in enumerate(source.splitlines(), 1) if line.endswith(f"# {code}")]
+    assert marked
+    assert places(findings("-", stdin=source, cwd=tmp_path)) == marked
+
+
+@pytest.mark.parametrize("code", PAGES)
+def test_instead_gets_no_finding(findings, tmp_path, code):
+    assert findings("-", stdin=program(code, "Instead"), cwd=tmp_path) == []
+
+
+@pytest.mark.parametrize("code", PAGES)
+def test_instead_runs(code):
+    run(code, "Instead")
+
+
+@pytest.mark.parametrize("code", RAISING)
+def test_example_raises_an_error_that_the_page_quotes(code):
+    with pytest.raises((RuntimeError, SyntaxError)) as raised:
+        run(code, "Example")
+    assert f"{raised.typename}: {raised.value}".startswith(quoted_errors(code))
+
+
+@pytest.mark.parametrize("code", [code for code in PAGES if code not in RAISING])
+def test_example_of_a_silent_fault_runs(code):
+    run(code, "Example")
+
+
+def test_examples_folder_gets_the_expected_codes(findings):
+    found = {path.name: [] for path in (ROOT / "examples").glob("*.py")}
+    for finding in findings("--no-cache", "examples", cwd=ROOT):
+        found[Path(finding["filename"]).name].append(finding["code"])
+    assert found == EXAMPLES
+
+
+@pytest.mark.parametrize("name", ["custom_function.py", "masked_convolution.py"])
+def test_example_program_with_silent_faults_runs(name):
+    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+
+
+def test_residual_block_fails_in_backward():
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        runpy.run_path(str(ROOT / "examples/residual_block.py"), run_name="__main__")
