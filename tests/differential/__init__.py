@@ -1,0 +1,1 @@
+"""Compares torchvet with real PyTorch on generated programs."""

@@ -1,0 +1,26 @@
+"""torchvet against real PyTorch on generated programs. `python -m differential` shows the disagreements."""
+
+import pytest
+import torch
+from differential.generator import generate
+from differential.judge import score
+
+COUNT = 300
+
+
+@pytest.fixture(scope="module")
+def result():
+    torch.set_num_threads(1)
+    return score(generate(seed=0, count=COUNT))
+
+
+def test_about_half_of_the_programs_are_faulty(result):
+    assert 0.35 <= result.faulty / COUNT <= 0.65
+
+
+def test_faults_are_caught(result):
+    assert result.caught >= 0.98 * result.faulty, str(result)
+
+
+def test_safe_programs_are_left_alone(result):
+    assert result.false_alarms <= 0.005 * result.safe, str(result)
