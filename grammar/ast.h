@@ -148,6 +148,12 @@ struct Node {
   [[nodiscard]] Symbol final_name() const { return is(Syntax::Name) || is(Syntax::Attribute) ? name() : Symbol::Empty; }
 };
 
+inline bool is_statement(const Node& node) {
+  const bool is_part = node.is(Syntax::Alias) || node.is(Syntax::WithItem) || node.is(Syntax::Handler) ||
+                       node.is(Syntax::Case) || node.is(Syntax::Parameter);
+  return node.kind > Syntax::Block && node.kind < Syntax::Group && !is_part;
+}
+
 /// A parsed file. Children come before their parents, so one pass over `nodes` works from the leaves up.
 struct Tree {
   std::vector<Node> nodes;

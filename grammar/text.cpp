@@ -64,7 +64,9 @@ Decoded decode_python(std::string bytes) {
   const bool marked = bytes.starts_with(kByteOrderMark);
   if (marked) bytes.erase(0, kByteOrderMark.size());
   const std::string encoding(marked ? "utf-8" : declared_encoding(bytes));
-  Decoded decoded = convert(bytes, encoding);
+  const bool is_ascii = std::ranges::all_of(bytes, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
+  Decoded decoded =
+      is_ascii && encoding == "utf-8" ? Decoded{std::move(bytes), std::nullopt} : convert(bytes, encoding);
   if (const auto null = decoded.text.find('\0'); null != std::string::npos) {
     return failure(decoded.text.substr(0, null), "the file holds a null byte, so it is not Python source");
   }

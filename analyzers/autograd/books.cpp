@@ -69,10 +69,11 @@ void Books::save(GraphNode& node, Saved saved, const Site* site) {
   if (saving == Saving::Copied) return;
   saved.storage = saved.tensor->storage;
   saved.site = site;
-  saved.time = saved.tensor->storage->saved = tick();
+  saved.time = tick();
+  if (saved.storage->saved == 0) saved.tensor->storage->saved = saved.time;
   saved.checked = saving == Saving::Checked;
   if (node.saved.empty()) saving_nodes_.push_back(&node);
-  node.saved.push_back(saved);
+  saved.tensor->storage->last_save = &node.saved.emplace_back(saved);
 }
 
 const Write& Books::write(Write write, GraphNode* node, const Site* site) {
@@ -85,6 +86,7 @@ const Write& Books::write(Write write, GraphNode* node, const Site* site) {
   const Write& kept = *make(write);
   Tensor& target = *write.target;
   events_.wrote(kept);
+  target.storage->faulted |= target.view != View::Plain && kept.tracked && node != nullptr;
   if (application != nullptr)
     (application->phase == Application::Phase::Forward ? application->forward_writes : application->backward_writes)
         .push_back(&kept);

@@ -6,6 +6,7 @@ namespace torchvet {
 
 struct Application;
 struct GraphNode;
+struct Saved;
 struct Write;
 
 /// Orders the saves and writes of a run. It stands in for version numbers: a save is stale if a write came later.
@@ -37,7 +38,10 @@ struct Storage {
   Tensor* parameter = nullptr;
   Time born = 0;
   Time read = 0;
-  Time saved = 0;
+  Time saved = 0;  ///< When it first was.
+  const Saved* last_save = nullptr;
+  const Unknown* unknown = nullptr;  ///< What it was before it proved to be a tensor.
+  bool faulted = false;              ///< PyTorch would have raised at a write to it, so later writes say nothing new.
 };
 
 /// Which elements of its storage a view covers, as far as is needed to see that two views overlap.
@@ -62,6 +66,7 @@ struct Tensor {
   Layout layout = Layout::Contiguous;
   int rank = -1;
   const Sequence* shape = nullptr;
+  bool has_unit_dimension = false;  ///< It was given one, as by `unsqueeze`.
   Region region;
   std::uint16_t expanded = 0;  ///< The dimensions among which at least one repeats its elements.
   View view = View::Plain;

@@ -54,7 +54,10 @@ void CandidateCollector::wrote(const Write& write) {
       write.forward != nullptr && write.forward->outer != nullptr && write.target->storage->born > write.forward->began;
   const bool can_matter = changes_history(write) || write.forward != nullptr || write.application != nullptr ||
                           write.target->storage->saved != 0;
-  wrote_at_home |= site.file == &home_ && can_matter && !internal;
+  if (site.file == &path_.home && can_matter && !internal) {
+    wrote_at_home = true;
+    guesses_before_write = path_.guesses.size();
+  }
   dispatch(&Rule::wrote, write);
 }
 
@@ -67,9 +70,7 @@ void CandidateCollector::found_freed(const GraphNode& node, const Site* carried,
 }
 
 void CandidateCollector::used_outdated_view(const Tensor& view, const Write& write, const Site& use) {
-  // A write to the view itself is reported when it happens.
-  if (!only_repeats && !(write.target->view != View::Plain && changes_history(write)))
-    dispatch(&Rule::used_outdated_view, view, write, use);
+  if (!only_repeats) dispatch(&Rule::used_outdated_view, view, write, use);
 }
 
 void CandidateCollector::changed_parameter_again(const Write& write) {

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "analyzers/interpreter/path.h"
 #include "analyzers/rules/rule.h"
 
 namespace torchvet {
@@ -19,7 +20,7 @@ struct Candidate {
 /// Hands each event to the rules, and turns their reports into candidates that outlive the run.
 class CandidateCollector final : public Events {
  public:
-  explicit CandidateCollector(const SourceFile& home) : home_(home) {}
+  explicit CandidateCollector(const Path& path) : path_(path) {}
 
   void wrote(const Write& write) override;
   void found_stale(const Saved& saved, const Write& write, const Backward& backward) override;
@@ -32,6 +33,7 @@ class CandidateCollector final : public Events {
   std::vector<Candidate> candidates;
   std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor.
   bool wrote_at_home = false;
+  std::size_t guesses_before_write = 0;
   /// While a Module is called again only to see whether it repeats a change, nothing else counts.
   bool only_repeats = false;
 
@@ -40,7 +42,7 @@ class CandidateCollector final : public Events {
   void dispatch(Handler Rule::* handler, const Arguments&... arguments);
   void add(const Rule& rule, Report& report);
 
-  const SourceFile& home_;
+  const Path& path_;
 };
 
 }  // namespace torchvet

@@ -8,13 +8,15 @@ namespace {
 
 class FileCheck {
  public:
-  FileCheck(Program& program, const SourceFile& file) : program_(program), file_(file) {}
+  FileCheck(Program& program, const SourceFile& file, Trace* trace) : program_(program), file_(file), trace_(trace) {}
 
   std::vector<Finding> run() && {
     for (const EntryPoint& entry : find_entry_points(program_, file_)) {
-      Outcome outcome = Explorer(program_, file_, entry, idle_, [&](const Candidate& candidate) {
-                          return is_settled(entry, candidate);
-                        }).explore();
+      Outcome outcome =
+          Explorer(program_, file_, entry, idle_, trace_, [&](const Candidate& candidate, const Outcome& run) {
+            return is_settled(candidate,
+                              entry.kind == EntryPoint::Kind::Function && !run.trained_module && !run.ran_backward);
+          }).explore();
       if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
       seen_writes_.merge(outcome.writes);
       for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.type, use.position}] |= use.named;
@@ -35,7 +37,7 @@ class FileCheck {
 
  private:
   /// A write that was seen with its real arguments is not judged again on assumed ones.
-  [[nodiscard]] bool is_settled(const EntryPoint& entry, const Candidate& candidate) const {
+  [[nodiscard]] bool is_settled(const Candidate& candidate, bool on_its_own) const {
     const auto is_known = [&](const Candidate& known) {
       return known.rule == candidate.rule && known.node == candidate.node &&
              known.finding.severity >= candidate.finding.severity && known.forward == candidate.forward;
@@ -44,11 +46,12 @@ class FileCheck {
     // The uses of a Module are gathered by the file that defines it.
     if (candidate.forward != nullptr) return !file_.outline().tree.holds(*candidate.forward);
     if (!candidate.rule->blames_caller) return false;
-    return (entry.kind == EntryPoint::Kind::Function ? seen_writes_ : trained_writes_).contains(candidate.cause);
+    return (on_its_own ? seen_writes_ : trained_writes_).contains(candidate.cause);
   }
 
   Program& program_;
   const SourceFile& file_;
+  Trace* trace_;
   IdleFunctions idle_;
   std::vector<Candidate> candidates_;
   std::unordered_set<const Node*> seen_writes_;
@@ -58,17 +61,29 @@ class FileCheck {
 
 }  // namespace
 
-std::vector<Finding> check_file(Program& program, const SourceFile& file) { return FileCheck(program, file).run(); }
+std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace) {
+  return FileCheck(program, file, trace).run();
+}
 
 void merge_findings(std::vector<Finding>& findings) {
-  const auto place = [](const Finding& finding) { return std::tie(finding.place.file->path, finding.place.range); };
-  const auto strength = [](const Finding& finding) {
-    return std::tuple(find_rule(finding.code)->precedence, finding.severity, !finding.assumes_training);
+  const auto place = [](const Finding& finding) {
+    return std::tie(finding.place.file->path, finding.place.range.begin);
+  };
+  const auto precedence = [](const Finding& finding) { return find_rule(finding.code)->precedence; };
+  const auto strength = [&](const Finding& finding) {
+    return std::tuple(precedence(finding), finding.code, finding.severity, !finding.assumes_training);
   };
   std::ranges::stable_sort(findings, [&](const Finding& a, const Finding& b) {
     return place(a) != place(b) ? place(a) < place(b) : strength(a) > strength(b);
   });
-  findings.erase(std::ranges::unique(findings, {}, place).begin(), findings.end());
+  const auto replaces = [&](const Finding& kept, const Finding& other) {
+    return place(kept) == place(other) && (kept.code == other.code || precedence(kept) > precedence(other));
+  };
+  std::vector<Finding> merged;
+  for (Finding& finding : findings) {
+    if (merged.empty() || !replaces(merged.back(), finding)) merged.push_back(std::move(finding));
+  }
+  findings = std::move(merged);
 }
 
 }  // namespace torchvet

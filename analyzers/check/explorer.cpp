@@ -39,7 +39,7 @@ Explorer::Attempt Explorer::attempt(const Choices& forced) {
   while (true) {
     const auto ran = experience_.ran;
     Path path{experience_, idle_, file_, forced};
-    Outcome outcome = run_entry_point(program_, entry_, path);
+    Outcome outcome = run_entry_point(program_, entry_, path, trace_);
     total_.steps += outcome.steps;
     const bool may_matter =
         !outcome.writes.empty() || !outcome.candidates.empty() || entry_.kind == EntryPoint::Kind::Script ||
@@ -63,7 +63,7 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Can
   for (const Guess& guess : doubtful) {
     Experience scratch = experience_;
     Path path{scratch, idle_, file_, with_flipped(guesses, guess)};
-    const Outcome other = run_entry_point(program_, entry_, path);
+    const Outcome other = run_entry_point(program_, entry_, path, nullptr);
     for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
       if (has_same(other.candidates, candidates[index])) continue;
       grounds[index].roots.insert(guess.root);
@@ -72,13 +72,26 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Can
     }
   }
   std::size_t index = 0;
-  std::erase_if(candidates, [&](const Candidate& /*candidate*/) { return !grounds[index++].are_enough(); });
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    const Grounds& own = grounds[index++];
+    if (!own.are_enough())
+      note_dropped(candidate, own.about_inplace ? "it rests on a guess about an `inplace` option"
+                                                : "it needs several unrelated guesses to agree");
+    return !own.are_enough();
+  });
+}
+
+void Explorer::note_dropped(const Candidate& candidate, std::string_view reason) const {
+  if (trace_ != nullptr && trace_->covers(*candidate.node))
+    trace_->note(file_, entry_, std::string(candidate.rule->code).append(" was dropped, because ").append(reason));
 }
 
 void Explorer::take(Attempt& attempt) {
   Outcome& outcome = attempt.outcome;
   std::erase_if(outcome.candidates, [&](const Candidate& candidate) {
-    return is_settled_(candidate) || has_same(total_.candidates, candidate) ||
+    const bool settled = is_settled_(candidate, outcome);
+    if (settled) note_dropped(candidate, "an earlier entry point has judged this write");
+    return settled || has_same(total_.candidates, candidate) ||
            ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome.candidates);
@@ -87,12 +100,18 @@ void Explorer::take(Attempt& attempt) {
   total_.writes.merge(outcome.writes);
   total_.wrote_at_home |= outcome.wrote_at_home;
   total_.ran_backward |= outcome.ran_backward;
+  total_.trained_module |= outcome.trained_module;
 }
 
 /// Tries the paths that differ from one run in a single guess, those in this file first.
-void Explorer::flip_each(const std::vector<Guess>& guesses) {
+void Explorer::flip_each(const Attempt& base) {
+  const std::vector<Guess>& guesses = base.guesses;
   std::vector<Guess> order = guesses;
-  std::ranges::stable_partition(order, [&](const Guess& guess) { return guess.file == &file_; });
+  if (!base.left_a_write && !base.outcome.applied_function && !base.outcome.ran_backward)
+    order.resize(std::min(order.size(), base.outcome.guesses_before_write));
+  std::ranges::stable_sort(order, {}, [&](const Guess& guess) {
+    return guess.about_argument && base.left_a_write ? 0 : (guess.file == &file_ ? 1 : 2);
+  });
   for (const Guess& guess : order) {
     if (total_.steps > Limits::kExplorationSteps) return;
     if ((guess.about_inplace && guess.usual) || !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
@@ -103,14 +122,13 @@ void Explorer::flip_each(const std::vector<Guess>& guesses) {
 }
 
 Outcome Explorer::explore() && {
-  std::vector<std::vector<Guess>> paths;
+  std::vector<Attempt> attempts;
   Choices avoided;
   bool left_a_write = false;
-  for (int run = 0; run < Limits::kRunsToCoverWrites; ++run) {
+  for (int run = 0; run < Limits::kRunsToCoverWrites && (run < 2 || total_.steps < Limits::kExplorationSteps); ++run) {
     const std::size_t covered = experience_.ran.size();
-    Attempt latest = attempt(avoided);
+    Attempt& latest = attempts.emplace_back(attempt(avoided));
     take(latest);
-    paths.push_back(latest.guesses);
     left_a_write = latest.left_a_write;
     // The last guess is the likeliest to have led into a `raise`.
     const auto blamed = std::ranges::find_if(latest.guesses.rbegin(), latest.guesses.rend(),
@@ -119,8 +137,9 @@ Outcome Explorer::explore() && {
       avoided[blamed->key] = !blamed->value;
     else if (!left_a_write || latest.guesses.empty() || experience_.ran.size() == covered) break;
   }
-  if (total_.wrote_at_home || (left_a_write && entry_.kind != EntryPoint::Kind::Function)) {
-    for (const std::vector<Guess>& guesses : paths) flip_each(guesses);
+  if (total_.wrote_at_home || attempts.front().outcome.applied_function ||
+      (left_a_write && entry_.kind != EntryPoint::Kind::Function)) {
+    for (const Attempt& base : attempts) flip_each(base);
   }
   return std::move(total_);
 }

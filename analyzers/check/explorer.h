@@ -9,10 +9,12 @@ namespace torchvet {
 /// Runs one entry point along the paths that matter, and keeps the candidates that do not rest on guesswork.
 class Explorer {
  public:
-  /// Candidates for which `is_settled` holds are passed over.
-  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, IdleFunctions& idle,
-           std::function<bool(const Candidate&)> is_settled)
-      : program_(program), file_(file), entry_(entry), idle_(idle), is_settled_(std::move(is_settled)) {}
+  using Filter = std::function<bool(const Candidate&, const Outcome&)>;
+
+  /// Candidates for which `is_settled` holds are passed over. `trace` may be null.
+  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, IdleFunctions& idle, Trace* trace,
+           Filter is_settled)
+      : program_(program), file_(file), entry_(entry), idle_(idle), trace_(trace), is_settled_(std::move(is_settled)) {}
 
   /// The sum of all the runs.
   Outcome explore() &&;
@@ -27,14 +29,16 @@ class Explorer {
 
   Attempt attempt(const Choices& forced);
   void take(Attempt& attempt);
-  void flip_each(const std::vector<Guess>& guesses);
+  void flip_each(const Attempt& base);
+  void note_dropped(const Candidate& candidate, std::string_view reason) const;
   void drop_guesswork(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
 
   Program& program_;
   const SourceFile& file_;
   const EntryPoint& entry_;
   IdleFunctions& idle_;
-  std::function<bool(const Candidate&)> is_settled_;
+  Trace* trace_;
+  Filter is_settled_;
   Experience experience_;
   Outcome total_;
   std::unordered_set<Key> flipped_;

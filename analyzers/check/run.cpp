@@ -28,6 +28,8 @@ class Runner {
     });
   }
 
+  bool trained_module = false;
+
  private:
   /// An unknown for each parameter after the first `skipped`.
   Arguments unknown_arguments(Definition definition, std::size_t skipped, Origin origin) {
@@ -81,6 +83,7 @@ class Runner {
 
   void train(Value module) {
     if (!torch_.is_module(module)) return;
+    trained_module = true;
     const Class& type = *module.as<Instance>()->type;
     const Definition step = definition_of(type, "training_step"_sym);
     const Definition forward = step.node != nullptr ? step : definition_of(type, "forward"_sym);
@@ -120,6 +123,10 @@ class Runner {
     const Value self = is_static || has_decorator(function, "classmethod"_sym) ? type : construct(*type);
     if (function.name() == "__init__"_sym) return;
     assume_for(definition, false);
+    // Nor does a gradient reach the helpers of a file that handles images as files hold them.
+    const SourceFile& home = in_.path().home;
+    torch_.assumptions.need_grad &=
+        !(home.mentions("import PIL") || home.mentions("from PIL")) || home.mentions("def forward");
     Arguments arguments = unknown_arguments(definition, is_static ? 0 : 1, Origin::Argument);
     const Value callee = type != nullptr ? in_.attribute(self, function.name()) : in_.define(function);
     const Value result = has_decorator(function, "property"_sym) ? callee : in_.call(callee, arguments);
@@ -134,25 +141,40 @@ class Runner {
 
 }  // namespace
 
-Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path) {
+Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Trace* trace) {
   const Arena arena;
-  CandidateCollector collector(path.home);
+  CandidateCollector collector(path);
   Interpreter interpreter(program, path,
                           entry.kind == EntryPoint::Kind::Script ? Limits::kScriptSteps : Limits::kRunSteps);
   Torch torch(interpreter, collector);
-  Runner(interpreter, torch, entry).run();
-  const bool raised = interpreter.raised();
+  bool reached = false;
+  interpreter.breakpoint = trace != nullptr ? trace->statement : nullptr;
+  interpreter.on_breakpoint = [&] {
+    reached = true;
+    trace->observe(path.home, entry, interpreter, torch.books.grad_mode);
+  };
+  Runner runner(interpreter, torch, entry);
+  runner.run();
+  Outcome outcome{.ran_backward = torch.books.ran_backward,
+                  .raised = interpreter.raised(),
+                  .applied_function = !torch.applications.empty(),
+                  .trained_module = runner.trained_module};
+  if (trace != nullptr && (reached || &path.home == &trace->file)) {
+    if (outcome.raised && interpreter.raised_at() != nullptr)
+      trace->note(path.home, entry, "a run ended at the `raise` at " + describe_site(*interpreter.raised_at()));
+    if (interpreter.spent())
+      trace->note(path.home, entry, "a run spent its budget, and did not follow the calls after that");
+  }
   torch.finish_applications();
   collector.only_repeats = true;
   torch.repeat_changes();
-  return {std::move(collector.candidates),
-          std::move(collector.writes),
-          std::move(torch.module_uses),
-          interpreter.steps(),
-          collector.wrote_at_home,
-          torch.books.ran_backward,
-          raised,
-          !torch.applications.empty()};
+  outcome.candidates = std::move(collector.candidates);
+  outcome.writes = std::move(collector.writes);
+  outcome.module_uses = std::move(torch.module_uses);
+  outcome.steps = interpreter.steps();
+  outcome.wrote_at_home = collector.wrote_at_home;
+  outcome.guesses_before_write = collector.guesses_before_write;
+  return outcome;
 }
 
 }  // namespace torchvet

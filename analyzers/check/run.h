@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analyzers/check/candidates.h"
+#include "analyzers/check/trace.h"
 #include "analyzers/interpreter/path.h"
 #include "analyzers/program/entry_points.h"
 #include "analyzers/program/program.h"
@@ -18,9 +19,11 @@ struct Outcome {
   bool ran_backward = false;
   bool raised = false;
   bool applied_function = false;
+  bool trained_module = false;
+  std::size_t guesses_before_write = 0;  ///< A later guess cannot change what the last write at home did.
 };
 
 /// Runs an entry point of `path.home` once, as someone who trains that code would.
-Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path);
+Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Trace* trace);
 
 }  // namespace torchvet

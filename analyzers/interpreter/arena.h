@@ -20,12 +20,28 @@ class Arena {
   Arena& operator=(const Arena&) = delete;
   ~Arena() { current_ = previous_; }
 
-  static std::pmr::memory_resource& memory() { return current_->memory_; }
+  static void* allocate(std::size_t bytes) {
+    bytes = (bytes + kAlignment - 1) / kAlignment * kAlignment;
+    std::span<std::byte>& room = current_->room_;
+    if (bytes > room.size()) current_->grow(bytes);
+    return std::exchange(room, room.subspan(bytes)).data();
+  }
+
+  static constexpr std::size_t kAlignment = 8;
 
  private:
+  static constexpr std::size_t kBlock = std::size_t{1} << 16U;
+
+  // Inline, which the standard monotonic resource is not, since a run allocates at almost every step.
+  void grow(std::size_t bytes) {
+    const std::size_t size = std::max(bytes, kBlock);
+    room_ = {static_cast<std::byte*>(blocks_.allocate(size, kAlignment)), size};
+  }
+
   static inline thread_local Arena* current_ = nullptr;
   Arena* previous_;
-  std::pmr::monotonic_buffer_resource memory_{std::size_t{1} << 16U};
+  std::pmr::monotonic_buffer_resource blocks_;
+  std::span<std::byte> room_;
 };
 
 template <class T>
@@ -35,7 +51,7 @@ struct ArenaAllocator {
   template <class Other>
   explicit ArenaAllocator(const ArenaAllocator<Other>& /*other*/) {}
   // NOLINTNEXTLINE(bugprone-sizeof-expression): T may well be a pointer.
-  T* allocate(std::size_t count) { return static_cast<T*>(Arena::memory().allocate(count * sizeof(T), alignof(T))); }
+  T* allocate(std::size_t count) { return static_cast<T*>(Arena::allocate(count * sizeof(T))); }
   void deallocate(T* /*pointer*/, std::size_t /*count*/) {}
   bool operator==(const ArenaAllocator&) const = default;
 };

@@ -20,9 +20,7 @@ bool Interpreter::has_untried_write(const Node& node) const {
   if (frame_->file != &path_.home || !frame_->outline->marks.may_write(node) || node.is(Syntax::Function) ||
       node.is(Syntax::Class))
     return false;
-  const bool statement = node.kind > Syntax::Block && node.kind < Syntax::Group && !node.is(Syntax::Handler) &&
-                         !node.is(Syntax::Case) && !node.is(Syntax::WithItem);
-  if (statement && !path_.experience.ran.contains(&node)) return true;
+  if (is_statement(node) && !path_.experience.ran.contains(&node)) return true;
   if (node.kind < Syntax::Block || node.is(Syntax::Handler)) return false;
   return std::ranges::any_of(node.children(), [this](const Node& child) { return has_untried_write(child); });
 }

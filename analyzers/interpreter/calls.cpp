@@ -101,7 +101,8 @@ bool Interpreter::too_deep(const Function& function) const {
 Value Interpreter::call_function(Function& function, Arguments& arguments) {
   if (too_deep(function)) {
     if (auto* self = arguments[0].as<Instance>()) self->open = true;
-    return unknown_result(&function, arguments);
+    return unknown_result(&function, arguments,
+                          spent() ? "the run had spent its budget" : "it is recursive, or too deep");
   }
   Frame& enclosing = *function.enclosing;
   Frame& frame = *make(Frame{.file = enclosing.file,
@@ -119,7 +120,7 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
   const Value result = run_unless_idle(frame);
   if (result.missing()) {
     if (auto* self = arguments[0].as<Instance>()) self->open = true;
-    return unknown_result(&function, arguments);
+    return unknown_result(&function, arguments, "it ran long without touching torch");
   }
   // An abstract method stands for whatever a subclass does.
   const Node& body = function.node->last();
@@ -128,7 +129,7 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
       (body.last().is(Syntax::Raise) || (body.last().is(Syntax::Expression) && body.last()[0].is(Syntax::Ellipsis)));
   if (!abstract || (open_tries_ > 0 && raised())) return result;
   raised_ = {};
-  return unknown_result(&function, arguments);
+  return unknown_result(&function, arguments, "it is abstract");
 }
 
 /// Most of a large library logs, checks and looks things up. Gives nothing for a call that seems to do only that.

@@ -54,7 +54,10 @@ Value Interpreter::aside(const std::function<Value()>& body) {
 }
 
 Value Interpreter::fail(Symbol exception) {
-  if (open_tries_ > 0 && !halted()) raised_ = external(exception);
+  if (open_tries_ > 0 && !halted()) {
+    raised_at_ = here();
+    raised_ = external(exception);
+  }
   return anything();
 }
 

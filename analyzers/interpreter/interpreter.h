@@ -43,6 +43,8 @@ class Interpreter {
   // The state of the run: interpreter.cpp.
   /// Whether a `raise` is unwinding the stack, or the run is over. Nothing has an effect meanwhile.
   [[nodiscard]] bool halted() const { return !raised_.missing() || steps_ > hard_limit_ || steps_ > idle_limit_; }
+  /// The last `raise` that ran.
+  [[nodiscard]] const Site* raised_at() const { return raised_at_; }
   [[nodiscard]] bool raised() const { return !raised_.missing(); }
   [[nodiscard]] bool spent() const { return steps_ > soft_limit_; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
@@ -76,7 +78,7 @@ class Interpreter {
   static bool usual_truth(Value value, bool otherwise);
   Value unknown_attribute(Unknown& object, Symbol name);
   Value unknown_item(Unknown& object, Value index);
-  Value unknown_result(Value callee, Arguments& arguments);
+  Value unknown_result(Value callee, Arguments& arguments, const char* reason = "it is not modelled");
   /// A value for a parameter that nothing is known of but its annotation and its default.
   Value unknown_parameter(Frame& enclosing, const Node& parameter, Unknown::Origin origin);
 
@@ -130,12 +132,16 @@ class Interpreter {
     const Node* function = nullptr;
     const Site* returned_at = nullptr;
   } watch;
+  /// Called before one statement runs.
+  const Node* breakpoint = nullptr;
+  std::function<void()> on_breakpoint;
 
  private:
   enum class Flow : std::uint8_t { Next, Break, Continue, Return };
 
   // unknowns.cpp
   bool decide(Unknown& unknown, std::optional<bool> wanted);
+  [[nodiscard]] Key root_of_guess(const Unknown& unknown) const;
   Value declared_default(Class& type, Symbol name);
 
   // names.cpp
@@ -206,6 +212,8 @@ class Interpreter {
   std::unordered_map<Key, bool> decisions_;
   std::unordered_map<Key, Key> visits_;
   Value raised_;
+  const Site* raised_at_ = nullptr;
+  std::unordered_map<Symbol, Value> unbound_;
   std::int64_t steps_ = 0;
   std::int64_t soft_limit_;
   std::int64_t hard_limit_;

@@ -94,6 +94,8 @@ Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, const std::vecto
   // A definition is shared by all that follows, so it must not be cut short by an aside's budget.
   const Setting budget(hard_limit_, 2 * soft_limit_);
   const std::int64_t idle_steps_left = std::exchange(idle_limit_, kNoLimit) - steps_;
+  const Setting tries(open_tries_, 0);
+  const Setting constructing(constructors_, 0);
   const Setting loops(vague_loops_, 0);
   const Setting insisting(insisting_, false);
   for (const Binding& binding : bindings) {
@@ -125,8 +127,9 @@ Value Interpreter::lookup(Symbol name) {
       continue;
     if (const Value value = member(*frame, name); !value.missing()) return value;
   }
+  if (const auto known = unbound_.find(name); known != unbound_.end()) return known->second;
   const Symbol conventional = library_->conventional_path(name);
-  return external(conventional == Symbol::Empty ? name : conventional);
+  return unbound_[name] = external(conventional == Symbol::Empty ? name : conventional);
 }
 
 void Interpreter::store(Symbol name, Value value) {

@@ -16,6 +16,7 @@ struct Guess {
   bool value = false;
   bool usual = false;          ///< It is what default options give.
   bool about_inplace = false;  ///< It tests an option with which the caller asks for a write.
+  bool about_argument = false;
   const SourceFile* file = nullptr;
 };
 

@@ -10,6 +10,7 @@ Interpreter::Flow Interpreter::execute(const Node& statement) {
   frame_->at = &statement;
   if (frame_->file == &path_.home && frame_->outline->marks.may_write(statement))
     path_.experience.ran.insert(&statement);
+  if (&statement == breakpoint) on_breakpoint();
   const Flow flow = dispatch(statement);
   return halted() ? Flow::Return : flow;
 }
@@ -238,7 +239,10 @@ Interpreter::Flow Interpreter::run_try(const Node& statement) {
 void Interpreter::run_raise(const Node& statement) {
   const Node& thrown = statement[0].is(Syntax::Call) ? statement[0][0] : statement[0];
   const Value exception = evaluate(thrown);
-  if (!halted()) raised_ = exception;
+  if (halted()) return;
+  frame_->at = &statement;
+  raised_at_ = here();
+  raised_ = exception;
 }
 
 }  // namespace torchvet

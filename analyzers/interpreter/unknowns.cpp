@@ -29,6 +29,7 @@ struct Annotation {
   bool scalar = false;
   bool optional = false;
   const Node* other = nullptr;
+  const Node* subclass = nullptr;  ///< The first class that `Type[...]` allows.
 
   void read(const Node& node, const Tree& tree) {
     const std::string_view name = node.is(Syntax::String) ? tree.strings[node.value] : spelling(node.final_name());
@@ -40,6 +41,10 @@ struct Annotation {
       read(node[1], tree);
     } else if (is_one_of(generic, "Float Int Bool Shaped Annotated") && node[1].is(Syntax::Tuple) && node[1].size > 0) {
       read(node[1][0], tree);
+    } else if (is_one_of(generic, "Type type")) {
+      subclass = &node[1];
+      while (subclass->is(Syntax::Subscript) || subclass->is(Syntax::Tuple) || subclass->is(Syntax::Binary))
+        subclass = subclass->size == 0 ? &node[0] : &(*subclass)[subclass->is(Syntax::Subscript) ? 1 : 0];
     } else if (node.is(Syntax::None)) {
       optional = true;
     } else if (name.ends_with("Tensor") && name.find_first_of("[| ") == std::string_view::npos &&
@@ -104,6 +109,16 @@ bool Interpreter::truth(Value value, std::optional<bool> wanted) {
   return known_truth(value).value_or(true);
 }
 
+/// All that one call into another file guesses goes into its one result, and so is related.
+Key Interpreter::root_of_guess(const Unknown& unknown) const {
+  const Frame* outermost = nullptr;
+  for (const Frame* frame = frame_; frame != nullptr && frame->file != &path_.home; frame = frame->calling) {
+    if (frame->function != nullptr && frame->file->role != SourceFile::Role::Model) outermost = frame;
+  }
+  const bool is_helper = outermost != nullptr && !outermost->self.is<Instance>();
+  return is_helper ? mix(0, outermost->function->node) : unknown.root;
+}
+
 bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
   // Within this function every outcome is that of the test without its negation.
   const auto positive = [&](std::optional<bool> outcome) {
@@ -118,8 +133,9 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
     const bool chosen = positive(wanted).value_or(usual.value_or(unknown.likely));
     decision->second = forced != path_.forced.end() && !insisting_ ? forced->second : chosen;
     if (!insisting_)
-      path_.guesses.push_back(
-          {unknown.key, unknown.root, decision->second, usual == decision->second, about_inplace, frame_->file});
+      path_.guesses.push_back({unknown.key, root_of_guess(unknown), decision->second, usual == decision->second,
+                               about_inplace, unknown.parent != nullptr && unknown.parent->origin == Origin::Argument,
+                               frame_->file});
   }
   const bool outcome = decision->second;
   Unknown* subject = unknown.origin == Origin::Plain ? unknown.parent : nullptr;
@@ -183,13 +199,22 @@ Value Interpreter::unknown_item(Unknown& object, Value index) {
   return made;
 }
 
-Value Interpreter::unknown_result(Value callee, Arguments& arguments) {
+Value Interpreter::unknown_result(Value callee, Arguments& arguments, const char* reason) {
   auto* function = callee.as<Unknown>();
+  // A lookup that cannot be followed takes its default.
+  const Symbol name = function != nullptr
+                          ? function->name
+                          : (callee.is<Function>() ? callee.as<Function>()->node->name() : Symbol::Empty);
+  if (spelling(name).starts_with("get") && arguments.size() >= 2 &&
+      (arguments.positional.back().is<Function>() || arguments.positional.back().is<Class>()))
+    return arguments.positional.back();
   const bool scalar = function != nullptr && function->origin == Origin::Plain;
   Unknown result{.origin = scalar ? Origin::Plain : Origin::Result,
                  .key = key_of(callee),
                  .parent = scalar ? nullptr : function,
                  .sources = arguments.positional};
+  result.call = here();
+  result.reason = reason;
   for (const auto& [name, value] : arguments.keywords) result.sources.push_back(value);
   for (const Value source : result.sources) {
     result.key = mix(result.key, key_of(source));
@@ -205,6 +230,10 @@ Value Interpreter::unknown_parameter(Frame& enclosing, const Node& parameter, Or
   if (!usual.missing() && !usual.is_constant()) return usual;
   Annotation annotation;
   annotation.read(parameter[0], enclosing.outline->tree);
+  if (annotation.subclass != nullptr && usual.missing()) {
+    auto* type = evaluate_in(enclosing, *annotation.subclass).as<Class>();
+    if (type != nullptr && type->members->file == enclosing.file && type->node != nullptr) return type;
+  }
   const bool scalar = (annotation.scalar && !annotation.tensor && annotation.other == nullptr) ||
                       (!usual.missing() && !usual.is_none());
   Unknown value{

@@ -161,8 +161,10 @@ struct Unknown {
   bool likely = true;  ///< What to guess when nothing else decides.
   Value implies;       ///< What `parent` is if the test holds.
 
-  bool consumed = false;      ///< Some operation has treated it as unknown, and would do more with a tensor.
-  Tensor* history = nullptr;  ///< Holds its place in the graph, in case it is a tensor.
+  bool consumed = false;       ///< Some operation has treated it as unknown, and would do more with a tensor.
+  const Site* call = nullptr;  ///< For a Result.
+  const char* reason = "";     ///< Why a function that is known was not followed.
+  Tensor* history = nullptr;   ///< Holds its place in the graph, in case it is a tensor.
 };
 
 struct Sequence {

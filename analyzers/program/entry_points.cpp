@@ -1,6 +1,7 @@
 #include "analyzers/program/entry_points.h"
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "analyzers/limits.h"
@@ -12,7 +13,13 @@ namespace {
 using Kind = EntryPoint::Kind;
 
 bool mentions_any(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
+  });
+}
+
+bool turns_grad_off(const Node& manager) {
+  return is_one_of(spelling((manager.is(Syntax::Call) ? manager[0] : manager).final_name()), "no_grad inference_mode");
 }
 
 /// Whether the top level does more than define things.
@@ -63,28 +70,48 @@ class Finder {
   bool handles_tensors(const Node& function, const Node* type) {
     const bool derived = type != nullptr && (*type)[1].size > 0;
     if (derived && is_one_of(spelling(function.name()), "forward backward setup_context training_step")) return false;
-    const auto turns_grad_off = [](const Node& decorator) {
-      return is_one_of(spelling((decorator.is(Syntax::Call) ? decorator[0] : decorator).final_name()),
-                       "no_grad inference_mode");
-    };
     const std::string_view text = function.range.in(file_.text);
-    if (std::ranges::any_of(function[0].children(), turns_grad_off) && !mentions_any(text, {"enable_grad"}))
-      return false;
-    if (!mentions_any(text, {"torch.", "Tensor", "F.", "nn.", "_(", ".data", ".weight", ".bias", "backward(", ".step(",
-                             ".view(", "squeeze(", "dim=", ".permute(", ".expand", ".size(", ".chunk(", ".clone("})) {
-      // It may still put together things that do.
-      return type == nullptr && makes_writing_class(function) && ++factories_ <= Limits::kFactories;
-    }
-    return outline_.marks.may_write(function) ||
-           (function.name() != "__init__"_sym && reach_.uses_writer(file_, function));
+    if (runs_without_grad(function, 0) && !mentions_any(text, {"enable_grad"})) return false;
+    const bool writes = outline_.marks.may_write(function);
+    const auto shows_tensors = [&] {
+      return mentions_any(
+          text, {"torch.", "Tensor", "F.", "nn.", "_(", ".data", ".weight", ".bias", "backward(", ".step(", ".view(",
+                 "squeeze(", "dim=", ".permute(", ".expand", ".size(", ".chunk(", ".clone("});
+    };
+    if (type == nullptr && !calls_.contains(function.name()) && factories_ < Limits::kFactories &&
+        makes_writing_class(function, 0))
+      return ++factories_ > 0;
+    const bool of_module = type != nullptr && outline_.scope(type->last()).find("forward"_sym) != nullptr;
+    return (writes || function.name() != "__init__"_sym) && ((of_module && writes) || shows_tensors()) &&
+           (writes || reach_.uses_writer(file_, function));
   }
 
-  [[nodiscard]] bool makes_writing_class(const Node& function) const {
+  /// Whether it turns gradients off, or this file only calls it where they are off.
+  [[nodiscard]] bool runs_without_grad(const Node& function, int depth) const {
+    if (std::ranges::any_of(function[0].children(), turns_grad_off)) return true;
+    const auto calls = calls_.find(function.name());
+    if (calls == calls_.end() || depth > 3 || calls->second.size() > 16) return false;
+    return std::ranges::all_of(calls->second, [&](const Node* call) {
+      bool off = false;
+      walk(outline_.tree.root(), [&](const Node& node) {
+        if (node.kind < Syntax::Block || !(node.is(Syntax::Group) || node.range.contains(call->range))) return false;
+        if (node.is(Syntax::With))
+          off |= std::ranges::any_of(node.children().first(node.size - 1),
+                                     [](const Node& item) { return turns_grad_off(item[0]); });
+        if (node.is(Syntax::Function) && &node != &function) off |= runs_without_grad(node, depth + 1);
+        return !off;
+      });
+      return off;
+    });
+  }
+
+  [[nodiscard]] bool makes_writing_class(const Node& function, int depth) const {
     bool found = false;
     walk(function.last(), [&](const Node& node) {
       const auto* bindings = node.is(Syntax::Name) ? outline_.globals().find(node.name()) : nullptr;
-      found |= bindings != nullptr && bindings->front().statement->is(Syntax::Class) &&
-               outline_.marks.may_write(*bindings->front().statement);
+      const Node* used = bindings != nullptr ? bindings->front().statement : nullptr;
+      if (used != nullptr && used->is(Syntax::Class)) found |= outline_.marks.may_write(*used);
+      if (used != nullptr && used->is(Syntax::Function) && depth == 0) found |= makes_writing_class(*used, 1);
       return !found;
     });
     return found;

@@ -128,10 +128,11 @@ bool Marks::propagate() {
   for (const Node& node : tree_.nodes) {
     Bits& own = bits_[tree_.index(node)];
     for (const Node& child : node.children()) own |= bits_[tree_.index(child)];
-    const Symbol name =
-        node.is(Syntax::Call) ? node[0].final_name() : (node.is(Syntax::Name) ? node.name() : Symbol::Empty);
+    const Symbol name = (node.is(Syntax::Call) ? node[0] : node).final_name();
+    // A definition may also be passed on, to be called elsewhere.
+    const bool may_call = !node.is(Syntax::Attribute) || node[0].final_name() == "self"_sym;
     if (const auto known = name == Symbol::Empty ? callables_.end() : callables_.find(name);
-        known != callables_.end() && (node.is(Syntax::Call) || classes_.contains(name)))
+        known != callables_.end() && may_call)
       own |= known->second;
     if (node.is(Syntax::Lambda)) own &= ~kYields;
     if (!node.is(Syntax::Function) && !node.is(Syntax::Class)) continue;

@@ -5,17 +5,6 @@
 namespace torchvet {
 namespace {
 
-/// Whether a parameter's name says that it is there to be written.
-bool is_for_writing(Symbol name) {
-  const std::string lowered = lower_case(spelling(name));
-  const auto says_so = [](std::string_view word) {
-    return is_one_of(word,
-                     "out output outputs dst dest cache caches cached buffer buffers buf past kv memory workspace");
-  };
-  return std::ranges::any_of(split(lowered, '_'), says_so) ||
-         lowered.ends_with("_state") != lowered.ends_with("hidden_state");
-}
-
 bool offers_inplace(const ForwardCall& call, const Write& write) {
   const auto is_option = [](Symbol name) { return is_one_of(spelling(name), "inplace in_place _inplace"); };
   const auto has_option = [&](const Node& function) {

@@ -24,6 +24,6 @@ void wrote(const Write& write, Reports& reports) {
 }  // namespace
 
 const Rule kLeafModified{
-    .code = "TV102", .name = "leaf-modified", .precedence = 5, .blames_caller = true, .wrote = wrote};
+    .code = "TV102", .name = "leaf-modified", .precedence = 6, .blames_caller = true, .wrote = wrote};
 
 }  // namespace torchvet

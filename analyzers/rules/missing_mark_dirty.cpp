@@ -18,8 +18,8 @@ void applied(const Application& application, Reports& reports) {
     reports.push_back({
         .site = write->site,
         .severity = observed ? Severity::Error : Severity::Warning,
-        .message = "forward overwrites its input " + target_name(*write) +
-                   " without `mark_dirty`, so autograd does not know that it changed",
+        .message = "forward overwrites " + target_name(*write) +
+                   ", an input, without `mark_dirty`, so autograd does not know that it changed",
         .label = write_label(*write),
         .notes = {{called ? application.site : nullptr,
                    observed ? "the caller still needs that tensor" : "the caller's tensor is passed here"}},
@@ -30,6 +30,6 @@ void applied(const Application& application, Reports& reports) {
 
 }  // namespace
 
-const Rule kMissingMarkDirty{.code = "TV304", .name = "missing-mark-dirty", .precedence = 6, .applied = applied};
+const Rule kMissingMarkDirty{.code = "TV304", .name = "missing-mark-dirty", .precedence = 7, .applied = applied};
 
 }  // namespace torchvet

@@ -15,12 +15,17 @@ bool are_shifted(const Tensor& later, const Tensor& earlier) {
          until->upper.integer().value_or(0) < 0;
 }
 
-/// PyTorch looks for an overlap only between tensors without gaps.
-bool surely_overlap(const Tensor& target, const Tensor& source) {
+/// PyTorch looks for an overlap only between tensors without gaps. An assignment first `broadcasts` its source.
+bool surely_overlap(const Tensor& target, const Tensor& source, bool broadcasts) {
   if (target.storage != source.storage || !is_dense(target) || !is_dense(source)) return false;
-  if (target.region.key == source.region.key) return target.layout != source.layout;
-  const bool is_row = source.region.within == target.region.key && source.region.index.integer();
-  return is_row || are_shifted(target, source) || are_shifted(source, target);
+  if (target.region.key == source.region.key)
+    return target.layout != source.layout ||
+           (target.rank > 0 && source.rank > 0 && target.rank != source.rank && !broadcasts);
+  const auto* rows = source.region.index.as<Slice>();
+  const bool is_part =
+      source.region.index.integer() || (rows != nullptr && (rows->lower.integer() > 0 || rows->upper.integer()));
+  return (is_part && source.region.within == target.region.key) || are_shifted(target, source) ||
+         are_shifted(source, target);
 }
 
 void wrote(const Write& write, Reports& reports) {
@@ -34,7 +39,7 @@ void wrote(const Write& write, Reports& reports) {
         .notes = {{write.target->origin, "expanded here"}},
         .help = "add `.clone()` after the `expand`",
     });
-  } else if (write.distinct != nullptr && surely_overlap(*write.target, *write.distinct)) {
+  } else if (write.distinct != nullptr && surely_overlap(*write.target, *write.distinct, write.op == Symbol::Empty)) {
     reports.push_back({
         .site = write.site,
         .message = target_name(write) + " is written in place from a source that overlaps it",

@@ -14,7 +14,7 @@ std::string describe(View view) {
 }
 
 void wrote(const Write& write, Reports& reports) {
-  if (write.target->view == View::Plain || !changes_history(write)) return;
+  if (write.target->view == View::Plain || !changes_history(write) || write.target->storage->faulted) return;
   std::vector<Report::Note> notes = write_notes(write);
   notes.push_back({write.target->origin, "the view is made here"});
   reports.push_back({
@@ -28,6 +28,7 @@ void wrote(const Write& write, Reports& reports) {
 }
 
 void used_outdated_view(const Tensor& view, const Write& write, const Site& use, Reports& reports) {
+  if (view.storage->faulted) return;
   reports.push_back({
       .site = write.site,
       .message = target_name(write) + " is written in place, but " + describe(view.view) +

@@ -31,7 +31,7 @@ using Reports = std::vector<Report>;
 struct Rule {
   std::string_view code;
   std::string_view name;
-  /// One fault gives one finding: where several rules fire at one place, the highest stays.
+  /// One fault gives one finding: where several rules fire at one place, those of the highest precedence stay.
   int precedence = 0;
   /// A fault in a dependency is reported at the checked line that calls it, since that line is what will fail.
   bool blames_caller = false;

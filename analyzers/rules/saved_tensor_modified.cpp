@@ -4,8 +4,17 @@
 namespace torchvet {
 namespace {
 
+/// Nobody trains through the cache, or the decoding state, that a function is given to update.
+bool is_given_to_update(const Unknown* part, const Write& write) {
+  while (part != nullptr && (part->origin == Unknown::Origin::Attribute || part->origin == Unknown::Origin::Item))
+    part = part->parent;
+  if (part == nullptr || part->origin != Unknown::Origin::Argument) return false;
+  return is_for_writing(part->name) || (write.forward == nullptr && spelling(part->name).ends_with("state"));
+}
+
 void found_stale(const Saved& saved, const Write& write, const Backward& backward, Reports& reports) {
-  if (!is_detected(saved, write)) return;
+  if (!is_detected(saved, write) || (saved.storage->faulted && write.target->view != View::Plain)) return;
+  if (backward.assumed && is_given_to_update(saved.storage->unknown, write)) return;
   // `x[i] = f(x[i])` spoils what `f` saved in the same statement, so cloning x beforehand would not help.
   const Node& statement = *write.site->node;
   const bool same_statement = statement.is(Syntax::Assign) && saved.site->file == write.site->file &&

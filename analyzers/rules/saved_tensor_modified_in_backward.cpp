@@ -26,6 +26,6 @@ void applied(const Application& application, Reports& reports) {
 }  // namespace
 
 const Rule kSavedTensorModifiedInBackward{
-    .code = "TV303", .name = "saved-tensor-modified-in-backward", .precedence = 6, .applied = applied};
+    .code = "TV303", .name = "saved-tensor-modified-in-backward", .precedence = 7, .applied = applied};
 
 }  // namespace torchvet

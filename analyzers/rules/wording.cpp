@@ -20,11 +20,15 @@ const Node* out_argument(const Node& call) {
 }
 
 const Node* target_node(const Write& write) {
-  if (write.site->file->role == SourceFile::Role::Model || write.kind == Kind::Internal) return nullptr;
-  const Node* node = write.site->node;
+  if (write.kind == Kind::Internal || write.kind == Kind::Optimizer) return nullptr;
+  const Node* node = user_site(*write.site).node;
+  // A layer within a container is not written where the container is called.
+  if (write.site->file->role == SourceFile::Role::Model && write.kind != Kind::Explicit) return nullptr;
   if (node->is(Syntax::Call)) {
     if (const Node* out = out_argument(*node)) return out;
-    if (spelling(write.op).starts_with("Tensor.") && (*node)[0].is(Syntax::Attribute)) return &(*node)[0][0];
+    if (spelling(write.op).starts_with("Tensor.") && (*node)[0].is(Syntax::Attribute) &&
+        !spelling((*node)[0].name()).starts_with("_foreach"))
+      return &(*node)[0][0];
     return node->size > 1 && !(*node)[0].is(Syntax::Subscript) && !(*node)[1].is(Syntax::Call) ? &(*node)[1] : nullptr;
   }
   if (node->is(Syntax::Augmented) || node->is(Syntax::Assign) || node->is(Syntax::Annotated)) node = &(*node)[0];
@@ -59,7 +63,7 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 std::string target_name(const Write& write) {
   const Node* node = target_node(write);
-  const std::string text = node != nullptr ? text_of(*write.site, *node) : "\n";
+  const std::string text = node != nullptr ? text_of(user_site(*write.site), *node) : "\n";
   if (is_short(text)) return "`" + text + "`";
   if (write.kind == Kind::Requested) return "the input of " + quoted(write.op);
   return write.target->parameter ? "a parameter" : "a tensor";
@@ -107,6 +111,14 @@ std::vector<Report::Note> stale_notes(const Saved& saved, const Write& write, co
   notes.insert(notes.begin(), {saved.site, who + " for backward"});
   if (!backward.assumed) notes.push_back({backward.site, std::move(outcome)});
   return notes;
+}
+
+bool is_for_writing(Symbol name) {
+  const std::string lowered = lower_case(spelling(name));
+  const auto says_so = [](std::string_view word) {
+    return is_one_of(word, "out output dst dest cache caches cached buffer buffers buf past kv workspace");
+  };
+  return std::ranges::any_of(split(lowered, '_'), says_so);
 }
 
 bool is_detected(const Saved& saved, const Write& write) {

@@ -22,6 +22,8 @@ std::vector<Report::Note> stale_notes(const Saved& saved, const Write& write, co
 std::string quoted(Symbol name);
 std::string counted(std::size_t count, std::string_view noun);
 
+/// Whether a parameter's name says that it is there to be written.
+bool is_for_writing(Symbol name);
 /// Whether PyTorch's version check sees that this write spoils this save.
 bool is_detected(const Saved& saved, const Write& write);
 /// Whether autograd would have to record the write.

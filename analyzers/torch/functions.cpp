@@ -87,7 +87,7 @@ Value Torch::apply_function(Class& function, Arguments& arguments) {
                        .forward = books.forward,
                        .inputs = arguments}));
   GraphNode* node = books.new_node();
-  Gradient gradient;
+  Gradient gradient{false, arguments.open && books.grad_mode ? application.site->key : 0};
   Sequence* needs = make(Sequence{.open = arguments.open});
   for (const Value input : arguments.positional) {
     const Gradient own = link(*node, input);

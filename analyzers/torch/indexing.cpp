@@ -46,6 +46,7 @@ void describe_view(const Tensor& source, const Index& index, Tensor& view) {
     const Value part = index.parts[at];
     const auto* slice = part.as<Slice>();
     if (part.is_none()) {
+      view.has_unit_dimension = true;
       rank += rank >= 0 ? 1 : 0;
     } else if (slice != nullptr && slice->ellipsis) {
       const auto later =
@@ -76,6 +77,8 @@ Tensor* basic_view(Torch& torch, Tensor& source, const Index& index, Value writt
   view->key = mix(source.key, key);
   view->region = {mix(source.region.key, key), source.region.key,
                   index.parts.size() == 1 && source.layout == Layout::Contiguous ? index.parts.front() : Value{}};
+  const auto keeps_all = [](Value part) { return part.is_none() || (part.is<Slice>() && is_whole(*part.as<Slice>())); };
+  if (std::ranges::all_of(index.parts, keeps_all)) view->region = source.region;
   return view;
 }
 
@@ -112,15 +115,14 @@ bool Torch::set_item(Value object, Value index, Value value) {
   if (target == nullptr) return false;
   const auto* source = value.as<Tensor>();
   if (parsed.basic) {
-    const bool copies = source != nullptr && source->rank != 0;
     overwrite({.target = basic_view(*this, *target, parsed, index),
-               .needs_dense = copies,
-               .distinct = copies ? source : nullptr},
+               .needs_dense = true,
+               .distinct = source != nullptr && source->rank != 0 ? source : nullptr},
               value);
     return true;
   }
   const GraphNode* before = target->owner().node;
-  overwrite({.target = target}, value);
+  overwrite({.target = target, .distinct = source != nullptr && source->rank != 0 ? source : nullptr}, value);
   if (target->owner().node != before) save_indices(*this, target->owner().node, parsed);
   return true;
 }

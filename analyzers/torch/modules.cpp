@@ -73,6 +73,11 @@ class Members {
 
   void visit_member(Value value, const std::string& prefix, std::string_view name, int depth) {
     value = value.settled();
+    // What was passed in, or made by something unknown, may be a Module.
+    auto* unknown = kind_ == "parameters" ? value.as<Unknown>() : nullptr;
+    if (unknown != nullptr && unknown->usual.missing() &&
+        (unknown->origin == Unknown::Origin::Option || unknown->origin == Unknown::Origin::Result))
+      value = torch_.hidden_parameter(*unknown);
     if (value.is<Tensor>() ? kind_ == "modules" : !torch_.is_module(value)) return;
     const std::string path = named_ ? prefix + std::string(name) : "";
     if (add(value, path) && recurse_ && value.is<Instance>() && depth < 32)
@@ -198,6 +203,9 @@ void Torch::note_attribute(Instance& instance, Symbol name, Value value) {
     return;
   }
   if (value.is_constant() || value.is<Instance>() || value.is<Unknown>() || !is_module(&instance)) return;
+  // PyTorch refuses to put a plain tensor in a parameter's place.
+  const auto* old = instance.attributes.get(name).as<Tensor>();
+  if (old != nullptr && old->parameter && value.is<Tensor>() && !value.as<Tensor>()->parameter) return;
   for (Tensor* tensor : tensors_in(value)) {
     // A buffer goes wherever its Module does.
     tensor->device = Device::Shared;
@@ -208,6 +216,8 @@ void Torch::note_attribute(Instance& instance, Symbol name, Value value) {
   if (parameter == nullptr || !parameter->parameter || !parameter->requires_grad() || books.forward == nullptr ||
       parameter->born < books.forward->began)
     return;
+  // One that was frozen after it was made has no optimizer to lose.
+  if (old != nullptr && !old->requires_grad()) return;
   if (const Site* site = in.here(); is_repeated(*site, &instance)) events.replaced_parameter_again(*site, name);
 }
 

@@ -164,9 +164,11 @@ struct Table {
       entries.emplace_back().body = rest.substr(0, end);
       for (const std::string_view name : split(names, ' '))
         (kind == "op" ? ops : layers)[intern(name)] = &entries.back();
-      if (kind != "layer" || names.starts_with("Lazy")) continue;
-      for (const std::string_view base : split(cut(rest, '\n').first, ' '))
-        derived.try_emplace(intern(base), intern(names));
+      if (kind != "layer") continue;
+      for (const std::string_view base : split(cut(rest, '\n').first.substr(std::string_view("  bases").size()), ' ')) {
+        Symbol& example = derived[intern(base)];
+        if (example == Symbol::Empty || spelling(example).starts_with("Lazy")) example = intern(names);
+      }
     }
   }
 

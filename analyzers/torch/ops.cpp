@@ -82,8 +82,9 @@ class OpCall {
     const bool is_list = slot.always_tensor && (slot.names.front() == "tensors"_sym || slot.names.front() == "hx"_sym ||
                                                 slot.names.front() == "indices"_sym);
     const auto take = [&](Value value) {
-      Tensor* tensor =
-          slot.always_tensor && !value.usually().is_none() ? torch_.as_tensor(value) : value.settled().as<Tensor>();
+      Tensor* tensor = slot.always_tensor && (!value.usually().is_none() || &input == inputs_.data())
+                           ? torch_.as_tensor(value)
+                           : value.settled().as<Tensor>();
       if (tensor != nullptr) input.tensors.push_back(tensor);
     };
     const bool is_size = slot.names.back() == "size"_sym || slot.names.back() == "shape"_sym;
@@ -100,8 +101,9 @@ class OpCall {
     const std::string_view given = value.missing() ? op_.slots[slot].fallback : token_of(value, !input.tensors.empty());
     if (given.empty()) return wanted == "tensor" && value.as<Unknown>()->origin == Unknown::Origin::Plain ? 4 : 0;
     if (given == wanted) return 0;
-    if (given == "tensor" || wanted == "tensor" || wanted == "true") return 4;
-    return wanted == "number" && given != "none" ? 1 : 2;
+    if (given == "none" || wanted == "none" || wanted == "true") return 4;
+    if (given == "tensor" || wanted == "tensor") return 3;
+    return wanted == "number" ? 1 : 2;
   }
 
   /// The table lists the most harmless case first, so that one wins a tie.
@@ -121,6 +123,9 @@ class OpCall {
 
   [[nodiscard]] Alias alias_of(const OpCase::Output& output) const {
     if (output.alias == Alias::New || inputs_[output.slot].tensors.empty()) return Alias::New;
+    // Such an op pairs its results with its inputs, which the table does not record.
+    const bool several = inputs_[output.slot].tensors.size() > 1 || (inputs_.size() > 1 && !inputs_[1].tensors.empty());
+    if (facts_->returns == "[t]" && several && !spelling(name_).ends_with("split")) return Alias::New;
     return facts_->copies[static_cast<std::size_t>(source_of(output)->layout)] ? Alias::New : output.alias;
   }
 
@@ -188,7 +193,8 @@ class OpCall {
     }
     for (Tensor* target : inputs_[slot].tensors) {
       write.target = target;
-      torch_.note_write(books_.write(write, facts_->untracked ? nullptr : node_, site()));
+      torch_.note_write(books_.write(
+          write, facts_->untracked || target->is_integral() || op_.slots[slot].attribute ? nullptr : node_, site()));
     }
   }
 
@@ -214,7 +220,7 @@ class OpCall {
   Tensor* make_output(const OpCase::Output& output) {
     const Alias alias = alias_of(output);
     if (alias == Alias::Same) return source_of(output);
-    if (alias == Alias::Data) return books_.data(*source_of(output));
+    if (alias == Alias::Data) return books_.data(*torch_.view_of(*source_of(output)));
     if (alias == Alias::Detached) return books_.detach(*source_of(output), key_);
     const Layout given = first_ != nullptr ? first_->layout : Layout::Contiguous;
     const Layout layout =
@@ -233,6 +239,7 @@ class OpCall {
   Tensor* make_fresh(const OpCase::Output& output) {
     Tensor* result = books_.fresh(key_);
     result->dtype = result_dtype(output);
+    result->has_unit_dimension = arguments_.keywords.get("keepdim"_sym).flag() == true;
     const Value device = arguments_.keywords.get("device"_sym);
     const auto on_host = [](const Input& input) {
       return input.tensors.empty() || input.tensors.front()->device == Device::Host;
@@ -242,8 +249,11 @@ class OpCall {
     // Only an elementwise op keeps the strides of its input, and so its shape.
     const bool elementwise = facts_->layouts[static_cast<std::size_t>(Layout::Transposed)] == Layout::Transposed &&
                              facts_->rank == OpCase::Rank::Same;
-    if (elementwise && first_ != nullptr &&
-        std::ranges::count_if(inputs_, [](const Input& input) { return !input.tensors.empty(); }) == 1)
+    const auto has_same_shape = [&](const Input& input) {
+      const Sequence* shape = input.tensors.empty() ? first_->shape : input.tensors.front()->shape;
+      return shape == first_->shape || (shape != nullptr && shape->items == first_->shape->items);
+    };
+    if (elementwise && first_ != nullptr && first_->shape != nullptr && std::ranges::all_of(inputs_, has_same_shape))
       result->shape = first_->shape;
     if (output.differentiable && node_ != nullptr && !result->is_integral()) {
       result->node = node_;

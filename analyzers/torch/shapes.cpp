@@ -41,6 +41,10 @@ void transpose(Interpreter& /*in*/, const Tensor& source, Tensor& result, const 
     const std::int64_t given = dimension.usually().integer().value_or(-3);
     return given < 0 ? given >= -2 : source.rank >= 0 && given >= source.rank - 2;
   };
+  if (source.rank == 0 || source.rank == 1) {
+    result.layout = source.layout;
+    return keep_elements(source, result);
+  }
   result.rank = arguments.size() == 1 ? 2 : source.rank;
   reorder(source, result, arguments.size() == 1 || (is_late(arguments[1]) && is_late(arguments[2])));
 }
@@ -61,8 +65,13 @@ void reshape(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Ar
   if (result.storage == source.storage) result.region = source.region;
 }
 
+void squeeze(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& /*arguments*/) {
+  keep_elements(source, result);
+}
+
 void unsqueeze(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& arguments) {
   keep_elements(source, result);
+  result.has_unit_dimension = true;
   result.layout = source.layout;
   result.rank = source.rank < 0 ? -1 : source.rank + 1;
   const auto at = arguments.get(1, "dim"_sym).integer();
@@ -85,7 +94,16 @@ void expand(Interpreter& in, const Tensor& source, Tensor& result, const Argumen
     if (size.integer() != -1 && size.integer() != 1 && had.integer() == 1)
       repeated |= static_cast<std::uint16_t>(1U << at);
   }
-  if (sizes == nullptr && in.key_of(like != nullptr ? arguments[1] : Value{}) == source.key) repeated = 0;
+  // Fixed sizes may well be the ones that it has already.
+  const auto is_fixed = [](Value size) { return size.integer() > 0; };
+  const bool adds_dimensions = sizes != nullptr && source.rank >= 0 && std::ssize(sizes->items) > source.rank;
+  if (source.shape == nullptr && source.expanded == 0 && sizes != nullptr && !adds_dimensions &&
+      !source.has_unit_dimension && std::ranges::all_of(sizes->items, is_fixed))
+    repeated = 0;
+  const bool has_unit = source.has_unit_dimension ||
+                        (source.shape != nullptr && std::ranges::count(source.shape->items, 1, &Value::integer) > 0);
+  if (like != nullptr && sizes == nullptr && !has_unit && (source.rank < 0 || source.rank >= like->rank))
+    repeated = source.expanded;
   result.rank = sizes != nullptr ? static_cast<int>(sizes->items.size()) : -1;
   result.expanded = repeated;
   result.layout = repeated != 0 ? Layout::Strided : source.layout;
@@ -97,6 +115,13 @@ Value create(Interpreter& in, Arguments& arguments) {
   auto* tensor = result.as<Tensor>();
   if (tensor != nullptr && arguments.keywords.get("out"_sym).missing())
     set_shape(*tensor, sizes_in(arguments, spelling(arguments.callee).starts_with("Tensor.") ? 1 : 0));
+  return result;
+}
+
+template <int Rank>
+Value create_of_rank(Interpreter& in, Arguments& arguments) {
+  const Value result = Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
+  if (auto* tensor = result.as<Tensor>()) tensor->rank = Rank;
   return result;
 }
 
@@ -143,10 +168,14 @@ const NativeTable& shape_natives() {
       {"Tensor.transpose Tensor.swapaxes Tensor.t torch.transpose torch.swapaxes torch.t", refined<transpose>},
       {"Tensor.permute torch.permute", refined<permute>},
       {"Tensor.view Tensor.reshape torch.reshape", refined<reshape>},
+      {"Tensor.squeeze torch.squeeze", refined<squeeze>},
       {"Tensor.unsqueeze torch.unsqueeze", refined<unsqueeze>},
       {"Tensor.expand Tensor.expand_as Tensor.broadcast_to torch.broadcast_to", refined<expand>},
-      {"torch.zeros torch.ones torch.empty torch.rand torch.randn Tensor.new_zeros Tensor.new_ones Tensor.new_empty",
+      {"torch.zeros torch.ones torch.empty torch.rand torch.randn torch.full Tensor.new_zeros Tensor.new_ones "
+       "Tensor.new_empty",
        create},
+      {"torch.arange torch.linspace torch.randperm", create_of_rank<1>},
+      {"torch.eye", create_of_rank<2>},
       {"einops.rearrange", rearrange},
   };
   return table;

@@ -122,6 +122,11 @@ Value to(Interpreter& in, Arguments& arguments) {
     else if (!given.flag()) device = device.or_else(given);
   }
   if (!dtype.missing() && !dtype.usually().is_none()) wanted = dtype_of(dtype);
+  // Floating tensors share one dtype unless the code says otherwise.
+  const auto* of_unknown = dtype.as<Unknown>();
+  if (of_unknown != nullptr && of_unknown->name == "dtype"_sym && of_unknown->origin == Origin::Plain &&
+      of_unknown->sources.empty() && of_unknown->usual.missing() && tensor->requires_grad())
+    wanted = DType::Float;
   if (dtype_named(name) != DType::Unknown) wanted = dtype_named(name);
   const bool to_host = name == "cpu" || is_cpu(device);
   const bool elsewhere = name == "cuda" || (!device.missing() && !device.usually().is_none());
@@ -268,10 +273,12 @@ Value Torch::method(Tensor& tensor, Symbol name) {
 }
 
 Value Torch::attribute(Value object, Symbol name) {
-  const std::string_view text = spelling(name);
-  const bool property = is_one_of(text, "shape dtype device ndim is_cuda is_sparse is_meta layout");
+  static const std::array kProperties{"shape"_sym,   "dtype"_sym,     "device"_sym,  "ndim"_sym,
+                                      "is_cuda"_sym, "is_sparse"_sym, "is_meta"_sym, "layout"_sym};
+  static const std::array kAliases{"data"_sym, "T"_sym, "mT"_sym, "grad"_sym, "requires_grad"_sym};
+  const bool property = std::ranges::find(kProperties, name) != kProperties.end();
   if (auto* unknown = object.as<Unknown>()) {
-    const bool aliases = is_one_of(text, "data T mT grad requires_grad");
+    const bool aliases = std::ranges::find(kAliases, name) != kAliases.end();
     Tensor* tensor = aliases || name == "shape"_sym ? if_likely_tensor(object) : nullptr;
     if (tensor != nullptr) return attribute(tensor, name);
     unknown->consumed |= aliases;
@@ -376,7 +383,7 @@ Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
 
 Value Torch::deep_copy(Tensor& tensor) {
   Tensor* copy = tensor.parameter ? make_parameter(nullptr, false) : books.fresh(in.fresh_key());
-  copy->gradient = {tensor.requires_grad()};
+  copy->gradient = {tensor.is_leaf() && tensor.requires_grad()};
   copy->dtype = tensor.dtype;
   copy->device = tensor.device;
   return copy;

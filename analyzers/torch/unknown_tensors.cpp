@@ -42,10 +42,14 @@ bool has_slices(Value index) {
          std::ranges::any_of(tuple->items, [](Value part) { return part.is<Slice>() || part.is_none(); });
 }
 
-/// Stands for all the parameters of a Module that is not known.
-Tensor* hidden_parameter(const Unknown& module) { return module.attributes.get("?parameter"_sym).as<Tensor>(); }
-
 }  // namespace
+
+Tensor* Torch::hidden_parameter(Unknown& module) {
+  if (auto* known = module.attributes.get("?parameter"_sym).as<Tensor>()) return known;
+  Tensor* parameter = make_parameter(nullptr, true);
+  parameter->origin = nullptr;
+  return module.attributes.set("?parameter"_sym, parameter).as<Tensor>();
+}
 
 Tensor* Torch::history_of(const Unknown& unknown) {
   const Unknown* part = &unknown;
@@ -117,8 +121,9 @@ Value Torch::make_tensor_of(Unknown& unknown) {
     parameter->gradient = {false, unknown.key};
     return unknown.became = parameter;
   }
-  if (const Unknown* argument = argument_behind(unknown)) return unknown.became = assume_argument(unknown, *argument);
-  Tensor* tensor = books.fresh(unknown.key);
+  const Unknown* argument = argument_behind(unknown);
+  Tensor* tensor = argument != nullptr ? assume_argument(unknown, *argument) : books.fresh(unknown.key);
+  tensor->storage->unknown = &unknown;
   if (const Tensor* history = history_of(unknown)) {
     tensor->node = history->node;
     tensor->gradient.assumed = history->node != nullptr ? unknown.key : 0;
@@ -139,9 +144,7 @@ Value Torch::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& a
   }
   if (is_one_of(text, "parameters named_parameters") ||
       (text == "requires_grad_" && history_of(receiver) == nullptr && receiver.origin != Origin::Argument)) {
-    if (hidden_parameter(receiver) == nullptr) receiver.attributes.set("?parameter"_sym, make_parameter(nullptr, true));
     Tensor* parameter = hidden_parameter(receiver);
-    parameter->origin = nullptr;
     if (text == "requires_grad_") {
       set_requires_grad(*parameter, arguments.get(0, "requires_grad"_sym).or_else(true));
       return &receiver;
@@ -175,7 +178,8 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
       return answer;
   }
   GraphNode* node = books.new_node();
-  bool given_tensors = false;
+  // As in `model(**inputs)`.
+  bool given_tensors = arguments.open && callee != nullptr && callee->origin == Origin::Argument;
   bool needs_grad = false;
   const auto take = [&](Value source) {
     const auto* unknown = source.settled().as<Unknown>();
@@ -195,7 +199,7 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
   if (!given_tensors) return {};
   // Something that is held or passed in, and is called with tensors, is taken for a Module that trains.
   if (callee != nullptr && receiver == nullptr && callee->origin != Origin::External) {
-    Tensor* parameter = hidden_parameter(*callee);
+    auto* parameter = callee->attributes.get("?parameter"_sym).as<Tensor>();
     if (parameter != nullptr && needs_grad && books.grad_mode)
       books.save(*node, {parameter, callee->name, Saved::Role::State}, in.here());
     needs_grad |= parameter == nullptr || link(*node, parameter).needed();

@@ -11,7 +11,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from .cases import measure_forms, write_cases, write_parameters
 from .probe import Call, attempt
 from .samples import Sample, function_samples, generic_samples
-from .signature import Signature, schemas, signature_of
+from .signature import COMMON_KEYWORDS, Parameter, Signature, schemas, signature_of
 
 NAMESPACES = {
     "torch": torch,
@@ -56,7 +56,8 @@ def op_infos() -> dict[str, list[Any]]:
 @functools.cache
 def database_samples(name: str) -> list[Sample]:
     samples = []
-    for info in op_infos().get(name, []):
+    infos = op_infos().get(name, [])
+    for info in [info for info in infos if torch.float32 in info.supported_dtypes("cpu")] or infos:
         supported = info.supported_dtypes("cpu")
         for dtype in [d for d in (torch.float32, torch.int64, torch.complex64) if d in supported][:1]:
             torch.manual_seed(0)
@@ -102,9 +103,14 @@ def make_call(function: Callable[..., Any], signature: Signature, sample: Sample
 
 def measure_function(qualified: str, function: Callable[..., Any]) -> list[str]:
     """An entry's lines, or none where no sample runs."""
-    signature = signature_of(function)
     variable = any(str(s.returns[0].type) == "List[Tensor]" for s in schemas(function) if s.returns)
     for samples in candidate_samples(qualified):
+        signature = signature_of(function)
+        # A wrapper may take options that its signature does not show.
+        hidden = {name for _, kwargs in samples for name, value in kwargs.items() if isinstance(value, bool)}
+        signature.parameters += [
+            Parameter([name], False, False) for name in sorted(hidden - COMMON_KEYWORDS) if not signature.find(name)
+        ]
         calls = [make_call(function, signature, varied) for s in samples for varied in variations(s, signature)]
         if measured := measure_forms((call for call in calls if attempt(call, [])), variable):
             return [write_parameters("parameters", signature, measured), *write_cases(measured)]

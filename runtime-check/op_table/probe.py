@@ -58,6 +58,14 @@ def storage(tensor: Tensor) -> int:
     return tensor.untyped_storage()._cdata if tensor.layout is torch.strided else id(tensor)
 
 
+def shares_counter(first: Tensor, second: Tensor) -> bool:
+    """Some ops save a view with a version counter of its own, to which a write goes unnoticed."""
+    version = second._version
+    with torch.autograd._unsafe_preserve_version_counter(first):
+        torch.autograd.graph.increment_version(first)
+        return second._version != version
+
+
 def map_tensors(value: Any, change: Callable[[Tensor], Tensor]) -> Any:
     if isinstance(value, (list, tuple)) and tensors_in(value):
         return type(value)(map_tensors(item, change) for item in value)
@@ -72,7 +80,9 @@ def with_layout(tensor: Tensor, layout: str) -> Tensor:
 
 
 def layout_of(tensor: Tensor) -> str:
-    if tensor.layout is not torch.strided or tensor.is_contiguous():
+    if tensor.layout is not torch.strided:
+        return "S"
+    if tensor.is_contiguous():
         return "C"
     if tensor.dim() > 1 and tensor.mT.is_contiguous():
         return "T"
@@ -102,13 +112,20 @@ def run(call: Call, needs_grad: Collection[str], replaced: dict[str, Callable[[T
     torch.manual_seed(0)
     with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
         result = call.invoke(values)
+    visible = [*tensors_in(list(inputs.values())), *tensors_in(result)]
+
+    def is_checked(tensor: Tensor) -> bool:
+        return bool(tensor.numel()) and any(
+            storage(t) == storage(tensor) and shares_counter(t, tensor) for t in visible
+        )
+
     written = {slot for slot, tensors in inputs.items() if [t._version for t in tensors] != before[slot]}
     owners = {storage(t): f"#{index}" for index, t in enumerate(tensors_in(result))}
     # What is saved after a write is the result; what is saved before it is the input.
     owners |= {storage(t): slot for slot, tensors in inputs.items() for t in tensors if slot not in written}
     stale = {(storage(t), before[slot][0]): slot for slot in written for t in inputs[slot]}
     owners = {storage(t): slot for slot in written for t in inputs[slot]} | owners
-    saved = {stale.get((storage(t), version)) or owners.get(storage(t)) for t, version in packed if t.numel()}
+    saved = {stale.get((storage(t), version)) or owners.get(storage(t)) for t, version in packed if is_checked(t)}
     kept = {slot for slot, tensors in inputs.items() if any(t is p for t in tensors for p, _ in packed)}
     return Run(inputs, result, written, {name for name in saved if name}, kept)
 
@@ -139,9 +156,7 @@ def alias(output: Tensor, plain: Run) -> str:
                 protected = "MULTI" in str(torch._C._autograd._get_creation_meta(output))
                 return f"{'protected' if protected else 'view'}.{slot}"
             if storage(output) == storage(tensor):
-                version = tensor._version
-                torch.autograd.graph.increment_version(output)
-                return f"{'detached' if tensor._version != version else 'data'}.{slot}"
+                return f"{'detached' if shares_counter(output, tensor) else 'data'}.{slot}"
     return "new"
 
 
@@ -239,7 +254,7 @@ def measure(call: Call, variable_length: bool) -> Facts | None:
         "outputs": ",".join(f"{alias(t, full)}:{dtype_class(t)}{'+' * t.requires_grad}" for t in outputs),
         "writes": ",".join(sorted(plain.written)),
         "saves": ",".join(f"{name}<{'|'.join(slots)}" for name, slots in saves.items() if slots),
-        "no-grad": ",".join(slot for slot in call.float_slots() if slot not in flows) if flows else "",
+        "no-grad": ",".join(slot for slot in call.tensor_slots() if slot not in flows) if flows else "",
     }
     # A write that a leaf allows is one that autograd does not record.
     leaves = dict.fromkeys(plain.written, lambda t: t.detach().requires_grad_())

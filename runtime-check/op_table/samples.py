@@ -46,7 +46,7 @@ def function_samples() -> dict[str, list[Sample]]:
     norms = [call(x()), call(x(), dim=-1), *(call(x(), p, *dim) for p in (1, 2) for dim in ((), (-1,)))]
     reduction = [call(x()), call(x(), 1), call(x(), (1, 2)), call(x(), 1, keepdim=True)]
     samples = {
-        "where": [call(mask), call(mask, x(), x()), call(x(), mask, x())],
+        "where": [call(mask), call(mask, 2.0, 0.0), call(mask, x(), x()), call(x(), mask, x())],
         "matmul": [call(x(2, 3, 4, 5), x(2, 3, 5, 4)), call(x(2, 3, 5, 5), x(2, 3, 5, 2))],
         "linear": [call(x(2, 3, 4), x(5, 4)), call(x(2, 3, 4), x(5, 4), x(5))],
         "einsum": [
@@ -66,6 +66,8 @@ def function_samples() -> dict[str, list[Sample]]:
         "unsafe_split_with_sizes": [call(x(), [2, 3], -1)],
         "norm": norms,
         "vector_norm": norms,
+        "matrix_norm": [call(x()), call(x(), "fro"), call(x(), "nuc"), call(x(), 2), call(x(), 1)],
+        "kron": [call(x(3, 4), x(4, 3))],
         "normalize": [call(x()), call(x(), 1), call(x(), dim=-1)],
         "pow": [call(x(), x()), call(x(), 2), call(2, x())],
         "max": [*reduction, call(x(), x())],
@@ -96,7 +98,7 @@ def function_samples() -> dict[str, list[Sample]]:
         "constant_": [call(x(), 1.0)],
         "sparse_": [call(x(3, 3), 0.5)],
         "resize_": [call(x(), (2, 60))],
-        "cross_entropy": [call(x(2, 3), index(2), weight) for weight in (None, x(3))],
+        "cross_entropy": [call(x(2, 3), x(2, 3), weight) for weight in (None, x(3))],
         "adaptive_avg_pool1d": [call(x(2, 3, 4), size) for size in (1, 2, (2,))],
         "adaptive_avg_pool2d": [call(x(), size) for size in (1, 2, (2, 2))],
         "adaptive_avg_pool3d": [call(x(2, 3, 4, 4, 4), size) for size in (1, 2, (2, 2, 2))],
@@ -106,8 +108,15 @@ def function_samples() -> dict[str, list[Sample]]:
         "arange": [call(3), call(1, 3)],
     }
     samples |= dict.fromkeys(["zeros", "ones", "empty", "rand", "randn"], factory)
-    samples |= dict.fromkeys(["dropout", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout"], dropout)
+    samples |= dict.fromkeys(
+        ["dropout", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout", "feature_dropout"], dropout
+    )
     samples["dropout1d"] = [call(x(2, 3, 4), *args[1:]) for args, _ in dropout]
+    for rank in (1, 2, 3):
+        volume = x(2, 3, *[4] * rank)
+        pools = [call(volume, 2), call(volume, 2, return_indices=True)]
+        samples[f"max_pool{rank}d"] = samples[f"adaptive_max_pool{rank}d"] = pools
+    samples |= {f"atleast_{rank}d": [call(x()), call(x(), x())] for rank in (1, 2, 3)}
     samples["clip"] = samples["clamp"]
     return samples
 
@@ -120,7 +129,7 @@ def layer_samples() -> dict[str, list[tuple[Sample, Sample]]]:
         "AdaptiveLogSoftmaxWithLoss": [(call(8, 6, [1]), call(x(4, 8), index(4)))],
         "ChannelShuffle": [(call(3), call(x()))],
         "CosineSimilarity": [(call(), call(x(), x()))],
-        "CrossEntropyLoss": [(call(weight), call(x(2, 3), index(2))) for weight in (None, x(3))],
+        "CrossEntropyLoss": [(call(weight), call(x(2, 3), x(2, 3))) for weight in (None, x(3))],
         "FractionalMaxPool2d": [(call(2, 2), call(x()))],
         "FractionalMaxPool3d": [(call(2, 2), call(volumes["3d"]))],
         "GRU": [(call(4, 5), call(x(2, 3, 4), state)) for state in (None, x(1, 3, 5))],

@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 
+#include "analyzers/check/trace.h"
 #include "analyzers/rules/rule.h"
 #include "analyzers/rules/wording.h"
 #include "server/report/report.h"
@@ -52,11 +54,41 @@ std::string summary(std::size_t errors, std::size_t warnings, std::size_t files)
          ". `torchvet rule CODE` explains a rule.\n";
 }
 
+ExitCode run_trace(CheckOptions options) {
+  const std::string place = options.trace.value_or("");
+  const std::size_t colon = std::min(place.size(), place.rfind(':'));
+  std::uint32_t row = 0;
+  const char* end = place.data() + place.size();
+  if (colon == place.size() || std::from_chars(&place[colon + 1], end, row).ptr != end || row == 0)
+    throw UsageError("--trace takes FILE:LINE, and `" + place + "` is not that");
+  const std::string path = place.substr(0, colon);
+  if (!options.stdin_filename) options.request.paths.push_back(path);
+  take_standard_input(options);
+  Workspace workspace(std::move(options.request));
+  Trace trace(workspace.file(normal_path(path)), row);
+  if (trace.statement == nullptr) throw UsageError("there is no statement at `" + place + "`");
+  std::vector<Finding> findings = workspace.check(&trace);
+  std::erase_if(findings, [&](const Finding& finding) {
+    return finding.place.file != &trace.file || !trace.statement->range.contains(finding.place.range);
+  });
+
+  std::string told = trace.text();
+  const std::string here = std::filesystem::current_path() / "";
+  for (auto at = told.find(" " + here); at != std::string::npos; at = told.find(" " + here, at + 1))
+    told.erase(at + 1, here.size());
+  std::string text;
+  for (const std::string_view line : split(told, '\n')) text += printable(line) + "\n";
+  emit(text + "\n" + (findings.empty() ? "Nothing is reported here.\n" : format_concise(findings)),
+       options.output_file);
+  return kClean;
+}
+
 }  // namespace
 
 ExitCode run_check(CheckOptions options) {
   validate(options.request.selection.select.value_or(Selectors{}), "--select");
   validate(options.request.selection.ignore, "--ignore");
+  if (options.trace) return run_trace(std::move(options));
   take_standard_input(options);
   Workspace workspace(std::move(options.request));
   if (workspace.file_count() == 0) std::cerr << "warning: no Python files were found\n";

@@ -13,6 +13,7 @@ struct CheckOptions {
   CheckRequest request;
   std::optional<std::string> stdin_filename;
   std::optional<std::string> output_file;
+  std::optional<std::string> trace;
   std::string output_format = "full";
   std::string fail_on = "warning";
 };

@@ -35,6 +35,8 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options, Selectors& select) {
       ->type_name("");
   check.add_option("--stdin-filename", options.stdin_filename, "Check standard input as if it were this file")
       ->type_name("FILE");
+  check.add_option("--trace", options.trace, "Explain what is known at a line, in place of the findings")
+      ->type_name("FILE:LINE");
   check.add_flag("--isolated", options.request.isolated, "Ignore settings files");
   check.add_flag("--no-cache")->description("Read and write no cache");
   return check;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <set>
 
 #include "grammar/text.h"
@@ -23,22 +24,28 @@ bool is_skipped(const fs::path& folder) {
   return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta");
 }
 
-void add_folder(const fs::path& folder, SettingsFinder& finder, std::set<std::string>& found) {
-  const Settings& settings = finder.of_folder(folder);
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const fs::path& path = entry->path();
-    std::error_code ignored;
-    if (settings.matches(settings.exclude, path)) continue;
-    // Links to folders are not followed, so there are no loops.
-    if (entry->is_directory(ignored)) {
-      if (!entry->is_symlink(ignored) && !is_skipped(path)) add_folder(path, finder, found);
-    } else if (path.extension() == ".py" && !entry->is_other(ignored)) {
-      found.insert(path);
+/// Breadth first, so that a limit on the entries that are listed leaves out the deepest.
+void add_folder(const fs::path& top, SettingsFinder& finder, std::size_t limit, std::set<std::string>& found) {
+  for (std::deque<fs::path> folders{top}; !folders.empty(); folders.pop_front()) {
+    const Settings& settings = finder.of_folder(folders.front());
+    std::error_code error;
+    std::set<fs::directory_entry> entries;
+    for (fs::directory_iterator entry(folders.front(), error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+      if (limit-- == 0) return;
+      entries.insert(*entry);
+    }
+    if (error) found.insert(folders.front());
+    for (const fs::directory_entry& entry : entries) {
+      if (settings.matches(settings.exclude, entry.path())) continue;
+      // Links to folders are not followed, so there are no loops.
+      if (entry.is_directory(error)) {
+        if (!entry.is_symlink(error) && !is_skipped(entry.path())) folders.push_back(entry.path());
+      } else if (entry.path().extension() == ".py" && !entry.is_other(error)) {
+        found.insert(entry.path());
+      }
     }
   }
-  if (error) found.insert(folder);
 }
 
 fs::path above_packages(fs::path folder) {
@@ -71,9 +78,15 @@ std::vector<std::string> discover(const std::vector<std::string>& paths, Setting
     std::error_code error;
     if (!fs::exists(given, error))
       throw UsageError("cannot check `" + given + "`: " + (error ? error.message() : "no such file or folder"));
-    if (is_folder(given)) add_folder(normal_path(given), settings, found);
+    if (is_folder(given)) add_folder(normal_path(given), settings, SIZE_MAX, found);
     else found.insert(normal_path(given));
   }
+  return {found.begin(), found.end()};
+}
+
+std::vector<std::string> list_nearest(const fs::path& folder, SettingsFinder& settings, std::size_t limit) {
+  std::set<std::string> found;
+  add_folder(folder, settings, limit, found);
   return {found.begin(), found.end()};
 }
 

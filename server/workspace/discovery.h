@@ -12,6 +12,9 @@ namespace torchvet {
 /// kept, so that it gets TV001. A missing path throws a UsageError.
 std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings);
 
+/// The Python files among the first `limit` entries of a folder and its subfolders, shallowest first.
+std::vector<std::string> list_nearest(const std::filesystem::path& folder, SettingsFinder& settings, std::size_t limit);
+
 /// The nearest folder above with a `pyproject.toml` or `.git`, else the one that holds the top package.
 std::filesystem::path project_folder(const std::filesystem::path& folder);
 

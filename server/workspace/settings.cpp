@@ -86,6 +86,7 @@ class SettingsReader {
     } else if (name == "environment") {
       if (!value.is_string()) wrong_type(value, name, "a string");
       settings_.environment = normal_path(settings_.folder / value.as_string()->get());
+      if (!is_folder(*settings_.environment)) wrong_type(value, name, "a folder that exists");
     } else {
       throw UsageError(place(key.source()) + ": unknown setting `" + std::string(name) + "`; did you mean `" +
                        std::string(nearest(name, kKeys)) + "`?");

@@ -4,6 +4,7 @@
 #include "grammar/limits.h"
 #include "server/workspace/discovery.h"
 #include "server/workspace/disk.h"
+#include "server/workspace/importers.h"
 #include "server/workspace/parallel.h"
 #include "server/workspace/suppression.h"
 
@@ -57,10 +58,12 @@ bool Workspace::is_wanted(const Finding& finding) const {
   return selected && !settings.ignores(path, finding.code) && !is_suppressed(finding);
 }
 
-std::vector<Finding> Workspace::check() {
-  std::vector<std::vector<Finding>> by_file(checked_.size());
-  for_each_in_parallel(checked_.size(), [&](std::size_t index) {
-    by_file[index] = check_file(program_, program_.file(checked_[index]));
+std::vector<Finding> Workspace::check(Trace* trace) {
+  std::vector<std::string> paths = checked_;
+  if (given_folders_.empty()) std::ranges::move(find_training_scripts(checked_, settings_), std::back_inserter(paths));
+  std::vector<std::vector<Finding>> by_file(paths.size());
+  for_each_in_parallel(paths.size(), [&](std::size_t index) {
+    by_file[index] = check_file(program_, program_.file(paths[index]), trace);
   });
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));

@@ -9,6 +9,8 @@
 
 namespace torchvet {
 
+class Trace;
+
 struct CheckRequest {
   std::vector<std::string> paths;
   /// Text that takes the place of a file, by its normal path. These are checked too.
@@ -22,7 +24,8 @@ class Workspace final : private Files {
  public:
   explicit Workspace(CheckRequest request);
 
-  std::vector<Finding> check();
+  std::vector<Finding> check(Trace* trace = nullptr);
+  const SourceFile& file(const std::string& path) { return program_.file(path); }
   [[nodiscard]] std::size_t file_count() const { return checked_.size(); }
 
  private:

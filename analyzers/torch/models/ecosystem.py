@@ -17,12 +17,10 @@ def _optimizers_in(configured: Any) -> list[Any]:
 
 class LightningModule(torch.nn.Module):
     configure_optimizers: Any
-
-    def __getattr__(self, name: str) -> Any:
-        return intrinsics.unknown(name)
+    _optimizers: Any = None
 
     def optimizers(self, *args: Any, **options: Any) -> Any:
-        if not hasattr(self, "_optimizers"):
+        if self._optimizers is None:
             self._optimizers = _optimizers_in(self.configure_optimizers())
         return self._optimizers[0] if len(self._optimizers) == 1 else self._optimizers or intrinsics.unknown()
 

@@ -27,7 +27,9 @@ def reduce_scatter_tensor(output: Any, *args: Any, **options: Any) -> Any:
 reduce_scatter = all_to_all_single = reduce_scatter_tensor
 
 
-def all_gather(tensor_list: Any, *args: Any, **options: Any) -> Any:
-    for tensor in tensor_list:
-        all_reduce(tensor)
+def all_gather(tensor_list: Any, tensor: Any, *args: Any, **options: Any) -> Any:
+    # A rank's own slot is given the values that it has.
+    for slot in tensor_list:
+        if slot is not tensor:
+            all_reduce(slot)
     return intrinsics.unknown()

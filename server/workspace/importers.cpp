@@ -1,0 +1,51 @@
+#include "server/workspace/importers.h"
+
+#include <algorithm>
+#include <set>
+
+#include "grammar/text.h"
+#include "server/workspace/discovery.h"
+#include "server/workspace/disk.h"
+
+namespace torchvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMostEntriesListed = 3000;
+constexpr std::size_t kMostScripts = 8;
+
+bool imports_any(std::string_view text, const std::set<std::string, std::less<>>& modules) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.find("import ") == std::string_view::npos) continue;
+    std::string words(line);
+    std::ranges::replace_if(words, [](char c) { return !is_word_byte(c); }, ' ');
+    if (std::ranges::any_of(split(words, ' '), [&](std::string_view word) { return modules.contains(word); }))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<std::string> find_training_scripts(const std::vector<std::string>& files, SettingsFinder& settings) {
+  std::set<fs::path> projects;
+  std::set<std::string, std::less<>> modules;
+  for (const fs::path file : files) {
+    projects.insert(project_folder(file.parent_path()));
+    modules.insert(file.stem());
+    if (is_file(file.parent_path() / "__init__.py")) modules.insert(file.parent_path().filename());
+  }
+  std::vector<std::string> scripts;
+  for (const fs::path& project : projects) {
+    for (const std::string& path : list_nearest(project, settings, kMostEntriesListed)) {
+      std::string text;
+      if (std::ranges::find(files, path) != files.end() || !is_file(path) || read_bytes(path, text)) continue;
+      if (text.find("backward(") != std::string::npos && imports_any(text, modules) && scripts.size() < kMostScripts)
+        scripts.push_back(path);
+    }
+  }
+  return scripts;
+}
+
+}  // namespace torchvet
