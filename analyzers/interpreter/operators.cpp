@@ -198,7 +198,8 @@ Value Interpreter::compare(Operator op, Value left, Value right) {
       if (equal(left, right) == true) return false;
       if (const Value known = compute_numbers(op, left, right); !known.missing()) return known;
       // A count is either at its least or above it, so `n > 1` and `n == 1` are one question.
-      if (const auto least = left.integer(); (least == 0 || least == 1) && right.is<Unknown>() && right.usually().is<Unknown>()) {
+      if (const auto least = left.integer();
+          (least == 0 || least == 1) && right.is<Unknown>() && right.usually().is<Unknown>()) {
         return negation(compare(Operator::Equal, right, left));
       }
       return condition(subject, mix(key_of(other), Key{subject == left ? 1U : 2U}),

@@ -24,7 +24,32 @@ NAMESPACES = {
 }
 REFLECTED = {"__rsub__", "__rdiv__", "__rpow__", "__rmod__", "__rmatmul__"}
 # Not ops on a tensor's values, or not safe to call with arbitrary arguments.
-NOT_OPS = ("backward", "register_", "retain_grad", "requires_grad_", "detach_", "record_stream", "share_memory", "sym_", "autocast", "cudnn_", "miopen_", "mkldnn_", "fbgemm_", "quantize", "q_", "module_load", "cuda", "xpu", "ipu", "mtia", "pin_memory", "manual_seed", "seed", "initial_seed")  # fmt: skip
+NOT_OPS = (
+    "backward",
+    "register_",
+    "retain_grad",
+    "requires_grad_",
+    "detach_",
+    "record_stream",
+    "share_memory",
+    "sym_",
+    "autocast",
+    "cudnn_",
+    "miopen_",
+    "mkldnn_",
+    "fbgemm_",
+    "quantize",
+    "q_",
+    "module_load",
+    "cuda",
+    "xpu",
+    "ipu",
+    "mtia",
+    "pin_memory",
+    "manual_seed",
+    "seed",
+    "initial_seed",
+)
 SAMPLES_PER_OP = 150
 
 

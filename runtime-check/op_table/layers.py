@@ -15,7 +15,18 @@ from .samples import Sample, layer_samples
 from .signature import Signature, python_signature
 
 # These call other modules, so analyzers/torch/models/ describes them.
-CONTAINERS = {"Container", "DataParallel", "Module", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential", "RNNBase", "RNNCellBase"}  # fmt: skip
+CONTAINERS = {
+    "Container",
+    "DataParallel",
+    "Module",
+    "ModuleDict",
+    "ModuleList",
+    "ParameterDict",
+    "ParameterList",
+    "Sequential",
+    "RNNBase",
+    "RNNCellBase",
+}
 SAMPLES_PER_LAYER = 12
 
 

@@ -86,7 +86,7 @@ def layout_of(tensor: Tensor) -> str:
         return "C"
     if tensor.dim() > 1 and tensor.mT.is_contiguous():
         return "T"
-    order = sorted(range(tensor.dim()), key=lambda dim: -tensor.stride(dim))
+    order = sorted(range(tensor.dim()), key=lambda dim: -tensor.stride()[dim])
     return "P" if tensor.permute(order).is_contiguous() else "S"
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import einops
+import einops  # type: ignore[import-not-found]
 import intrinsics
 import torch
 

@@ -55,7 +55,7 @@ class partial:
 
 
 def reduce(function: Any, values: Any, *initial: Any) -> Any:
-    result, *rest = [*initial, *values]
+    result, *rest = list(initial) + list(values)
     for value in rest:
         result = function(result, value)
     return result

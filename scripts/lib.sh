@@ -1,0 +1,41 @@
+# Shared by the scripts beside it. Each step does nothing if it has been done.
+set -euo pipefail
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+VENV=$ROOT/build/venv
+
+# Installs what is missing on Debian or Ubuntu. Elsewhere CMake names what it cannot find.
+install_packages() {
+  command -v apt-get >/dev/null || return 0
+  local missing=() package sudo=()
+  for package in g++ git cmake ninja-build python3-venv nlohmann-json3-dev doctest-dev libtomlplusplus-dev \
+    libcli11-dev libfmt-dev; do
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed" ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# build PRESET
+build() {
+  install_packages
+  (
+    cd "$ROOT"
+    [[ -f build/$1/build.ninja ]] || cmake --preset "$1"
+    cmake --build --preset "$1" --parallel "$(nproc)"
+  ) >&2
+}
+
+# install_python NAME installs requirements/NAME.txt, and puts the environment on PATH.
+install_python() {
+  install_packages
+  [[ -x $VENV/bin/pip ]] || python3 -m venv "$VENV"
+  if ! cmp -s "$ROOT/requirements/$1.txt" "$VENV/$1.installed"; then
+    echo "Installing requirements/$1.txt into build/venv" >&2
+    "$VENV/bin/pip" install --quiet --disable-pip-version-check --requirement "$ROOT/requirements/$1.txt"
+    cp "$ROOT/requirements/$1.txt" "$VENV/$1.installed"
+  fi
+  export PATH=$VENV/bin:$PATH
+}

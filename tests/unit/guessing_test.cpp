@@ -1,0 +1,185 @@
+// What is reported, and what is not, where the code leaves things unknown.
+#include <doctest/doctest.h>
+
+#include "tests/unit/harness.h"
+
+namespace torchvet::testing {
+namespace {
+
+TEST_CASE("an option's other arm is reached") {
+  check(R"(
+class Block(nn.Module):
+    def __init__(self, activate=False):
+        super().__init__()
+        self.act = nn.ReLU() if activate else nn.Identity()
+    def forward(self, x):
+        y = self.act(x * 2)
+        y += x  # expect: TV101
+        return y
+)");
+}
+
+TEST_CASE("a fault that needs two unrelated guesses is dropped, and one that needs one is not") {
+  check(R"(
+class Block(nn.Module):
+    def forward(self, x, a, b):
+        y = x * 2
+        z = x * 2
+        if a:
+            y, z = y.exp(), z.exp()
+        if b:
+            y += 1
+        if a:
+            z += 1  # expect: TV101
+        return y, z
+)");
+}
+
+TEST_CASE("an `inplace` option is the caller's choice") {
+  check(R"(
+def shift(x: torch.Tensor, inplace=False):
+    y = x.exp()
+    return y.add_(1) if inplace else y + 1
+def shift_by_default(x: torch.Tensor, inplace=True):
+    y = x.exp()
+    return y.add_(1) if inplace else y + 1  # expect: TV101
+)");
+}
+
+TEST_CASE("another argument is not assumed to require grad") {
+  check(R"(
+def rotate(q: torch.Tensor, other: torch.Tensor):
+    y = q * other
+    q += 1
+    return y
+def square(q: torch.Tensor):
+    y = q * q
+    q += 1  # expect: TV101
+    return y
+)");
+}
+
+TEST_CASE("an array is not taken for a tensor") {
+  check(R"(
+import numpy as np, torch
+def normalise(x):
+    x = np.exp(x).reshape(-1)
+    x /= x.max()
+    return torch.from_numpy(x)
+def normalise_tensor(x):
+    x = torch.exp(x).reshape(-1)
+    x /= 2  # expect: TV101
+    return x
+)");
+}
+
+TEST_CASE("a helper is judged as its file calls it") {
+  check(R"(
+def unit(x: torch.Tensor):
+    x /= x.norm()
+    return x
+def unit_alone(x: torch.Tensor):
+    x /= x.norm()  # expect: TV101
+    return x
+@torch.no_grad()
+def predict(x):
+    return unit(x)
+)");
+}
+
+TEST_CASE("only what is returned is trained") {
+  check(R"(
+def losses(x: torch.Tensor):
+    kept, dropped = x.exp(), x.exp()
+    kept += 1  # expect: TV101
+    dropped += 1
+    return {"loss": [kept], "metric": dropped.detach()}
+)");
+}
+
+TEST_CASE("a change that a second forward would not repeat is left alone") {
+  check(R"(
+class Norm(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(3))
+        self.ready = False
+        self.register_buffer("seen", torch.tensor(0))
+    def forward(self, x):
+        if not self.ready:
+            self.scale.data.copy_(x.std(0))
+            self.ready = True
+        if self.seen.item() == 0:
+            self.scale.data.mul_(2)
+            self.seen.fill_(1)
+        self.scale.data = self.scale.data.to(x.dtype)
+        self.scale.data.clamp_(0, 1)  # expect: TV201
+        return x * self.scale
+)");
+}
+
+TEST_CASE("state that is kept with its graph fails in the next step, unless something resets it") {
+  check(R"(
+class Carry(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cell, self.state, self.other = nn.GRUCell(3, 3), None, None
+    def forward(self, x):
+        self.state = self.cell(x, self.state)  # expect: TV106
+        return self.state
+class Resettable(Carry):
+    def reset(self):
+        self.other = None
+    def forward(self, x):
+        self.other = self.cell(x, self.other)
+        return self.other
+)");
+}
+
+TEST_CASE("a Module that is only given unnamed results may write to them") {
+  check(R"(
+class Shift(nn.Module):
+    def forward(self, x):
+        x += 1
+        return x
+class Scale(nn.Module):
+    def forward(self, x):
+        x *= 2  # expect: TV105
+        return x
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.scale = nn.Sequential(nn.Linear(3, 3), Shift()), Scale()
+    def forward(self, x):
+        y = self.body(x)
+        return self.scale(y)
+)");
+}
+
+TEST_CASE("a context is known by its position, and a number on it is no tensor") {
+  check(R"(
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(self, x, factor, weight):
+        self.factor, self.shape = factor, x.shape
+        self.weight = weight  # expect: TV301
+        self.scratch = x * 2
+        return x * factor * weight
+    @staticmethod
+    def backward(self, grad):
+        del self.scratch
+        return grad * self.factor * self.weight, None, grad
+)");
+}
+
+TEST_CASE("known misses") {
+  check(R"(
+def attend(q: torch.Tensor, k: torch.Tensor):
+    scores = q @ k
+    q += 1  # todo: TV101
+    return scores
+)");
+}
+
+}  // namespace
+}  // namespace torchvet::testing

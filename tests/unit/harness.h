@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace torchvet::testing {
+
+using Sources = std::map<std::string, std::string>;
+
+/// The findings in some files, a line each, as `path:row CODE`. Paths are relative to the project.
+std::string findings_in(const Sources& sources);
+
+/// Requires exactly the findings that `# expect: CODE` comments mark. `# todo: CODE` marks a known miss, and fails
+/// once it is found.
+void check(const Sources& sources);
+inline void check(const std::string& source) { check(Sources{{"model.py", source}}); }
+
+}  // namespace torchvet::testing

@@ -1,0 +1,159 @@
+// The interpreter follows Python as models are written. Each test hands a ReLU, which saves its result, or a GELU,
+// which does not, through some construct, and then writes to what it returns.
+#include <doctest/doctest.h>
+
+#include "tests/unit/harness.h"
+
+namespace torchvet::testing {
+namespace {
+
+std::string with_layer(std::string text, const std::string& layer) {
+  for (auto at = text.find("LAYER"); at != std::string::npos; at = text.find("LAYER")) text.replace(at, 5, layer);
+  return text;
+}
+
+/// `setup` must bind `act` to something that applies LAYER.
+void check_followed(const std::string& setup, Sources others = {}) {
+  INFO(setup);
+  others["model.py"] = "import torch\nfrom torch import nn\n" + setup +
+                       "\ny = act(torch.randn(3, requires_grad=True) * 2)\ny += 1  # MARK\ny.sum().backward()\n";
+  for (const bool saves : {true, false}) {
+    Sources sources = others;
+    for (auto& [path, text] : sources) text = with_layer(text, saves ? "ReLU" : "GELU");
+    std::string& model = sources["model.py"];
+    if (saves) model.replace(model.find("MARK"), 4, "expect: TV101");
+    check(sources);
+  }
+}
+
+TEST_CASE("any spelling of an import") {
+  check_followed("import torch.nn as layers\nact = layers.LAYER()");
+  check_followed("from torch.nn import LAYER as Chosen\nact = Chosen()");
+  check_followed("from torch.nn.modules.activation import LAYER\nact = LAYER()");
+  check_followed("from torch.nn import *\nact = LAYER()");
+  check_followed("import torch as th\nact = th.nn.modules.LAYER()");
+  check_followed("try:\n    from torch.nn import LAYER as A\nexcept ImportError:\n    A = None\nact = A()");
+}
+
+TEST_CASE("imports across files") {
+  const std::string layers = "from torch import nn\ndef make(): return nn.LAYER()\n";
+  check_followed("from layers import make\nact = make()", {{"layers.py", layers}});
+  check_followed("import pkg.layers\nact = pkg.layers.make()", {{"pkg/layers.py", layers}});
+  check_followed("from pkg import make\nact = make()",
+                 {{"pkg/__init__.py", "from .layers import *"}, {"pkg/layers.py", layers}});
+  check_followed("from pkg.sub import build\nact = build()",
+                 {{"pkg/__init__.py", ""},
+                  {"pkg/sub/__init__.py", "from ..layers import make as build"},
+                  {"pkg/layers.py", layers}});
+  check_followed("from a import make\nact = make()",
+                 {{"a.py", "from b import make, other"}, {"b.py", "from a import other\n" + layers}});
+}
+
+TEST_CASE("containers of layers") {
+  check_followed("act = nn.Sequential(nn.Linear(3, 3), nn.LAYER())");
+  check_followed(
+      "from collections import OrderedDict\nact = nn.Sequential(OrderedDict([('a', nn.Linear(3, 3)), ('b', "
+      "nn.LAYER())]))");
+  check_followed("act = nn.Sequential()\nact.add_module('last', nn.LAYER())");
+  check_followed("act = nn.ModuleList(nn.LAYER() for _ in range(24))[17]");
+  check_followed("act = nn.ModuleDict({'a': nn.LAYER()})['a']");
+  check_followed("act = nn.Sequential(nn.LAYER(), nn.Linear(3, 3))[:-1]");
+  check_followed("import copy\nact = copy.deepcopy(nn.DataParallel(nn.LAYER())).to('cpu')");
+}
+
+TEST_CASE("inheritance") {
+  check_followed(R"(
+class Base(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = self.choose()
+    def forward(self, x): return self.layer(x)
+class Mixin:
+    def choose(self): return nn.LAYER()
+class Derived(Mixin, Base):
+    def forward(self, x): return super(Derived, self).forward(x)
+act = Derived())");
+  check_followed("class Mine(nn.LAYER):\n    def forward(self, x): return nn.LAYER.forward(self, x)\nact = Mine()");
+}
+
+TEST_CASE("factories, registries and configs") {
+  check_followed("from functools import partial\nact = partial(nn.LAYER)()");
+  check_followed("act = getattr(nn, 'LAYER')()");
+  check_followed("act = {'a': nn.Tanh, 'b': nn.LAYER}.get('B'.lower())()");
+  check_followed("def build(kind, *args, **kwargs): return kind(*args, **kwargs)\nact = build(*[nn.LAYER], **{})");
+  check_followed(R"(
+from dataclasses import dataclass, field
+@dataclass
+class Config:
+    kinds: list = field(default_factory=lambda: [nn.LAYER])
+    index: int = 0
+config = Config()
+act = config.kinds[config.index]())");
+  check_followed(R"(
+REGISTRY = {}
+def register(name):
+    def add(cls):
+        REGISTRY[name] = cls
+        return cls
+    return add
+@register("mine")
+class Mine(nn.LAYER): pass
+act = REGISTRY["mine"]())");
+  check_followed(
+      "def pick(name):\n    match name:\n        case 'a' | 'b': return nn.LAYER()\n        case _: return "
+      "nn.Tanh()\nact = pick('b')");
+}
+
+TEST_CASE("properties, closures, generators and decorators") {
+  check_followed("class Holder:\n    @property\n    def layer(self): return nn.LAYER()\nact = Holder().layer");
+  check_followed(
+      "def outer():\n    layer = None\n    def fill():\n        nonlocal layer\n        layer = nn.LAYER()\n    "
+      "fill()\n    return lambda x: layer(x)\nact = outer()");
+  check_followed("def layers():\n    yield nn.Tanh()\n    yield from [nn.LAYER()]\n*_, act = layers()");
+  check_followed("from elsewhere import logged\n@logged(level=1)\ndef act(x): return nn.LAYER()(x)");
+  check_followed("def then(f): return lambda x: nn.LAYER()(f(x))\n@then\ndef act(x): return x");
+  check_followed(
+      "from collections import namedtuple\nOut = namedtuple('Out', 'a b')\ndef act(x): return Out(None, "
+      "b=nn.LAYER()(x)).b");
+  check_followed("def act(x):\n    try:\n        raise KeyError\n    except KeyError:\n        return nn.LAYER()(x)");
+}
+
+TEST_CASE("a generator that is a context manager sets the mode for its block alone") {
+  check(R"(
+import contextlib, torch
+@contextlib.contextmanager
+def frozen():
+    with torch.no_grad():
+        yield
+w = torch.ones(3, requires_grad=True)
+with frozen():
+    w += 1
+w += 1  # expect: TV102
+)");
+}
+
+TEST_CASE("the save and the write may be in different files") {
+  check({{"ops.py", "def shift(t):\n    t[0] = 0  # expect: TV101\n    return t\n"},
+         {"net.py",
+          "from torch import nn\nfrom ops import shift\nclass Net(nn.Module):\n    def forward(self, x):\n        "
+          "return shift(x.sigmoid())\n"}});
+}
+
+TEST_CASE("code that would run for ever ends") {
+  check(R"(
+import torch
+def twice(n): return twice(n + 1) + twice(n + 1)
+big = [0] * 10**12, 9 ** 9 ** 9, "a" * 10**12, twice(0)
+grow = [1]
+for item in grow: grow += grow
+for i in range(10**9):
+    for j in range(10**9): pass
+while True: pass
+loop = []; loop.append(loop); same = loop == [loop]
+w = torch.ones(3, requires_grad=True)
+w += 1  # expect: TV102
+)");
+}
+
+}  // namespace
+}  // namespace torchvet::testing

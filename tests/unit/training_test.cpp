@@ -1,0 +1,121 @@
+// Training code that tests/cases cannot hold, because it needs libraries or processes that the tests do not have.
+#include <doctest/doctest.h>
+
+#include "tests/unit/harness.h"
+
+namespace torchvet::testing {
+namespace {
+
+TEST_CASE("Lightning with manual optimization") {
+  check(R"(
+import lightning as L
+class Gan(L.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.maker, self.critic = nn.Linear(3, 3), nn.Linear(3, 1)
+    def configure_optimizers(self):
+        return [torch.optim.Adam(self.maker.parameters()), torch.optim.Adam(self.critic.parameters())], []
+    def training_step(self, batch, index):
+        maker, critic = self.optimizers()
+        fake = self.maker(batch)
+        maker_loss = self.critic(fake).mean()
+        self.manual_backward(self.critic(fake.detach()).mean())
+        critic.step()  # expect: TV101
+        self.manual_backward(maker_loss)
+        maker.step()
+)");
+}
+
+TEST_CASE("Lightning with automatic optimization") {
+  check(R"(
+import pytorch_lightning as pl
+class Classifier(pl.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.net = nn.Sequential(nn.Linear(3, 3), nn.Sigmoid())
+    def training_step(self, batch, index):
+        x, y = batch
+        p = self.net(x)
+        p += 1e-6  # expect: TV101
+        self.log("p", p.mean())
+        return {"loss": F.nll_loss(p.log(), y)}
+)");
+}
+
+TEST_CASE("accelerate and GradScaler") {
+  check(R"(
+from accelerate import Accelerator
+accelerator, scaler = Accelerator(), torch.amp.GradScaler()
+net = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3))
+net, optimizer, loader = accelerator.prepare(net, torch.optim.SGD(net.parameters()), load())
+for x in loader:
+    loss = net(x).sum()
+    accelerator.backward(loss, retain_graph=True)
+    scaler.step(optimizer)  # expect: TV101
+    scaler.scale(loss).backward()
+)");
+}
+
+TEST_CASE("a Trainer's compute_loss") {
+  check(R"(
+from transformers import Trainer
+class Mine(Trainer):
+    def compute_loss(self, model, inputs, return_outputs=False):
+        outputs = model(**inputs)
+        p = torch.softmax(outputs.logits, -1)
+        p[:, 0] = 0  # expect: TV101
+        return p.sum()
+)");
+}
+
+TEST_CASE("einops gives a view unless it merges axes that it moved") {
+  check(R"py(
+from einops import rearrange
+def heads(x: torch.Tensor):
+    viewed, copied = rearrange(x.exp(), "b (h d) -> h b d", h=2), rearrange(x.exp(), "b h d -> h (d b)")
+    viewed += 1  # expect: TV101
+    copied += 1
+    return viewed, copied
+)py");
+}
+
+TEST_CASE("collectives and Triton kernels write") {
+  check(R"(
+import triton, triton.language as tl, torch.distributed as dist
+@triton.jit
+def double(source, target, IN_PLACE: tl.constexpr):
+    row = target + tl.program_id(0)
+    if IN_PLACE:
+        tl.store(source + 1, 0)
+    tl.store(row, tl.load(source) * 2)
+class Reduce(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        dist.all_reduce(x)  # expect: TV304
+        return x
+    @staticmethod
+    def backward(ctx, grad):
+        fresh = torch.empty_like(grad)
+        double[(1,)](grad, fresh, False)
+        double[(1,)](fresh, grad, False)  # expect: TV305
+        return grad
+)");
+}
+
+TEST_CASE("an optimizer owns the parameters of a Module that is not known") {
+  check(R"(
+class Gan:
+    def __init__(self, maker, critic):
+        self.maker, self.critic = maker, critic
+        self.optimizer = torch.optim.Adam(critic.parameters())
+    def step(self, noise: torch.Tensor):
+        fake = self.maker(noise)
+        maker_loss = self.critic(fake).mean()
+        self.critic(fake.detach()).mean().backward()
+        self.optimizer.step()  # expect: TV101
+        maker_loss.backward()
+)");
+}
+
+}  // namespace
+}  // namespace torchvet::testing
