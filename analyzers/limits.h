@@ -11,6 +11,8 @@ struct Limits {
   /// In one run. Past it, calls are unknown and loops end; past twice as many, the run does.
   static constexpr std::int64_t kRunSteps = 60'000;
   static constexpr std::int64_t kScriptSteps = 400'000;
+  /// A run that has allocated more ends. Only copying of huge literals gets there.
+  static constexpr std::size_t kRunBytes = std::size_t{128} << 20U;
   /// For a decorator, or a `__getattr__`.
   static constexpr std::int64_t kAsideSteps = 400;
   /// A call into another file that spends this many without touching torch is given up, and is unknown.
@@ -27,6 +29,7 @@ struct Limits {
 
   static constexpr int kCallDepth = 64;
   static constexpr int kRecursion = 3;
+  static constexpr std::size_t kBases = 64;
   static constexpr int kNesting = 1200;
   /// A longer range, like a loop of unknown length, runs twice.
   static constexpr std::int64_t kLongestRange = 8;

@@ -14,6 +14,9 @@ enum class Symbol : std::uint32_t { Empty = 0 };
 Symbol intern(std::string_view text);
 std::string_view spelling(Symbol symbol);
 
+/// What follows the last dot.
+inline std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
+
 template <std::size_t Size>
 struct SymbolLiteral {
   std::array<char, Size> text{};

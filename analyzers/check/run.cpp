@@ -17,7 +17,10 @@ class Runner {
   Runner(Interpreter& in, Torch& torch, const EntryPoint& entry) : in_(in), torch_(torch), entry_(entry) {}
 
   void run() {
-    if (entry_.kind == EntryPoint::Kind::Script) return in_.run_module(in_.path().home);
+    if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
+      torch_.assumptions.all_on_host = !home.mentions("cuda") && !home.mentions("device") && !home.mentions("ccelerat");
+      return in_.run_module(home);
+    }
     auto* type = entry_.type != nullptr ? in_.define(*entry_.type).as<Class>() : nullptr;
     if (entry_.type != nullptr && type == nullptr) return;
     in_.within(in_.frame(), entry_.type != nullptr ? *entry_.type : *entry_.function, [&] {

@@ -27,6 +27,8 @@ class Arena {
     return std::exchange(room, room.subspan(bytes)).data();
   }
 
+  static std::size_t size() { return current_->size_; }
+
   static constexpr std::size_t kAlignment = 8;
 
  private:
@@ -35,6 +37,7 @@ class Arena {
   // Inline, which the standard monotonic resource is not, since a run allocates at almost every step.
   void grow(std::size_t bytes) {
     const std::size_t size = std::max(bytes, kBlock);
+    size_ += size;
     room_ = {static_cast<std::byte*>(blocks_.allocate(size, kAlignment)), size};
   }
 
@@ -42,6 +45,7 @@ class Arena {
   Arena* previous_;
   std::pmr::monotonic_buffer_resource blocks_;
   std::span<std::byte> room_;
+  std::size_t size_ = 0;
 };
 
 template <class T>

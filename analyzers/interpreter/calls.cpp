@@ -35,8 +35,9 @@ Value Interpreter::evaluate_call(const Node& node) {
     } else if (argument.is(Syntax::Starred)) {
       const Value iterable = evaluate(argument[0]);
       const Sequence* items = elements(iterable);
-      arguments.positional.insert(arguments.positional.end(), items->items.begin(), items->items.end());
-      arguments.open |= items->open;
+      const bool fits = arguments.size() + items->items.size() <= Limits::kLongestSequence;
+      if (fits) arguments.positional.insert(arguments.positional.end(), items->items.begin(), items->items.end());
+      arguments.open |= items->open || !fits;
     } else if (argument.is(Syntax::DoubleStarred)) {
       Dict merged;
       update(merged, evaluate(argument[0]));

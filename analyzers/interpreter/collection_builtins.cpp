@@ -83,7 +83,7 @@ Value zip(Interpreter& in, Arguments& arguments) {
   std::size_t size = arguments.size() == 0 ? 0 : Limits::kLongestSequence;
   Sequence* result = make(Sequence{.kind = Sequence::Kind::List, .open = arguments.open});
   for (const Value iterable : arguments.positional) {
-    columns.push_back(in.elements(iterable));
+    columns.push_back(make(*in.elements(iterable)));
     size = std::min(size, columns.back()->items.size());
     result->open |= columns.back()->open;
   }
@@ -153,7 +153,13 @@ const NativeTable& collection_builtins() {
       {"range", range},
       {"len", length},
       {"tuple", collect<Sequence::Kind::Tuple>},
-      {"list iter sorted collections.deque", collect<Sequence::Kind::List>},
+      {"list iter collections.deque", collect<Sequence::Kind::List>},
+      {"sorted",
+       [](Interpreter& in, Arguments& arguments) {
+         const Value sorted = collect<Sequence::Kind::List>(in, arguments);
+         if (auto* list = sorted.as<Sequence>()) in.forget_tensors(*list);
+         return sorted;
+       }},
       {"set frozenset", collect<Sequence::Kind::Set>},
       {"reversed", reversed},
       {"enumerate", enumerate},

@@ -28,6 +28,15 @@ Value list_pop(Interpreter& in, Arguments& arguments) {
   return element;
 }
 
+Value list_remove(Interpreter& in, Arguments& arguments) {
+  Sequence& list = list_of(arguments);
+  const auto found =
+      std::ranges::find_if(list.items, [&](Value element) { return in.equal(element, arguments[1]) == true; });
+  if (found != list.items.end()) list.items.erase(found);
+  else in.forget_tensors(list);
+  return None{};
+}
+
 const NativeTable& sequence_methods() {
   static const NativeTable table{
       {"append add",
@@ -42,6 +51,7 @@ const NativeTable& sequence_methods() {
        }},
       {"insert appendleft", list_insert},
       {"pop popleft", list_pop},
+      {"remove discard sort", list_remove},
       {"clear",
        [](Interpreter& /*in*/, Arguments& arguments) -> Value {
          list_of(arguments) = {list_of(arguments).kind};
@@ -73,6 +83,14 @@ Value dict_get(Interpreter& in, Arguments& arguments) {
   return required || (fallback.is_none() && arguments[1].usually().is<Unknown>()) ? Value{} : fallback;
 }
 
+Value dict_pop_item(Interpreter& /*in*/, Arguments& arguments) {
+  auto& entries = dict_of(arguments).entries;
+  if (entries.empty()) return {};
+  const Dict::Entry last = entries.back();
+  entries.pop_back();
+  return make_tuple({last.key, last.value});
+}
+
 Value dict_view(Interpreter& in, Arguments& arguments) {
   const Dict& dict = dict_of(arguments);
   Sequence* view = make(Sequence{.kind = Sequence::Kind::List, .open = dict.open});
@@ -94,6 +112,7 @@ Value dict_update(Interpreter& in, Arguments& arguments) {
 const NativeTable& dict_methods() {
   static const NativeTable table{
       {"get pop setdefault", dict_get},
+      {"popitem", dict_pop_item},
       {"items keys values", dict_view},
       {"update __init__", dict_update},
       {"clear",
@@ -128,7 +147,7 @@ Value compute_string(Interpreter& in, std::string_view text, Arguments& argument
   const Symbol method = arguments.callee;
   const auto operand = arguments[1].usually().text();
   if (method == "format"_sym) return format(in, text, arguments);
-  if (method == "lower"_sym) return keep_text(lower_case(text));
+  if (method == "lower"_sym && text.size() <= Limits::kLongestString) return keep_text(lower_case(text));
   if (method == "startswith"_sym && operand) return text.starts_with(*operand);
   if (method == "endswith"_sym && operand) return text.ends_with(*operand);
   if (method == "find"_sym && operand)
@@ -165,6 +184,7 @@ Value concatenate(Interpreter& interpreter, const Vector<Value>& parts) {
     key = mix(key, interpreter.key_of(part));
     exact &= part.settled().is_constant();
     if (const auto piece = usual.text(); piece && text.size() + piece->size() <= Limits::kLongestString) text += *piece;
+    else if (const auto flag = usual.flag()) text += *flag ? "True" : "False";
     else if (const auto number = usual.integer()) text += std::to_string(*number);
     else complete = false;
   }

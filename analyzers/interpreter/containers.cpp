@@ -76,7 +76,7 @@ Value Interpreter::item(Value object, Value index) {
     if (const Dict::Entry* entry = find_entry(*dict, index)) return entry->value.settled();
     if (!dict->factory.missing()) {
       const Value made = call(dict->factory, {});
-      dict->entries.push_back({index, made});
+      set_item(object, index, made);
       return made;
     }
     if (!dict->open && index.is_constant()) return fail("KeyError"_sym);
@@ -106,10 +106,8 @@ void Interpreter::set_item(Value object, Value index, Value value) {
       sequence->items[*at] = value;
       return;
     }
-    // Any element may have been replaced.
-    for (Value& element : sequence->items) element = element.is<Tensor>() ? anything() : element;
+    forget_tensors(*sequence);
     if (!index.is<Slice>()) append(*sequence, value);
-    sequence->open = true;
   } else if (const auto* instance = object.as<Instance>()) {
     if (call_method(object, "__setitem__"_sym, {index, value}).missing() && !instance->contents.missing())
       set_item(instance->contents, index, value);
@@ -129,8 +127,13 @@ void Interpreter::delete_item(Value object, Value index) {
   } else if (auto* sequence = object.as<Sequence>()) {
     if (const auto at = position_in(*sequence, index))
       sequence->items.erase(sequence->items.begin() + static_cast<std::ptrdiff_t>(*at));
-    else sequence->items.clear();
+    else forget_tensors(*sequence);
   }
+}
+
+void Interpreter::forget_tensors(Sequence& sequence) {
+  for (Value& element : sequence.items) element = element.settled().is<Tensor>() ? anything() : element;
+  sequence.open = true;
 }
 
 bool Interpreter::iterate(Value iterable, const Consumer& consume) {

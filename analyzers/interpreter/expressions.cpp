@@ -75,12 +75,10 @@ Value Interpreter::display(const Node& node, Sequence::Kind kind) {
   Sequence* result = make(Sequence{kind});
   result->items.reserve(node.size);
   for (const Node& element : node.children()) {
-    if (!element.is(Syntax::Starred)) {
-      result->items.push_back(evaluate(element));
-      continue;
-    }
+    const Value value = evaluate(element.is(Syntax::Starred) ? element[0] : element);
     const Setting exact(vague_loops_, 0);
-    extend(*result, evaluate(element[0]));
+    if (element.is(Syntax::Starred)) extend(*result, value);
+    else append(*result, value);
   }
   return result;
 }

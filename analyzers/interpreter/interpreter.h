@@ -124,6 +124,8 @@ class Interpreter {
   bool iterate(Value iterable, const Consumer& consume);
   Sequence* elements(Value iterable);
   void append(Sequence& sequence, Value value);
+  /// For a change that cannot be followed: any element may have moved or gone.
+  void forget_tensors(Sequence& sequence);
   void extend(Sequence& sequence, Value iterable);
   void update(Dict& dict, Value source);
 

@@ -129,7 +129,8 @@ Value Interpreter::lookup(Symbol name) {
   }
   if (const auto known = unbound_.find(name); known != unbound_.end()) return known->second;
   const Symbol conventional = library_->conventional_path(name);
-  return unbound_[name] = external(conventional == Symbol::Empty ? name : conventional);
+  return unbound_[name] =
+             name == "intrinsics"_sym ? anything() : external(conventional == Symbol::Empty ? name : conventional);
 }
 
 void Interpreter::store(Symbol name, Value value) {
@@ -157,7 +158,9 @@ Value Interpreter::external(Symbol path) {
   return externals_[path] = value;
 }
 
-Value Interpreter::external_attribute(Symbol parent, Symbol name) { return external(joined(parent, name)); }
+Value Interpreter::external_attribute(Symbol parent, Symbol name) {
+  return spelling(parent).size() > 128 ? anything() : external(joined(parent, name));
+}
 
 Value Interpreter::module_attribute(Frame& package, Symbol name) {
   if (const Value value = member(package, name); !value.missing()) return value;
@@ -170,6 +173,8 @@ Value Interpreter::import_alias(const Node& statement, const Node& alias) {
   Symbol dotted = from ? statement.name() : alias.name();
   if (!from && !alias[0].present()) dotted = bound_name(statement, alias);
   const SourceFile* source = program_.import(*frame_->file, dotted);
+  if (source == nullptr && dotted == "intrinsics"_sym && frame_->file->role != SourceFile::Role::Model)
+    return anything();
   if (source == nullptr) return from ? external_attribute(dotted, alias.name()) : external(dotted);
   if (!from) return &module(*source);
   // `from package import module` need not search all that the package re-exports.

@@ -1,6 +1,7 @@
 // Classes, instances and attributes.
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/limits.h"
 
 namespace torchvet {
 namespace {
@@ -9,6 +10,10 @@ using Origin = Unknown::Origin;
 
 /// Keeps the last of each class, which gives Python's order for any hierarchy that people write.
 void inherit(Class& type, const Class& base) {
+  if (type.order.size() + base.order.size() > Limits::kBases) {
+    type.open = true;
+    return;
+  }
   for (Class* ancestor : base.order) {
     std::erase(type.order, ancestor);
     type.order.push_back(ancestor);

@@ -89,8 +89,9 @@ Value compute_containers(Interpreter& interpreter, Operator op, Value left, Valu
 Symbol method_for(Operator op, std::string_view prefix) {
   static const auto names = split("add sub mul matmul truediv floordiv mod pow lshift rshift or xor and", ' ');
   const auto index = static_cast<std::size_t>(op) - 1;
-  return index < names.size() ? intern(std::string("__").append(prefix).append(names[index]).append("__"))
-                              : "__neg__"_sym;
+  return index < names.size()
+             ? intern(std::string("__").append(prefix).append(names[index]).append("__"))
+             : (op == Operator::Negate ? "__neg__"_sym : (op == Operator::Plus ? "__pos__"_sym : "__invert__"_sym));
 }
 
 bool is_plain(Value value) {
@@ -147,7 +148,7 @@ std::optional<bool> Interpreter::equal(Value left, Value right, int depth) const
   const auto* b = right.as<Sequence>();
   if (a == nullptr || b == nullptr) return left.is<Dict>() && right.is<Dict>() ? std::nullopt : std::optional(false);
   if (a->open || b->open || depth > 1) return std::nullopt;
-  if (a->items.size() != b->items.size()) return false;
+  if (a->items.size() != b->items.size() || a->kind != b->kind) return false;
   std::optional<bool> all = true;
   for (std::size_t index = 0; index < a->items.size() && all != false; ++index) {
     if (const auto same = equal(a->items[index], b->items[index], depth + 1); same != true) all = same;
@@ -164,8 +165,8 @@ std::optional<bool> contains(Interpreter& interpreter, Value container, Value el
   if (dict == nullptr && !container.is<Sequence>()) return std::nullopt;
   const Sequence* members = interpreter.elements(container);
   interpreter.charge(members->items.size() / 8);
-  // What a run puts in a container it also finds there, so only a container that was there before is in doubt.
-  bool certain = dict == nullptr || !dict->open;
+  // A global dict may have other keys, and a shortened range has other numbers.
+  bool certain = dict != nullptr ? !dict->open : !(members->open && element.number());
   for (const Value member : members->items) {
     const auto same = interpreter.equal(member, element);
     if (same == true) return true;
@@ -216,6 +217,9 @@ Value Interpreter::compare(Operator op, Value left, Value right) {
     }
     default: break;
   }
+  if (op == Operator::Is && !subject.is<Unknown>() && !left.is<Native>()) return left == right;
+  if (const Value own = op == Operator::Equal ? call_method(left, "__eq__"_sym, {right}) : Value{}; !own.missing())
+    return own;
   if (const auto known = equal(left, right)) return *known;
   if (const auto* unknown = subject.as<Unknown>(); unknown != nullptr && other.is_none()) {
     const auto tested = decisions_.find(unknown->key);

@@ -5,6 +5,7 @@ namespace torchvet {
 
 Interpreter::Flow Interpreter::execute(const Node& statement) {
   ++steps_;
+  if (Arena::size() > Limits::kRunBytes) hard_limit_ = 0;
   if (halted() || nesting_ > Limits::kNesting) return Flow::Return;
   const Setting nested(nesting_, nesting_ + 1);
   frame_->at = &statement;
@@ -177,6 +178,8 @@ Interpreter::Flow Interpreter::run_while(const Node& statement) {
 Interpreter::Flow Interpreter::run_with(const Node& statement, std::size_t index) {
   const Node& part = statement[index];
   if (part.is(Syntax::Block)) return execute(part);
+  if (nesting_ > Limits::kNesting) return Flow::Return;
+  const Setting nested(nesting_, nesting_ + 2);
   const Value manager = evaluate(part[0]);
   Frame* const frame = frame_;
   std::optional<Flow> flow;

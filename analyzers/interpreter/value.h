@@ -58,7 +58,9 @@ class Value {
   Value(double number) : data_(number) {}
   Value(std::string_view text) : data_(text) {}
   template <class T>
-  Value(T* object) : data_(object) {}
+  Value(T* object) {
+    if (object != nullptr) data_ = object;
+  }
   // NOLINTEND(*-explicit-*)
 
   [[nodiscard]] bool missing() const { return data_.index() == 0; }

@@ -12,6 +12,13 @@ bool repeats_earlier_write(const Saved& saved, const Write& write) {
          });
 }
 
+/// Whether the last write puts back what the first one changed, as after a trial step.
+bool is_undone(const Saved& saved, const Write& write) {
+  if (write.kind == Write::Kind::Reassigned || saved.storage->writes.back() == &write) return false;
+  const std::string_view last = last_name(saved.storage->writes.back()->op);
+  return last == "copy_" || (last == "sub_" && last_name(write.op) == "add_");
+}
+
 std::string disguise(const Saved& saved, const Write& write) {
   if (!saved.checked) return "checkpointing and saved-tensor hooks skip the version check";
   if (write.kind == Write::Kind::Optimizer) return "a fused step escapes the version check";
@@ -20,7 +27,7 @@ std::string disguise(const Saved& saved, const Write& write) {
 }
 
 void found_stale(const Saved& saved, const Write& write, const Backward& backward, Reports& reports) {
-  if (is_detected(saved, write) ||
+  if (is_detected(saved, write) || is_undone(saved, write) ||
       (write.target->owner().storage->parameter != nullptr && repeats_earlier_write(saved, write)))
     return;
   reports.push_back({

@@ -17,7 +17,8 @@ void changed_parameter_again(const Write& write, Reports& reports) {
       .label = assigns ? "assigning `.data` also breaks or disables CUDA graphs under `torch.compile`"
                        : "written in place, unseen by autograd",
       .notes = {{parameter->origin, "the parameter is made here"}},
-      .help = "compute a local tensor, as in `weight = self.weight * self.mask`, and use that; or make the change "
+      .help = "compute a local tensor, as in `weight = self.weight * self.mask`, and use that; make it a buffer if it "
+              "is not meant to train; or make the change "
               "after `optimizer.step()`",
   });
 }

@@ -15,16 +15,22 @@ bool are_shifted(const Tensor& later, const Tensor& earlier) {
          until->upper.integer().value_or(0) < 0;
 }
 
+/// Whether one is `x[i]` or `x[a:b]`, and the other `x`.
+bool is_part_of(const Tensor& part, const Tensor& whole) {
+  const auto* rows = part.region.index.as<Slice>();
+  const bool narrower =
+      part.region.index.integer() || (rows != nullptr && (rows->lower.integer() > 0 || rows->upper.integer()));
+  return narrower && part.region.within == whole.region.key;
+}
+
 /// PyTorch looks for an overlap only between tensors without gaps. An assignment first `broadcasts` its source.
 bool surely_overlap(const Tensor& target, const Tensor& source, bool broadcasts) {
   if (target.storage != source.storage || !is_dense(target) || !is_dense(source)) return false;
   if (target.region.key == source.region.key)
     return target.layout != source.layout ||
-           (target.rank > 0 && source.rank > 0 && target.rank != source.rank && !broadcasts);
-  const auto* rows = source.region.index.as<Slice>();
-  const bool is_part =
-      source.region.index.integer() || (rows != nullptr && (rows->lower.integer() > 0 || rows->upper.integer()));
-  return (is_part && source.region.within == target.region.key) || are_shifted(target, source) ||
+           (!broadcasts && (target.has_unit_dimension != source.has_unit_dimension ||
+                            (target.rank > 0 && source.rank > 0 && target.rank != source.rank)));
+  return is_part_of(source, target) || is_part_of(target, source) || are_shifted(target, source) ||
          are_shifted(source, target);
 }
 

@@ -11,8 +11,6 @@ bool is_short(std::string_view text) {
   return text.size() <= 60 && text.find_first_of("\r\n`") == std::string_view::npos;
 }
 
-std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
-
 const Node* out_argument(const Node& call) {
   const auto found = std::ranges::find_if(
       call.children(), [](const Node& part) { return part.is(Syntax::Keyword) && part.name() == "out"_sym; });
@@ -27,7 +25,7 @@ const Node* target_node(const Write& write) {
   if (node->is(Syntax::Call)) {
     if (const Node* out = out_argument(*node)) return out;
     if (spelling(write.op).starts_with("Tensor.") && (*node)[0].is(Syntax::Attribute) &&
-        !spelling((*node)[0].name()).starts_with("_foreach"))
+        (*node)[0][0].final_name() != "Tensor"_sym && !spelling((*node)[0].name()).starts_with("_foreach"))
       return &(*node)[0][0];
     return node->size > 1 && !(*node)[0].is(Syntax::Subscript) && !(*node)[1].is(Syntax::Call) ? &(*node)[1] : nullptr;
   }

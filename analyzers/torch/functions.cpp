@@ -40,7 +40,8 @@ void open_containers(Value value, int depth, Vector<Value>& leaves) {
   } else if (const auto* dict = value.as<Dict>()) {
     for (const Dict::Entry& entry : dict->entries) open_containers(entry.value, depth + 1, leaves);
   } else if (const auto* instance = value.as<Instance>();
-             instance != nullptr && (instance->type->record || !instance->contents.missing())) {
+             instance != nullptr && (instance->type->record || instance->type->name == "SimpleNamespace"_sym ||
+                                     !instance->contents.missing())) {
     for (const auto& [name, field] : instance->attributes) open_containers(field, depth + 1, leaves);
     open_containers(instance->contents, depth + 1, leaves);
   } else {

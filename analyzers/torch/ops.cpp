@@ -48,7 +48,9 @@ class OpCall {
     for (const std::size_t slot : facts_->writes) write(slot);
     for (const OpCase::Output& output : facts_->outputs) outputs_.push_back(make_output(output));
     if (Tensor* out = torch_.as_tensor(arguments_.keywords.get("out"_sym)); out != nullptr && outputs_.size() == 1) {
-      torch_.overwrite({.target = out, .op = name_, .needs_dense = true}, outputs_[0]);
+      torch_.overwrite(
+          {.target = out, .op = name_, .tracked = facts_->outputs[0].differentiable, .needs_dense = is_elementwise()},
+          outputs_[0]);
       return out;
     }
     save(true);
@@ -153,7 +155,10 @@ class OpCall {
     const Gradient own = tensor.owner().gradient;
     return std::ranges::any_of(save.because, [&](std::size_t slot) {
       const Gradient cause = inputs_[slot].gradient;
-      if (inputs_[slot].tensors.empty() || !cause.needed()) return false;
+      // No gradient flows through a view that was made under no_grad.
+      if (inputs_[slot].tensors.empty() || !cause.needed() ||
+          (inputs_[slot].tensors.front()->view == View::WithoutGrad && !save.result))
+        return false;
       return save.result || cause.certain || !own.needed() || own.assumed == cause.assumed ||
              tensor.storage->parameter != nullptr || op_.slots[slot].names.front() == "weight"_sym;
     });
@@ -236,6 +241,12 @@ class OpCall {
     return result;
   }
 
+  /// Only an elementwise op keeps the strides of its input.
+  [[nodiscard]] bool is_elementwise() const {
+    return facts_->layouts[static_cast<std::size_t>(Layout::Transposed)] == Layout::Transposed &&
+           facts_->rank == OpCase::Rank::Same;
+  }
+
   Tensor* make_fresh(const OpCase::Output& output) {
     Tensor* result = books_.fresh(key_);
     result->dtype = result_dtype(output);
@@ -246,14 +257,12 @@ class OpCall {
     };
     if (device.missing() ? std::ranges::all_of(inputs_, on_host) : device.text() == "cpu")
       result->device = Device::Host;
-    // Only an elementwise op keeps the strides of its input, and so its shape.
-    const bool elementwise = facts_->layouts[static_cast<std::size_t>(Layout::Transposed)] == Layout::Transposed &&
-                             facts_->rank == OpCase::Rank::Same;
     const auto has_same_shape = [&](const Input& input) {
       const Sequence* shape = input.tensors.empty() ? first_->shape : input.tensors.front()->shape;
       return shape == first_->shape || (shape != nullptr && shape->items == first_->shape->items);
     };
-    if (elementwise && first_ != nullptr && first_->shape != nullptr && std::ranges::all_of(inputs_, has_same_shape))
+    if (is_elementwise() && first_ != nullptr && first_->shape != nullptr &&
+        std::ranges::all_of(inputs_, has_same_shape))
       result->shape = first_->shape;
     if (output.differentiable && node_ != nullptr && !result->is_integral()) {
       result->node = node_;

@@ -75,7 +75,9 @@ void unsqueeze(Interpreter& /*in*/, const Tensor& source, Tensor& result, const 
   result.layout = source.layout;
   result.rank = source.rank < 0 ? -1 : source.rank + 1;
   const auto at = arguments.get(1, "dim"_sym).integer();
-  if (source.shape == nullptr || !at || std::abs(*at) > std::ssize(source.shape->items)) return;
+  if (source.shape == nullptr || !at || *at > std::ssize(source.shape->items) ||
+      *at < -std::ssize(source.shape->items) - 1)
+    return;
   Sequence* shape = make(*source.shape);
   shape->items.insert(*at < 0 ? shape->items.end() + *at + 1 : shape->items.begin() + *at, std::int64_t{1});
   result.shape = shape;
@@ -102,7 +104,8 @@ void expand(Interpreter& in, const Tensor& source, Tensor& result, const Argumen
     repeated = 0;
   const bool has_unit = source.has_unit_dimension ||
                         (source.shape != nullptr && std::ranges::count(source.shape->items, 1, &Value::integer) > 0);
-  if (like != nullptr && sizes == nullptr && !has_unit && (source.rank < 0 || source.rank >= like->rank))
+  if (like != nullptr && (sizes == nullptr || source.shape == nullptr) && !has_unit &&
+      (source.rank < 0 || source.rank >= like->rank))
     repeated = source.expanded;
   result.rank = sizes != nullptr ? static_cast<int>(sizes->items.size()) : -1;
   result.expanded = repeated;
@@ -123,6 +126,15 @@ Value create_of_rank(Interpreter& in, Arguments& arguments) {
   const Value result = Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
   if (auto* tensor = result.as<Tensor>()) tensor->rank = Rank;
   return result;
+}
+
+/// The operands may also come in one list.
+Value einsum(Interpreter& in, Arguments& arguments) {
+  if (const auto* operands = arguments[1].as<Sequence>(); operands != nullptr && arguments.size() == 2) {
+    arguments.positional.pop_back();
+    arguments.positional.insert(arguments.positional.end(), operands->items.begin(), operands->items.end());
+  }
+  return Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
 }
 
 /// The axes that one side of an einops pattern names, and whether it merges some of them.
@@ -158,17 +170,19 @@ Value rearrange(Interpreter& in, Arguments& arguments) {
 
 const Sequence* sizes_in(const Arguments& arguments, std::size_t first) {
   if (arguments.open || arguments.size() <= first) return nullptr;
-  if (const auto* sizes = arguments[first].as<Sequence>()) return sizes->open ? nullptr : sizes;
+  if (const auto* sizes = arguments[first].as<Sequence>()) return sizes->open ? nullptr : make(*sizes);
   if (arguments.size() == first + 1 && !arguments[first].integer()) return nullptr;
   return make_tuple({arguments.positional.begin() + static_cast<std::ptrdiff_t>(first), arguments.positional.end()});
 }
 
 const NativeTable& shape_natives() {
   static const NativeTable table{
-      {"Tensor.transpose Tensor.swapaxes Tensor.t torch.transpose torch.swapaxes torch.t", refined<transpose>},
+      {"Tensor.transpose Tensor.swapaxes Tensor.swapdims Tensor.t torch.swapdims torch.transpose torch.swapaxes "
+       "torch.t",
+       refined<transpose>},
       {"Tensor.permute torch.permute", refined<permute>},
       {"Tensor.view Tensor.reshape torch.reshape", refined<reshape>},
-      {"Tensor.squeeze torch.squeeze", refined<squeeze>},
+      {"Tensor.squeeze torch.squeeze Tensor.movedim torch.movedim Tensor.moveaxis torch.moveaxis", refined<squeeze>},
       {"Tensor.unsqueeze torch.unsqueeze", refined<unsqueeze>},
       {"Tensor.expand Tensor.expand_as Tensor.broadcast_to torch.broadcast_to", refined<expand>},
       {"torch.zeros torch.ones torch.empty torch.rand torch.randn torch.full Tensor.new_zeros Tensor.new_ones "
@@ -176,6 +190,7 @@ const NativeTable& shape_natives() {
        create},
       {"torch.arange torch.linspace torch.randperm", create_of_rank<1>},
       {"torch.eye", create_of_rank<2>},
+      {"torch.einsum", einsum},
       {"einops.rearrange", rearrange},
   };
   return table;

@@ -67,8 +67,6 @@ DType dtype_named(std::string_view name) {
              : DType::Unknown;
 }
 
-std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
-
 /// The tensor whose `.dtype`, `.device` or `.shape` this is.
 const Tensor* described(Value value, Symbol property) {
   const auto* unknown = value.as<Unknown>();
@@ -130,7 +128,7 @@ Value to(Interpreter& in, Arguments& arguments) {
   if (dtype_named(name) != DType::Unknown) wanted = dtype_named(name);
   const bool to_host = name == "cpu" || is_cpu(device);
   const bool elsewhere = name == "cuda" || (!device.missing() && !device.usually().is_none());
-  const bool moves = tensor->device == Device::Host ? elsewhere && !to_host : to_host;
+  const bool moves = tensor->device == Device::Host ? elsewhere && !to_host : to_host && !torch.assumptions.all_on_host;
   const Value result =
       convert(torch, *tensor, wanted, moves || Interpreter::usual_truth(arguments.keywords.get("copy"_sym), false));
   if (to_host) result.as<Tensor>()->device = Device::Host;
@@ -359,9 +357,7 @@ bool Torch::set_attribute(Value object, Symbol name, Value value) {
 }
 
 Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
-  if (left.is<Sequence>() || left.is<Instance>() || right.is<Instance>() ||
-      (left.is<Sequence>() && right.is<Sequence>()))
-    return {};
+  if (left.is<Sequence>() || left.is<Instance>() || right.is<Instance>()) return {};
   const auto is_input = [&](Value value) {
     const auto* unknown = value.as<Unknown>();
     return unknown != nullptr && unknown->usual.missing() &&

@@ -13,7 +13,8 @@ namespace torchvet {
 struct Assumptions {
   bool model_inputs = false;  ///< They are given to a `forward`, so they are tensors wherever they are used like them.
   bool need_grad = true;
-  Value first_input;  ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
+  bool all_on_host = false;  ///< The program never names a device.
+  Value first_input;         ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
 };
 
 /// How a Module was called with one of its positional arguments.

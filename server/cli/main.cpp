@@ -59,7 +59,7 @@ ExitCode run(int argc, char** argv) {
     app.exit(request);
     return kClean;
   } catch (const CLI::ParseError& error) {
-    throw UsageError(std::string(error.what()) + "; see `torchvet" + (check.parsed() ? " check" : "") + " --help`");
+    throw UsageError(std::string(error.what()) + "; see `torchvet" + (rule.parsed() ? " rule" : " check") + " --help`");
   }
   if (!select.empty()) options.request.selection.select = select;
   if (check.parsed()) return run_check(std::move(options));

@@ -31,17 +31,21 @@ bool imports_any(std::string_view text, const std::set<std::string, std::less<>>
 std::vector<std::string> find_training_scripts(const std::vector<std::string>& files, SettingsFinder& settings) {
   std::set<fs::path> projects;
   std::set<std::string, std::less<>> modules;
+  std::set<std::string, std::less<>> packages;
   for (const fs::path file : files) {
     projects.insert(project_folder(file.parent_path()));
     modules.insert(file.stem());
-    if (is_file(file.parent_path() / "__init__.py")) modules.insert(file.parent_path().filename());
+    if (is_file(file.parent_path() / "__init__.py")) packages.insert(file.parent_path().filename());
   }
   std::vector<std::string> scripts;
   for (const fs::path& project : projects) {
     for (const std::string& path : list_nearest(project, settings, kMostEntriesListed)) {
       std::string text;
       if (std::ranges::find(files, path) != files.end() || !is_file(path) || read_bytes(path, text)) continue;
-      if (text.find("backward(") != std::string::npos && imports_any(text, modules) && scripts.size() < kMostScripts)
+      if (text.find("backward(") == std::string::npos || scripts.size() >= kMostScripts) continue;
+      // A script outside any package may take a model from its package's `__init__.py`.
+      if (imports_any(text, modules) ||
+          (!is_file(fs::path(path).parent_path() / "__init__.py") && imports_any(text, packages)))
         scripts.push_back(path);
     }
   }

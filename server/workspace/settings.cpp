@@ -87,6 +87,9 @@ class SettingsReader {
       if (!value.is_string()) wrong_type(value, name, "a string");
       settings_.environment = normal_path(settings_.folder / value.as_string()->get());
       if (!is_folder(*settings_.environment)) wrong_type(value, name, "a folder that exists");
+    } else if (name == "tool") {
+      throw UsageError(place(key.source()) +
+                       ": `[tool.torchvet]` is for pyproject.toml; here the settings stand at the top level");
     } else {
       throw UsageError(place(key.source()) + ": unknown setting `" + std::string(name) + "`; did you mean `" +
                        std::string(nearest(name, kKeys)) + "`?");

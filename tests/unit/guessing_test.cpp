@@ -172,6 +172,31 @@ class Scale(torch.autograd.Function):
 )");
 }
 
+TEST_CASE("a hidden write that is undone before backward does no harm") {
+  check(R"(
+restored, spoiled = nn.Linear(3, 3), nn.Linear(3, 3)
+loss = restored(spoiled(nn.Linear(3, 3)(torch.ones(3)))).sum()
+old = restored.weight.data.clone()
+restored.weight.data.add_(1)
+restored.weight.data.copy_(old)
+spoiled.weight.data.add_(1)  # expect: TV202
+loss.backward()
+)");
+}
+
+TEST_CASE("a parameter may be replaced through a container") {
+  check(R"(
+class Renewed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.list, self.layer = nn.ParameterList([nn.Parameter(torch.ones(3))]), nn.Linear(3, 3)
+    def forward(self, x):
+        self.list[0] = nn.Parameter(self.list[0].abs())  # expect: TV203
+        self.layer._parameters["weight"] = nn.Parameter(self.layer.weight.abs())  # expect: TV203
+        return self.layer(x * self.list[0])
+)");
+}
+
 TEST_CASE("known misses") {
   check(R"(
 def attend(q: torch.Tensor, k: torch.Tensor):

@@ -139,6 +139,48 @@ TEST_CASE("the save and the write may be in different files") {
           "return shift(x.sigmoid())\n"}});
 }
 
+TEST_CASE("odd calls neither crash nor exhaust memory") {
+  std::string items = "a";
+  for (int count = 0; count < 5000; ++count) items += ", a";
+  check("import torch\nwith " + items + ": pass\n");
+  check(R"(
+import torch, intrinsics
+intrinsics.members(nn.Sequential(nn.ReLU()), "kinds", True, True)
+torch.zeros(2, 3).unsqueeze(-1 ^ 9223372036854775807)
+a = [1, 2, 3]
+def clearing():
+    a.clear()
+    yield from (1, 2, 3)
+zip(a, clearing())
+a = [1]
+for _ in [0] * 40:
+    a = (lambda *rest: rest)(*a, *a, *a, *a)
+class Odd(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mark_dirty(None, x.add_(1))
+        return x
+    @staticmethod
+    def backward(ctx, grad): return grad
+)");
+}
+
+TEST_CASE("a tensor that has left a list is not written through it") {
+  check(R"(
+import torch
+w = torch.ones(3, requires_grad=True)
+removed, deleted, kept = w.exp(), w.exp(), w.exp()
+first, second = [removed, kept], [deleted, w + 1]
+first.remove(removed)
+del second[0:1]
+for tensor in second:
+    tensor += 1
+for tensor in first:
+    tensor[0] = 0  # expect: TV101
+(removed + deleted + kept).sum().backward()
+)");
+}
+
 TEST_CASE("code that would run for ever ends") {
   check(R"(
 import torch

@@ -17,6 +17,19 @@ class _Handle:
         self.hooks.extend(kept)
 
 
+class _Attributes:
+    """A Module's `_parameters` or `_buffers`."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self.module, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self.module, name, value)
+
+
 def _through_backward_hook(values: Any) -> Any:
     if isinstance(values, tuple):
         return tuple(intrinsics.hooked_view(value) for value in values)
@@ -104,6 +117,8 @@ class Module:
     def _modules(self) -> Any:
         return dict(self.named_children())
 
+    _parameters = _buffers = property(_Attributes)
+
     def apply(self, fn: Any) -> Any:
         # Initialising one layer of each class shows all that initialising the rest would.
         initialises = "init" in getattr(fn, "__name__", "")
@@ -182,7 +197,9 @@ class ModuleList(Module):
     __iadd__ = extend
 
 
-ParameterList = ModuleList
+class ParameterList(ModuleList):
+    def __setitem__(self, index: Any, parameter: Any) -> None:
+        self._held[index] = self.entry = parameter
 
 
 class Sequential(Module):
@@ -261,7 +278,10 @@ class ModuleDict(Module):
         return self._held.items()
 
 
-ParameterDict = ModuleDict
+class ParameterDict(ModuleDict):
+    def __setitem__(self, name: str, module: Any) -> None:
+        self._held[name] = module
+        setattr(self, name, module)
 
 
 class DataParallel(Module):
@@ -296,6 +316,11 @@ class _WeightedLoss(Module):
     ) -> None:
         self.weight = weight
         self.reduction = reduction
+
+
+def vector_to_parameters(vec: Any, parameters: Any) -> None:
+    for parameter in parameters:
+        parameter.data = intrinsics.derive(vec)
 
 
 def _reparametrized(module: Any, name: str = "weight", *args: Any, **options: Any) -> Any:
