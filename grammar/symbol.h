@@ -9,7 +9,7 @@
 namespace torchvet {
 
 /// An interned name. Numbers depend on thread timing, so compare symbols but never order output by them.
-enum class Symbol : std::uint32_t { Empty = 0 };
+enum class Symbol : std::uint32_t { Empty = 0 };  // NOLINT(performance-enum-size): the other values are unnamed.
 
 Symbol intern(std::string_view text);
 std::string_view spelling(Symbol symbol);

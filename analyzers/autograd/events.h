@@ -26,11 +26,12 @@ struct Write {
   Tensor* target = nullptr;
   Kind kind = Kind::Explicit;
   Symbol op = Symbol::Empty;
-  const Site* layer = nullptr;       ///< Where the layer that writes was made.
-  Gradient source;                   ///< Of what is written.
-  bool tracked = true;               ///< Grad mode is on, and autograd records the write.
-  bool versioned = true;             ///< It bumps the target's version counter.
-  bool needs_dense = false;          ///< It refuses an expanded target.
+  const Site* layer = nullptr;  ///< Where the layer that writes was made.
+  Gradient source;              ///< Of what is written.
+  bool tracked = true;          ///< Grad mode is on, and autograd records the write.
+  bool versioned = true;        ///< It bumps the target's version counter.
+  bool needs_dense = false;     ///< It refuses an expanded target.
+  bool scatters = false;
   const Tensor* distinct = nullptr;  ///< A source that may not overlap the target.
 
   // Filled in by the books.

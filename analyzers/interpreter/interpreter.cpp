@@ -25,7 +25,8 @@ Key Interpreter::key_of(Value value, int depth) const {
   if (const auto* unknown = value.as<Unknown>()) return mix(unknown->key, Key{unknown->negated ? 1U : 0U});
   if (const auto* tensor = value.as<Tensor>()) return library_->key_of(*tensor);
   if (const auto number = value.number()) return mix(1, std::bit_cast<Key>(*number));
-  if (const auto text = value.text()) return std::hash<std::string_view>{}(*text);
+  if (const auto text = value.text())
+    return mix(std::hash<std::string_view>{}(text->substr(0, Limits::kLongestString)), text->size());
   if (const auto* instance = value.as<Instance>()) return instance->key;
   if (const auto* function = value.as<Function>()) return mix(2, function->node);
   if (const auto* type = value.as<Class>()) return mix(mix(3, type->node), type->name);

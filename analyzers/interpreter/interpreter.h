@@ -148,7 +148,7 @@ class Interpreter {
 
   // names.cpp
   Value evaluate_bindings(Frame& frame, Symbol name, const std::vector<Binding>& bindings);
-  Value module_attribute(Frame& module, Symbol name);
+  Value module_attribute(Frame& package, Symbol name);
   Value import_alias(const Node& statement, const Node& alias);
   Value external_attribute(Symbol parent, Symbol name);
   void store(Symbol name, Value value);

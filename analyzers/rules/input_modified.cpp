@@ -43,7 +43,11 @@ void wrote(const Write& write, Reports& reports) {
                    "passed in here; training fails if it is a leaf, or if an earlier op saved it"}},
         .help = write.site->node->is(Syntax::Augmented) && (*write.site->node)[0].is(Syntax::Name)
                     ? out_of_place_help(write)
-                    : "clone it before the first write: `" + name + " = " + name + ".clone()`",
+                    : std::string("clone it before the first write: `")
+                          .append(name)
+                          .append(" = ")
+                          .append(name)
+                          .append(".clone()`"),
         .forward = call->forward->node,
         .position = index - 1,
     });

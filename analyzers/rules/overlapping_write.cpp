@@ -24,10 +24,13 @@ bool is_part_of(const Tensor& part, const Tensor& whole) {
 }
 
 /// PyTorch looks for an overlap only between tensors without gaps. An assignment first `broadcasts` its source.
-bool surely_overlap(const Tensor& target, const Tensor& source, bool broadcasts) {
+bool surely_overlap(const Write& write) {
+  const Tensor& target = *write.target;
+  const Tensor& source = *write.distinct;
+  const bool broadcasts = write.op == Symbol::Empty;
   if (target.storage != source.storage || !is_dense(target) || !is_dense(source)) return false;
   if (target.region.key == source.region.key)
-    return target.layout != source.layout ||
+    return write.scatters || target.layout != source.layout ||
            (!broadcasts && (target.has_unit_dimension != source.has_unit_dimension ||
                             (target.rank > 0 && source.rank > 0 && target.rank != source.rank)));
   return is_part_of(source, target) || is_part_of(target, source) || are_shifted(target, source) ||
@@ -45,7 +48,7 @@ void wrote(const Write& write, Reports& reports) {
         .notes = {{write.target->origin, "expanded here"}},
         .help = "add `.clone()` after the `expand`",
     });
-  } else if (write.distinct != nullptr && surely_overlap(*write.target, *write.distinct, write.op == Symbol::Empty)) {
+  } else if (write.distinct != nullptr && surely_overlap(write)) {
     reports.push_back({
         .site = write.site,
         .message = target_name(write) + " is written in place from a source that overlaps it",

@@ -48,9 +48,12 @@ class OpCall {
     for (const std::size_t slot : facts_->writes) write(slot);
     for (const OpCase::Output& output : facts_->outputs) outputs_.push_back(make_output(output));
     if (Tensor* out = torch_.as_tensor(arguments_.keywords.get("out"_sym)); out != nullptr && outputs_.size() == 1) {
-      torch_.overwrite(
-          {.target = out, .op = name_, .tracked = facts_->outputs[0].differentiable, .needs_dense = is_elementwise()},
-          outputs_[0]);
+      torch_.overwrite({.target = out,
+                        .op = name_,
+                        .tracked = facts_->outputs[0].differentiable,
+                        .needs_dense = is_elementwise(),
+                        .distinct = is_elementwise() ? first_ : nullptr},
+                       outputs_[0]);
       return out;
     }
     save(true);
@@ -197,6 +200,15 @@ class OpCall {
       if (!inputs_[index].tensors.empty()) write.distinct = inputs_[index].tensors.front();
     }
     for (Tensor* target : inputs_[slot].tensors) {
+      // An op that scatters refuses even a source that is the very same elements.
+      const auto is_target = [&](const Input& input) {
+        return &input != &inputs_[slot] && input.tensors.size() == 1 &&
+               input.tensors.front()->storage == target->storage;
+      };
+      const auto source = std::ranges::find_if(inputs_, is_target);
+      write.scatters = source != inputs_.end() &&
+                       (last_name(name_).starts_with("index_") || last_name(name_).starts_with("scatter"));
+      if (write.scatters) write.distinct = source->tensors.front();
       write.target = target;
       torch_.note_write(books_.write(
           write, facts_->untracked || target->is_integral() || op_.slots[slot].attribute ? nullptr : node_, site()));

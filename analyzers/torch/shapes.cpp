@@ -109,6 +109,7 @@ void expand(Interpreter& in, const Tensor& source, Tensor& result, const Argumen
     repeated = source.expanded;
   result.rank = sizes != nullptr ? static_cast<int>(sizes->items.size()) : -1;
   result.expanded = repeated;
+  if (repeated == 0) result.region = source.region;
   result.layout = repeated != 0 ? Layout::Strided : source.layout;
   if (repeated != 0 && result.view == View::Plain) result.origin = in.here();
 }
@@ -126,6 +127,25 @@ Value create_of_rank(Interpreter& in, Arguments& arguments) {
   const Value result = Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
   if (auto* tensor = result.as<Tensor>()) tensor->rank = Rank;
   return result;
+}
+
+/// Pieces of the first dimension have no gaps.
+Value split_up(Interpreter& in, Arguments& arguments) {
+  const Value result = Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
+  const auto* source = arguments[0].as<Tensor>();
+  const auto* parts = result.as<Sequence>();
+  if (source == nullptr || parts == nullptr || arguments.get(2, "dim"_sym).or_else(std::int64_t{0}).integer() != 0)
+    return result;
+  for (const Value part : parts->items) part.as<Tensor>()->layout = source->layout;
+  return result;
+}
+
+/// Only inputs of rank 4 get the fused kernel. The others get the plain one, which the table shows under dropout.
+Value attend(Interpreter& in, Arguments& arguments) {
+  const auto* query = arguments[0].as<Tensor>();
+  if (query != nullptr && query->rank >= 0 && query->rank != 4 && arguments.size() < 5)
+    arguments.keywords.set("dropout_p"_sym, 0.5);
+  return Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
 }
 
 /// The operands may also come in one list.
@@ -190,6 +210,8 @@ const NativeTable& shape_natives() {
        create},
       {"torch.arange torch.linspace torch.randperm", create_of_rank<1>},
       {"torch.eye", create_of_rank<2>},
+      {"Tensor.split Tensor.chunk torch.split torch.chunk", split_up},
+      {"torch.nn.functional.scaled_dot_product_attention", attend},
       {"torch.einsum", einsum},
       {"einops.rearrange", rearrange},
   };

@@ -239,6 +239,8 @@ const NativeTable& tensor_natives() {
       {"torch.nn.Buffer", [](Interpreter& /*in*/, Arguments& arguments) { return arguments[0]; }},
       {"Tensor.requires_grad_", require_grad},
       {"Tensor.detach_ torch.detach_", detach_in_place},
+      // Whether this gives a view depends on the values of its indices.
+      {"Tensor.index", [](Interpreter& /*in*/, Arguments& /*arguments*/) { return Value{}; }},
       {"Tensor.is_contiguous", is_contiguous},
       {"Tensor.share_memory_ Tensor.retain_grad Tensor.record_stream",
        [](Interpreter& /*in*/, Arguments& arguments) { return arguments[0]; }},
