@@ -27,9 +27,14 @@ struct Grounds {
   std::set<Key> roots;
   bool shapes_the_fault = false;  ///< Without one of them the write still happens, but does no harm.
   bool about_inplace = false;
+  bool about_round = false;
 
   /// Any number of guesses may lead to a write. That it does harm may rest on one, if nothing unrelated has to agree.
-  [[nodiscard]] bool are_enough() const { return !about_inplace && (!shapes_the_fault || roots.size() <= 1); }
+  [[nodiscard]] std::string_view flaw() const {
+    if (about_inplace) return "it rests on a guess about an `inplace` option";
+    if (about_round) return "it rests on a guess about which round of a loop is the last";
+    return shapes_the_fault && roots.size() > 1 ? "it needs several unrelated guesses to agree" : "";
+  }
 };
 
 }  // namespace
@@ -53,7 +58,8 @@ Explorer::Attempt Explorer::attempt(const Choices& forced) {
 
 void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates) {
   std::vector<Guess> doubtful;
-  std::ranges::copy_if(guesses, std::back_inserter(doubtful), [](const Guess& guess) { return !guess.usual; });
+  std::ranges::copy_if(guesses, std::back_inserter(doubtful),
+                       [](const Guess& guess) { return !guess.usual || guess.about_round; });
   std::ranges::stable_partition(doubtful, [&](const Guess& guess) {
     return guess.file == &file_ || guess.file == candidates.front().finding.place.file;
   });
@@ -66,18 +72,19 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Can
     const Outcome other = run_entry_point(program_, entry_, path, nullptr);
     for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
       if (has_same(other.candidates, candidates[index])) continue;
+      const bool still_writes = other.writes.contains(candidates[index].cause);
+      grounds[index].about_round |= guess.about_round && still_writes;
+      if (guess.about_round) continue;
       grounds[index].roots.insert(guess.root);
       grounds[index].about_inplace |= guess.about_inplace;
-      grounds[index].shapes_the_fault |= other.writes.contains(candidates[index].cause);
+      grounds[index].shapes_the_fault |= still_writes;
     }
   }
   std::size_t index = 0;
   std::erase_if(candidates, [&](const Candidate& candidate) {
-    const Grounds& own = grounds[index++];
-    if (!own.are_enough())
-      note_dropped(candidate, own.about_inplace ? "it rests on a guess about an `inplace` option"
-                                                : "it needs several unrelated guesses to agree");
-    return !own.are_enough();
+    const std::string_view flaw = grounds[index++].flaw();
+    if (!flaw.empty()) note_dropped(candidate, flaw);
+    return !flaw.empty();
   });
 }
 
@@ -114,7 +121,8 @@ void Explorer::flip_each(const Attempt& base) {
   });
   for (const Guess& guess : order) {
     if (total_.steps > Limits::kExplorationSteps) return;
-    if ((guess.about_inplace && guess.usual) || !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
+    if ((guess.about_inplace && guess.usual) || guess.about_round ||
+        !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
       continue;
     Attempt other = attempt(with_flipped(guesses, guess));
     take(other);

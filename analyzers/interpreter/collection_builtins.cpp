@@ -27,7 +27,7 @@ Value range(Interpreter& in, Arguments& arguments) {
   };
   Sequence* result = make(Sequence{.kind = Sequence::Kind::List, .open = true});
   if (!begin || !end || !step || *step == 0 || !std::isfinite((*end - *begin) / *step)) {
-    result->items = {first, nth(1)};
+    result->items = {first, in.last_round(nth(1).usually().is_constant() ? nth(1).usually() : Value{})};
     return result;
   }
   auto count = static_cast<std::int64_t>(std::clamp(std::ceil((*end - *begin) / *step), 0.0, 1e15));
@@ -72,7 +72,8 @@ Value enumerate(Interpreter& in, Arguments& arguments) {
   Sequence* result = make(*in.elements(arguments[0]));
   Value index = arguments.get(1, "start"_sym).or_else(std::int64_t{0});
   for (Value& element : result->items) {
-    element = make_tuple({index, element});
+    const bool stands_for_more = result->open && &element == &result->items.back() && result->items.size() > 1;
+    element = make_tuple({stands_for_more ? in.last_round(index.is_constant() ? index : Value{}) : index, element});
     index = in.operate(Operator::Add, index, std::int64_t{1});
   }
   return result;

@@ -70,6 +70,8 @@ class Interpreter {
   Value adopt(Unknown unknown);
   Value unknown(Unknown::Origin origin, Key key, Symbol name = Symbol::Empty, Value usual = {});
   Value plain(Key key, Value usual = {}) { return unknown(Unknown::Origin::Plain, key, Symbol::Empty, usual); }
+  /// The index of the last round of a shortened loop, which stands for all the later ones.
+  Value last_round(Value usual);
   Value anything() { return unknown(Unknown::Origin::Attribute, fresh_key()); }
   Value condition(Value subject, Key question, Value usual, bool likely, Value implies = {});
   Value negation(Value value);

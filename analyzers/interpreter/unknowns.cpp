@@ -6,6 +6,8 @@ namespace {
 
 using Origin = Unknown::Origin;
 
+constexpr Key kRoundRoot = 1;
+
 std::optional<bool> known_truth(Value value) {
   if (value.is_none()) return false;
   if (const auto number = value.number()) return *number != 0;
@@ -75,6 +77,10 @@ Value Interpreter::unknown(Origin origin, Key key, Symbol name, Value usual) {
   return adopt({.origin = origin, .key = key, .name = name, .usual = usual});
 }
 
+Value Interpreter::last_round(Value usual) {
+  return adopt({.key = mix(site_key(), kRoundRoot), .root = kRoundRoot, .usual = usual});
+}
+
 Value Interpreter::condition(Value subject, Key question, Value usual, bool likely, Value implies) {
   auto* parent = subject.as<Unknown>();
   const Key key = key_of(subject);
@@ -135,7 +141,7 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
     if (!insisting_)
       path_.guesses.push_back({unknown.key, root_of_guess(unknown), decision->second, usual == decision->second,
                                about_inplace, unknown.parent != nullptr && unknown.parent->origin == Origin::Argument,
-                               frame_->file});
+                               unknown.root == kRoundRoot, frame_->file});
   }
   const bool outcome = decision->second;
   Unknown* subject = unknown.origin == Origin::Plain ? unknown.parent : nullptr;

@@ -6,10 +6,12 @@ namespace {
 
 /// Nobody trains through the cache, or the decoding state, that a function is given to update.
 bool is_given_to_update(const Unknown* part, const Write& write) {
+  const bool is_entry = part != nullptr && part->origin == Unknown::Origin::Item;
   while (part != nullptr && (part->origin == Unknown::Origin::Attribute || part->origin == Unknown::Origin::Item))
     part = part->parent;
   if (part == nullptr || part->origin != Unknown::Origin::Argument) return false;
-  return is_for_writing(part->name) || (write.forward == nullptr && spelling(part->name).ends_with("state"));
+  return is_for_writing(part->name) ||
+         ((write.forward == nullptr || is_entry) && spelling(part->name).ends_with("state"));
 }
 
 void found_stale(const Saved& saved, const Write& write, const Backward& backward, Reports& reports) {

@@ -267,7 +267,7 @@ Value Torch::method(Tensor& tensor, Symbol name) {
   Value callable =
       tensor_natives().find(path).or_else(shape_natives().find(path)).or_else(autograd_natives().find(path));
   if (callable.missing() && find_op(path) != nullptr) callable = op_native(path);
-  if (callable.missing() && spelling(name).ends_with('_') && !spelling(name).starts_with('_'))
+  if (callable.missing() && is_one_of(spelling(name), "apply_ map_ map2_ float_power_"))
     callable = make_native(path, write_unmeasured);
   return callable.missing() ? callable : bind(callable, &tensor);
 }

@@ -17,7 +17,8 @@ constexpr std::string_view kReturnsModule = "to cuda eval train share_memory";
 
 /// Words that mark an argument as data which needs no gradient.
 constexpr std::string_view kIntegerWords =
-    "id ids idx idxs index indices indexes ind inds label labels length lengths lens seqlens size sizes shape shapes "
+    "text id ids idx idxs index indices indexes ind inds label labels length lengths lens seqlens size sizes shape "
+    "shapes "
     "count counts position positions offsets classes";
 constexpr std::string_view kConstantWords =
     "mask masks target targets gt time times timestep timesteps t step steps sigma sigmas noise pos cos sin freqs freq "

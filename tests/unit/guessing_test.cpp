@@ -197,6 +197,26 @@ class Renewed(nn.Module):
 )");
 }
 
+TEST_CASE("the last round of a shortened loop is not taken for a middle one") {
+  check(R"(
+class Mlp(nn.Module):
+    def __init__(self, depth=3):
+        super().__init__()
+        self.depth, self.layers = depth, nn.ModuleList(nn.Linear(3, 3) for _ in range(depth))
+    def forward(self, x, rounds):
+        a = b = c = x
+        for i, layer in enumerate(self.layers):
+            a = layer(a).relu() if i < self.depth - 1 else layer(a)
+            c = layer(c).relu()
+        for i in range(rounds):
+            b = b.tanh() if i + 1 < rounds else b + 1
+        a += 1
+        b += 1
+        c += 1  # expect: TV101
+        return a, b, c
+)");
+}
+
 TEST_CASE("known misses") {
   check(R"(
 def attend(q: torch.Tensor, k: torch.Tensor):
