@@ -48,6 +48,20 @@ class Runner {
     return arguments;
   }
 
+  /// An option such as `config` is often annotated in only some of a file's constructors.
+  void borrow_annotation(Unknown& option) {
+    const Outline& outline = *in_.frame().outline;
+    for (const Node& type : outline.tree.root().children()) {
+      const auto* constructor = type.is(Syntax::Class) ? outline.scope(type.last()).find("__init__"_sym) : nullptr;
+      if (constructor == nullptr || !constructor->front().statement->is(Syntax::Function)) continue;
+      for (const Node& parameter : (*constructor->front().statement)[1].children()) {
+        if (parameter.name() != option.name || !parameter[0].is(Syntax::Name)) continue;
+        option.declared = in_.evaluate_in(in_.frame(), parameter[0]).as<Class>();
+        return;
+      }
+    }
+  }
+
   void borrow_arguments(const Node& call, const Node& constructor, Arguments& arguments) {
     const auto parameters = constructor[1].children();
     for (std::size_t index = 1; index < call.size && !call[index].is(Syntax::Starred); ++index) {
@@ -68,6 +82,11 @@ class Runner {
     const Definition constructor = definition_of(type, "__init__"_sym);
     const bool own = constructor.node != nullptr && constructor.enclosing->file->role != SourceFile::Role::Model;
     Arguments arguments = own ? unknown_arguments(constructor, 1, Origin::Option) : Arguments{.open = true};
+    for (const Value argument : arguments.positional) {
+      auto* option = argument.as<Unknown>();
+      if (option != nullptr && option->origin == Origin::Option && option->declared == nullptr)
+        borrow_annotation(*option);
+    }
     if (own && entry_.construction != nullptr) borrow_arguments(*entry_.construction, *constructor.node, arguments);
     return in_.call(&type, arguments);
   }

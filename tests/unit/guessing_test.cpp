@@ -217,6 +217,23 @@ class Mlp(nn.Module):
 )");
 }
 
+TEST_CASE("a config gives its defaults, also where only another constructor names its class") {
+  check(R"(
+class Config:
+    act: str = "relu"
+class Mlp(nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.act = {"relu": nn.ReLU, "gelu": nn.GELU}[config.act]()
+    def forward(self, x):
+        y = self.act(x)
+        y += 1  # expect: TV101
+        return y
+class Model(nn.Module):
+    def __init__(self, config: Config): ...
+)");
+}
+
 TEST_CASE("known misses") {
   check(R"(
 def attend(q: torch.Tensor, k: torch.Tensor):
