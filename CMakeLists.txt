@@ -17,6 +17,14 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT TORCHVET_TESTS)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION LANGUAGES C CXX)
 endif()
 
+if(SKBUILD)
+  set(TORCHVET_BINARIES "${SKBUILD_SCRIPTS_DIR}")
+  set(TORCHVET_LICENCES "${SKBUILD_METADATA_DIR}/licenses")
+else()
+  set(TORCHVET_BINARIES bin)
+  set(TORCHVET_LICENCES share/doc/torchvet)
+endif()
+
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 

@@ -6,4 +6,4 @@ target_link_libraries(torchvet_server PUBLIC torchvet_analyzers
 add_executable(torchvet cli/commands.cpp cli/main.cpp)
 target_link_libraries(torchvet PRIVATE torchvet_server cli11_headers)
 target_compile_definitions(torchvet PRIVATE TORCHVET_VERSION="${PROJECT_VERSION}")
-install(TARGETS torchvet DESTINATION bin)
+install(TARGETS torchvet DESTINATION "${TORCHVET_BINARIES}")
