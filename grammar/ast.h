@@ -144,6 +144,8 @@ struct Node {
   [[nodiscard]] std::span<const Node> children() const { return {this - distance, size}; }
   [[nodiscard]] const Node& operator[](std::size_t index) const { return children()[index]; }
   [[nodiscard]] const Node& last() const { return children().back(); }
+  /// What a call calls, and anything else as it is: a decorator or an exception may be written either way.
+  [[nodiscard]] const Node& uncalled() const { return is(Syntax::Call) ? (*this)[0] : *this; }
   /// The last name of `a` or `a.b.c`, else empty.
   [[nodiscard]] Symbol final_name() const { return is(Syntax::Name) || is(Syntax::Attribute) ? name() : Symbol::Empty; }
 };

@@ -6,6 +6,8 @@
 #include <string>
 #include <unordered_map>
 
+#include "grammar/text.h"
+
 namespace torchvet {
 namespace {
 
@@ -56,5 +58,10 @@ Symbol intern(std::string_view text) {
 }
 
 std::string_view spelling(Symbol symbol) { return interner().text(symbol); }
+
+bool has_word(Symbol name, std::string_view words) {
+  const std::string lowered = lower_case(spelling(name));
+  return std::ranges::any_of(split(lowered, '_'), [&](std::string_view word) { return is_one_of(word, words); });
+}
 
 }  // namespace torchvet

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 namespace torchvet {
 namespace {
@@ -108,6 +109,13 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     text.remove_prefix(std::min(text.size(), part.size() + 1));
   }
   return parts;
+}
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
+  // Several times faster than `find` on source code, where every first letter is common.
+  return std::ranges::any_of(parts, [&](std::string_view part) {
+    return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
+  });
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {

@@ -66,6 +66,8 @@ std::string lower_case(std::string_view text);
 /// The parts between separators, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// Whether any of `parts` occurs in `text`.
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts);
 /// Whether `word` is among the space-separated `words`.
 bool is_one_of(std::string_view word, std::string_view words);
 

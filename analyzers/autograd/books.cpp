@@ -148,8 +148,7 @@ void Books::check(const Saved& saved, const Backward& backward) {
     const Write& write = **later;
     if (saved.until != 0 && write.time > saved.until) break;
     // A write that raises matters more than an earlier one that does not.
-    if (saved.checked && write.versioned && write.target->counter == saved.tensor->counter)
-      return events_.found_stale(saved, write, backward);
+    if (is_detected(saved, write)) return events_.found_stale(saved, write, backward);
     if (first == nullptr) first = &write;
   }
   if (first == nullptr && saved.itself && saved.tensor->storage != saved.storage) first = saved.tensor->reassigned;
@@ -171,6 +170,7 @@ void Books::check_freed(const Vector<GraphNode*>& nodes, const Backward& backwar
 }
 
 std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backward,
+                            const std::function<void(const Sequence&)>& run_hooks,
                             const std::function<void(Application&)>& run_custom) {
   ran_backward |= !backward.assumed && application == nullptr;
   for (const Tensor* root : roots) root->storage->read = tick();
@@ -180,6 +180,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
     GraphNode& node = **next;
     if (node.leaf != nullptr && node.leaf->grad == nullptr && backward.accumulates)
       node.leaf->grad = fresh(mix(node.leaf->key, "grad"_sym));
+    if (node.hooks != nullptr) run_hooks(*node.hooks);
     if (node.freed_by != nullptr) continue;
     for (const Saved& saved : node.saved) check(saved, backward);
     if (node.application != nullptr) run_custom(*node.application);

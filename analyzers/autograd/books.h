@@ -30,8 +30,11 @@ class Books {
   /// From now on, the tensors that were made and saved since `began` are safe from writes.
   void recompute_since(Time began);
 
-  /// `run_custom` is called for each custom Function on the way. Returns how many nodes ran.
+  /// The node that gets the tensor's gradient, or null if it gets none.
+  static GraphNode* edge_to(Tensor& tensor);
+  /// Calls `run_hooks` for each node with hooks, and `run_custom` for each custom Function. Returns how many nodes ran.
   std::size_t backward(const Vector<Tensor*>& roots, const Backward& backward,
+                       const std::function<void(const Sequence&)>& run_hooks,
                        const std::function<void(Application&)>& run_custom);
 
   bool grad_mode = true;
@@ -41,7 +44,6 @@ class Books {
   bool ran_backward = false;  ///< The code itself did.
 
  private:
-  GraphNode* edge_to(Tensor& tensor);
   Vector<GraphNode*> reachable(const Vector<Tensor*>& roots, const Backward& backward);
   void check(const Saved& saved, const Backward& backward);
   void check_freed(const Vector<GraphNode*>& nodes, const Backward& backward);

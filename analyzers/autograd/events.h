@@ -58,6 +58,11 @@ struct Saved {
   bool checked = true;
 };
 
+/// Whether PyTorch's version check sees that this write spoils this save.
+inline bool is_detected(const Saved& saved, const Write& write) {
+  return saved.checked && write.versioned && write.target->counter == saved.tensor->counter;
+}
+
 struct GraphNode {
   Vector<GraphNode*> edges;
   Vector<Saved> saved;
@@ -67,6 +72,7 @@ struct GraphNode {
   const Site* kept_at = nullptr;  ///< Where its result was stored on a Module.
   Tensor* leaf = nullptr;
   Application* application = nullptr;
+  Sequence* hooks = nullptr;  ///< Backward calls each with the gradient, before it runs this node.
 
   // Scratch for a walk.
   Time visited = 0;

@@ -18,7 +18,7 @@ class Runner {
 
   void run() {
     if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
-      torch_.assumptions.all_on_host = !home.mentions("cuda") && !home.mentions("device") && !home.mentions("ccelerat");
+      torch_.assumptions.all_on_host = !mentions(home.text, {"cuda", "device", "ccelerat"});
       return in_.run_module(home);
     }
     auto* type = entry_.type != nullptr ? in_.define(*entry_.type).as<Class>() : nullptr;
@@ -39,11 +39,12 @@ class Runner {
     Arguments arguments;
     if (definition.node == nullptr) return arguments;
     for (const Node& parameter : (*definition.node)[1].children()) {
+      const auto value = [&] {
+        return in_.unknown_parameter(*definition.enclosing, *definition.node, parameter, origin);
+      };
       if (parameter.op == Operator::None && skipped > 0) --skipped;
-      else if (parameter.op == Operator::None)
-        arguments.positional.push_back(in_.unknown_parameter(*definition.enclosing, parameter, origin));
-      else if (parameter.op == Operator::KeywordOnly)
-        arguments.keywords.set(parameter.name(), in_.unknown_parameter(*definition.enclosing, parameter, origin));
+      else if (parameter.op == Operator::None) arguments.positional.push_back(value());
+      else if (parameter.op == Operator::KeywordOnly) arguments.keywords.set(parameter.name(), value());
     }
     return arguments;
   }
@@ -93,9 +94,8 @@ class Runner {
 
   /// Code that runs its own backward is given data; other code may be given anything that trains.
   void assume_for(Definition definition, bool model_inputs) {
-    const bool runs_backward =
-        definition.node != nullptr &&
-        definition.node->range.in(definition.enclosing->file->text).find("backward(") != std::string_view::npos;
+    const bool runs_backward = definition.node != nullptr &&
+                               mentions(definition.node->range.in(definition.enclosing->file->text), {"backward("});
     torch_.assumptions = {model_inputs, !runs_backward};
   }
 
@@ -148,7 +148,7 @@ class Runner {
     // Nor does a gradient reach the helpers of a file that handles images as files hold them.
     const SourceFile& home = in_.path().home;
     torch_.assumptions.need_grad &=
-        !(home.mentions("import PIL") || home.mentions("from PIL")) || home.mentions("def forward");
+        !mentions(home.text, {"import PIL", "from PIL"}) || mentions(home.text, {"def forward"});
     Arguments arguments = unknown_arguments(definition, is_static ? 0 : 1, Origin::Argument);
     const Value callee = type != nullptr ? in_.attribute(self, function.name()) : in_.define(function);
     const Value result = has_decorator(function, "property"_sym) ? callee : in_.call(callee, arguments);

@@ -16,11 +16,8 @@ bool is_worth_following(const Function& decorator, const SourceFile& home) {
   const SourceFile& file = *decorator.enclosing->file;
   const std::string_view text = decorator.node->range.in(file.text);
   if (&file == &home || file.role == SourceFile::Role::Model) return true;
-  const auto mentions = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
-  return text.size() <= Limits::kLongestDecorator &&
-         std::ranges::any_of(std::array{"grad", "inference_mode", "autocast", "contiguous", "clone", "detach",
-                                        "checkpoint", "property"},
-                             mentions);
+  return text.size() <= Limits::kLongestDecorator && mentions(text, {"grad", "inference_mode", "autocast", "contiguous",
+                                                                     "clone", "detach", "checkpoint", "property"});
 }
 
 }  // namespace
@@ -200,7 +197,7 @@ Value Interpreter::decorate(const Node& definition, Value value) {
   const auto decorators = definition[0].children();
   for (auto decorator = decorators.rbegin(); decorator != decorators.rend(); ++decorator) {
     const Value decorated = aside([&]() -> Value {
-      const Value head = evaluate(decorator->is(Syntax::Call) ? (*decorator)[0] : *decorator);
+      const Value head = evaluate(decorator->uncalled());
       const Function* source = function_of(head);
       if (head.is<Unknown>() || (source != nullptr && !is_worth_following(*source, path_.home))) return {};
       const Value callee = decorator->is(Syntax::Call) ? evaluate(*decorator) : head;

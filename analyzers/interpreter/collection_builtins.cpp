@@ -33,6 +33,7 @@ Value range(Interpreter& in, Arguments& arguments) {
   auto count = static_cast<std::int64_t>(std::clamp(std::ceil((*end - *begin) / *step), 0.0, 1e15));
   // A default of one round, or none, is only what the options usually are.
   if (!exact && count < 2 && in.truth(in.condition(last, call_key(in, arguments), false, false))) count = 2;
+  else in.rely_on_usual(last);
   result->open = !exact || count > (in.constructing() ? Limits::kLongestRangeOfBlocks : Limits::kLongestRange);
   for (std::int64_t index = 0; index < count; index = result->open && index == 0 && count > 2 ? count - 1 : index + 1) {
     result->items.push_back(nth(index).usually());

@@ -72,6 +72,8 @@ class Interpreter {
   Value plain(Key key, Value usual = {}) { return unknown(Unknown::Origin::Plain, key, Symbol::Empty, usual); }
   /// The index of the last round of a shortened loop, which stands for all the later ones.
   Value last_round(Value usual);
+  /// The run has acted on the usual value of this unknown, so no guess may contradict it.
+  void rely_on_usual(Value value);
   Value anything() { return unknown(Unknown::Origin::Attribute, fresh_key()); }
   Value condition(Value subject, Key question, Value usual, bool likely, Value implies = {});
   Value negation(Value value);
@@ -81,8 +83,8 @@ class Interpreter {
   Value unknown_attribute(Unknown& object, Symbol name);
   Value unknown_item(Unknown& object, Value index);
   Value unknown_result(Value callee, Arguments& arguments, const char* reason = "it is not modelled");
-  /// A value for a parameter that nothing is known of but its annotation and its default.
-  Value unknown_parameter(Frame& enclosing, const Node& parameter, Unknown::Origin origin);
+  /// A value for a parameter that nothing is known of but its annotation, its default and the docstring.
+  Value unknown_parameter(Frame& enclosing, const Node& function, const Node& parameter, Unknown::Origin origin);
 
   // Names and imports: names.cpp.
   Frame& module(const SourceFile& file);
@@ -214,6 +216,7 @@ class Interpreter {
   std::unordered_map<const SourceFile*, Frame*> modules_;
   std::unordered_map<Symbol, Value> externals_;
   std::unordered_map<Key, bool> decisions_;
+  std::unordered_set<Key> relied_on_;
   std::unordered_map<Key, Key> visits_;
   Value raised_;
   const Site* raised_at_ = nullptr;

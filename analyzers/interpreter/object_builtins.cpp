@@ -30,8 +30,7 @@ Value known_instance(Interpreter& in, Value value, Value type) {
   if (value.is<Unknown>()) return {};
   const auto* instance = value.as<Instance>();
   if (const auto* wanted = type.as<Class>()) return instance != nullptr && instance->type->derives_from(wanted);
-  const std::string_view path = spelling(type.is<Native>() ? type.as<Native>()->name : external_path(type));
-  if (is_one_of(path.substr(path.rfind('.') + 1), builtin_types(value))) return true;
+  if (is_one_of(last_name(path_of(type)), builtin_types(value))) return true;
   return instance != nullptr && instance->type->open && !type.is<Native>() ? Value{} : false;
 }
 
@@ -249,7 +248,7 @@ Value find_builtin(Interpreter& interpreter, Symbol path) {
                       "argparse collections contextlib dataclasses functools itertools operator tqdm types typing");
   if (!modelled) return {};
   Frame& model = interpreter.module(model_file("standard_library"));
-  const Symbol name = intern(dotted.substr(dotted.rfind('.') + 1));
+  const Symbol name = intern(last_name(path));
   const auto* bindings = model.scope->find(name);
   return bindings != nullptr && bindings->front().alias == nullptr ? interpreter.member(model, name) : Value{};
 }

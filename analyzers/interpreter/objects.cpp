@@ -24,9 +24,7 @@ void inherit(Class& type, const Class& base) {
 }
 
 void inherit_other(Class& type, Value base) {
-  const auto* native = base.as<Native>();
-  const std::string_view path = spelling(native != nullptr ? native->name : external_path(base));
-  const std::string_view name = path.substr(path.rfind('.') + 1);
+  const std::string_view name = last_name(path_of(base));
   if (is_one_of(name, "dict OrderedDict defaultdict")) type.container = "dict"_sym;
   else if (is_one_of(name, "list tuple")) type.container = intern(name);
   else if (name == "NamedTuple") type.container = "tuple"_sym;

@@ -240,8 +240,7 @@ Interpreter::Flow Interpreter::run_try(const Node& statement) {
 }
 
 void Interpreter::run_raise(const Node& statement) {
-  const Node& thrown = statement[0].is(Syntax::Call) ? statement[0][0] : statement[0];
-  const Value exception = evaluate(thrown);
+  const Value exception = evaluate(statement[0].uncalled());
   if (halted()) return;
   frame_->at = &statement;
   raised_at_ = here();

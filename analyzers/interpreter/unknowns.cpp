@@ -63,6 +63,27 @@ struct Annotation {
   std::string_view tensor_type;
 };
 
+/// The integral type that a docstring gives a parameter, as in `ids (torch.LongTensor): ...` or
+/// `:param LongTensor ids:`, else empty.
+std::string_view documented_type(const Node& function, const Tree& tree, Symbol name) {
+  const Node& body = function.last();
+  if (body.size == 0 || !body[0].is(Syntax::Expression) || !body[0][0].is(Syntax::String)) return {};
+  const std::string_view text = tree.strings[body[0][0].value];
+  if (!mentions(text, {"LongTensor", "IntTensor", "BoolTensor"})) return {};
+  for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view type : {"LongTensor", "IntTensor", "BoolTensor"}) {
+      if (line.find(type) == std::string_view::npos) continue;
+      std::string words(line);
+      std::ranges::replace_if(words, [](char c) { return !is_word_byte(c); }, ' ');
+      auto parts = split(words, ' ');
+      std::erase_if(parts, [](std::string_view word) { return is_one_of(word, "param type torch Optional"); });
+      const std::array wanted{spelling(name), type};
+      if (parts.size() >= 2 && std::ranges::is_permutation(std::span(parts).first(2), wanted)) return type;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Value Interpreter::adopt(Unknown unknown) {
@@ -79,6 +100,11 @@ Value Interpreter::unknown(Origin origin, Key key, Symbol name, Value usual) {
 
 Value Interpreter::last_round(Value usual) {
   return adopt({.key = mix(site_key(), kRoundRoot), .root = kRoundRoot, .usual = usual});
+}
+
+void Interpreter::rely_on_usual(Value value) {
+  if (const auto* unknown = value.as<Unknown>(); unknown != nullptr && unknown->root != kRoundRoot)
+    relied_on_.insert(unknown->root);
 }
 
 Value Interpreter::condition(Value subject, Key question, Value usual, bool likely, Value implies) {
@@ -132,7 +158,9 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
   };
   const std::optional<bool> usual = positive(known_truth(unknown.usual));
   const auto [decision, fresh] = decisions_.try_emplace(unknown.key);
-  if (fresh) {
+  if (fresh && usual && relied_on_.contains(unknown.root)) {
+    decision->second = *usual;
+  } else if (fresh) {
     const bool about_inplace = concerns_inplace(unknown);
     const auto forced = path_.forced.find(unknown.key);
     if (about_inplace && usual && !insisting_) wanted.reset();
@@ -231,7 +259,7 @@ Value Interpreter::unknown_result(Value callee, Arguments& arguments, const char
   return answer.missing() ? adopt(std::move(result)) : answer;
 }
 
-Value Interpreter::unknown_parameter(Frame& enclosing, const Node& parameter, Origin origin) {
+Value Interpreter::unknown_parameter(Frame& enclosing, const Node& function, const Node& parameter, Origin origin) {
   const Value usual = parameter[1].present() ? evaluate_in(enclosing, parameter[1]) : Value{};
   if (!usual.missing() && !usual.is_constant()) return usual;
   Annotation annotation;
@@ -239,6 +267,11 @@ Value Interpreter::unknown_parameter(Frame& enclosing, const Node& parameter, Or
   if (annotation.subclass != nullptr && usual.missing()) {
     auto* type = evaluate_in(enclosing, *annotation.subclass).as<Class>();
     if (type != nullptr && type->members->file == enclosing.file && type->node != nullptr) return type;
+  }
+  if (origin == Origin::Argument && annotation.other == nullptr) {
+    const std::string_view documented = documented_type(function, enclosing.outline->tree, parameter.name());
+    annotation.tensor |= !documented.empty();
+    if (!documented.empty()) annotation.tensor_type = documented;
   }
   const bool scalar = (annotation.scalar && !annotation.tensor && annotation.other == nullptr) ||
                       (!usual.missing() && !usual.is_none());

@@ -167,6 +167,14 @@ struct Unknown {
   const Site* call = nullptr;  ///< For a Result.
   const char* reason = "";     ///< Why a function that is known was not followed.
   Tensor* history = nullptr;   ///< Holds its place in the graph, in case it is a tensor.
+
+  /// What it is an attribute or an item of, however deep, or else itself.
+  [[nodiscard]] const Unknown& whole() const {
+    const Unknown* part = this;
+    while ((part->origin == Origin::Item || part->origin == Origin::Attribute) && part->parent != nullptr)
+      part = part->parent;
+    return *part;
+  }
 };
 
 struct Sequence {
@@ -298,5 +306,8 @@ inline Symbol external_path(Value value) {
   const Unknown* unknown = value.as<Unknown>();
   return unknown != nullptr && unknown->origin == Unknown::Origin::External ? unknown->name : Symbol::Empty;
 }
+
+/// The same, or that of a native.
+inline Symbol path_of(Value value) { return value.is<Native>() ? value.as<Native>()->name : external_path(value); }
 
 }  // namespace torchvet

@@ -1,7 +1,6 @@
 #include "analyzers/program/entry_points.h"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "analyzers/limits.h"
@@ -12,14 +11,16 @@ namespace {
 
 using Kind = EntryPoint::Kind;
 
-bool mentions_any(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) {
-    return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
-  });
+bool turns_grad_off(const Node& manager) {
+  return is_one_of(spelling(manager.uncalled().final_name()), "no_grad inference_mode");
 }
 
-bool turns_grad_off(const Node& manager) {
-  return is_one_of(spelling((manager.is(Syntax::Call) ? manager[0] : manager).final_name()), "no_grad inference_mode");
+/// Whether a function's name says that nobody trains through it, and its body does not say otherwise.
+bool is_for_inference(const Node& function, std::string_view text) {
+  return has_word(function.name(),
+                  "inference infer predict generate evaluate eval validate validation test beam postprocess nms "
+                  "visualize plot export") &&
+         !mentions(function.range.in(text), {"backward(", "grad(", "loss"});
 }
 
 /// Whether the top level does more than define things.
@@ -71,12 +72,11 @@ class Finder {
     const bool derived = type != nullptr && (*type)[1].size > 0;
     if (derived && is_one_of(spelling(function.name()), "forward backward setup_context training_step")) return false;
     const std::string_view text = function.range.in(file_.text);
-    if (runs_without_grad(function, 0) && !mentions_any(text, {"enable_grad"})) return false;
+    if (runs_without_grad(function, 0) && !mentions(text, {"enable_grad"})) return false;
     const bool writes = outline_.marks.may_write(function);
     const auto shows_tensors = [&] {
-      return mentions_any(
-          text, {"torch.", "Tensor", "F.", "nn.", "_(", ".data", ".weight", ".bias", "backward(", ".step(", ".view(",
-                 "squeeze(", "dim=", ".permute(", ".expand", ".size(", ".chunk(", ".clone("});
+      return mentions(text, {"torch.", "Tensor", "F.", "nn.", "_(", ".data", ".weight", ".bias", "backward(", ".step(",
+                             ".view(", "squeeze(", "dim=", ".permute(", ".expand", ".size(", ".chunk(", ".clone("});
     };
     if (type == nullptr && !calls_.contains(function.name()) && factories_ < Limits::kFactories &&
         makes_writing_class(function, 0))
@@ -86,11 +86,12 @@ class Finder {
            (writes || reach_.uses_writer(file_, function));
   }
 
-  /// Whether it turns gradients off, or this file only calls it where they are off.
+  /// Whether it turns gradients off or is meant for inference, or this file only calls it from such code.
   [[nodiscard]] bool runs_without_grad(const Node& function, int depth) const {
     if (std::ranges::any_of(function[0].children(), turns_grad_off)) return true;
     const auto calls = calls_.find(function.name());
-    if (calls == calls_.end() || depth > 3 || calls->second.size() > 16) return false;
+    if (calls == calls_.end()) return is_for_inference(function, file_.text);
+    if (depth > 3 || calls->second.size() > 16) return false;
     return std::ranges::all_of(calls->second, [&](const Node* call) {
       bool off = false;
       walk(outline_.tree.root(), [&](const Node& node) {
@@ -158,7 +159,7 @@ bool is_static(const Node& expression, const Outline& outline) {
 }
 
 std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file) {
-  if (!mentions_any(file.text, {"torch", "nn.", "def forward", "backward(", "Tensor"})) return {};
+  if (!mentions(file.text, {"torch", "nn.", "def forward", "backward(", "Tensor"})) return {};
   return Finder(program, file).find();
 }
 

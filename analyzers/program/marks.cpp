@@ -128,7 +128,7 @@ bool Marks::propagate() {
   for (const Node& node : tree_.nodes) {
     Bits& own = bits_[tree_.index(node)];
     for (const Node& child : node.children()) own |= bits_[tree_.index(child)];
-    const Symbol name = (node.is(Syntax::Call) ? node[0] : node).final_name();
+    const Symbol name = node.uncalled().final_name();
     // A definition may also be passed on, to be called elsewhere.
     const bool may_call = !node.is(Syntax::Attribute) || node[0].final_name() == "self"_sym;
     if (const auto known = name == Symbol::Empty ? callables_.end() : callables_.find(name);

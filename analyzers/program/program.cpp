@@ -105,8 +105,7 @@ const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
   for (auto star = stars.rbegin(); star != stars.rend(); ++star) {
     const SourceFile* source = import(importer, (*star)->name());
     // Searching the text first spares parsing every module of a large package.
-    if (source == nullptr || !seen.insert(source).second ||
-        !(source->mentions(spelling(name)) || source->mentions("import *")))
+    if (source == nullptr || !seen.insert(source).second || !mentions(source->text, {spelling(name), "import *"}))
       continue;
     if (source->outline().globals().find(name) != nullptr) return source;
     if (const SourceFile* deeper = find_star(*source, name, seen)) return deeper;

@@ -44,7 +44,6 @@ class SourceFile {
     std::call_once(parsed_, [this] { outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text); });
     return *outline_;
   }
-  [[nodiscard]] bool mentions(std::string_view word) const { return text.find(word) != std::string::npos; }
 
   const std::string path;
   const std::string text;

@@ -12,8 +12,7 @@ void check_parameters(const Application& application, Reports& reports) {
   const Site& definition = *application.backward_definition;
   const Node& function = *definition.node;
   const auto keeps_signature = [](const Node& decorator) {
-    return is_one_of(spelling((decorator.is(Syntax::Call) ? decorator[0] : decorator).final_name()),
-                     "staticmethod once_differentiable custom_bwd");
+    return is_one_of(spelling(decorator.uncalled().final_name()), "staticmethod once_differentiable custom_bwd");
   };
   if (!application.outputs_known || !std::ranges::all_of(function[0].children(), keeps_signature) ||
       function[1].size == 0)

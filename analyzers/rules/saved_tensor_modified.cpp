@@ -6,12 +6,11 @@ namespace {
 
 /// Nobody trains through the cache, or the decoding state, that a function is given to update.
 bool is_given_to_update(const Unknown* part, const Write& write) {
-  const bool is_entry = part != nullptr && part->origin == Unknown::Origin::Item;
-  while (part != nullptr && (part->origin == Unknown::Origin::Attribute || part->origin == Unknown::Origin::Item))
-    part = part->parent;
-  if (part == nullptr || part->origin != Unknown::Origin::Argument) return false;
-  return is_for_writing(part->name) ||
-         ((write.forward == nullptr || is_entry) && spelling(part->name).ends_with("state"));
+  if (part == nullptr || part->whole().origin != Unknown::Origin::Argument) return false;
+  const Symbol name = part->whole().name;
+  // What a `forward` calls its `hidden_state` is an ordinary input.
+  const bool may_be_input = write.forward != nullptr && part->origin != Unknown::Origin::Item && name != "state"_sym;
+  return is_for_writing(name) || (!may_be_input && spelling(name).ends_with("state"));
 }
 
 void found_stale(const Saved& saved, const Write& write, const Backward& backward, Reports& reports) {

@@ -112,15 +112,7 @@ std::vector<Report::Note> stale_notes(const Saved& saved, const Write& write, co
 }
 
 bool is_for_writing(Symbol name) {
-  const std::string lowered = lower_case(spelling(name));
-  const auto says_so = [](std::string_view word) {
-    return is_one_of(word, "out output dst dest cache caches cached buffer buffers buf past kv workspace");
-  };
-  return std::ranges::any_of(split(lowered, '_'), says_so);
-}
-
-bool is_detected(const Saved& saved, const Write& write) {
-  return saved.checked && write.versioned && write.target->counter == saved.tensor->counter;
+  return has_word(name, "out output dst dest cache caches cached buffer buffers buf past kv workspace");
 }
 
 bool changes_history(const Write& write) {

@@ -24,8 +24,6 @@ std::string counted(std::size_t count, std::string_view noun);
 
 /// Whether a parameter's name says that it is there to be written.
 bool is_for_writing(Symbol name);
-/// Whether PyTorch's version check sees that this write spoils this save.
-bool is_detected(const Saved& saved, const Write& write);
 /// Whether autograd would have to record the write.
 bool changes_history(const Write& write);
 /// Whether `value` is a tensor, or a list or tuple with one, that lies in `storage`.

@@ -95,6 +95,13 @@ Value hooked_view(Interpreter& in, Arguments& arguments) {
                                                                                : arguments[0];
 }
 
+Value hooks_of(Interpreter& /*in*/, Arguments& arguments) {
+  GraphNode* node = arguments[0].is<Tensor>() ? Books::edge_to(*arguments[0].as<Tensor>()) : nullptr;
+  if (node == nullptr) return make_list({});
+  if (node->hooks == nullptr) node->hooks = make_list({});
+  return node->hooks;
+}
+
 /// `keep_input(result, inputs, time)`: a checkpoint saves its inputs as they were when it began.
 Value keep_input(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
@@ -148,6 +155,7 @@ const NativeTable& autograd_natives() {
       {"intrinsics.recompute_since", recompute_since},
       {"intrinsics.keep_input", keep_input},
       {"intrinsics.hooked_view", hooked_view},
+      {"intrinsics.hooks_of", hooks_of},
       {"intrinsics.overwrite", overwrite},
       {"intrinsics.has_grad",
        [](Interpreter& /*in*/, Arguments& arguments) -> Value {

@@ -66,9 +66,7 @@ Value launch(Interpreter& in, Arguments& arguments) {
 
 Value kernel_launcher(Value function) {
   const Node& node = *function.as<Function>()->node;
-  const auto is_jit = [](const Node& decorator) {
-    return (decorator.is(Syntax::Call) ? decorator[0] : decorator).final_name() == "jit"_sym;
-  };
+  const auto is_jit = [](const Node& decorator) { return decorator.uncalled().final_name() == "jit"_sym; };
   return node.is(Syntax::Function) && std::ranges::any_of(node[0].children(), is_jit)
              ? bind(make_native("launch"_sym, launch), function)
              : Value{};

@@ -221,8 +221,7 @@ Symbol method_path(Symbol name) {
 
 DType dtype_of(Value value) {
   if (const Tensor* tensor = described(value, "dtype"_sym)) return tensor->dtype;
-  value = value.usually();
-  return dtype_named(last_name(value.is<Native>() ? value.as<Native>()->name : external_path(value)));
+  return dtype_named(last_name(path_of(value.usually())));
 }
 
 const NativeTable& tensor_natives() {
@@ -269,6 +268,7 @@ Value Torch::method(Tensor& tensor, Symbol name) {
   if (callable.missing() && find_op(path) != nullptr) callable = op_native(path);
   if (callable.missing() && is_one_of(spelling(name), "apply_ map_ map2_ float_power_"))
     callable = make_native(path, write_unmeasured);
+  if (callable.missing()) callable = in.class_member(model_class("torch_nn", "_TensorMethods"_sym), name);
   return callable.missing() ? callable : bind(callable, &tensor);
 }
 

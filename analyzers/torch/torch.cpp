@@ -72,7 +72,7 @@ Value Torch::resolve(Symbol path) {
   if (dotted.find('.') == std::string_view::npos) return {};
   if (const Value native = find_native(path); !native.missing()) return native;
   if (find_op(path) != nullptr) return op_native(path);
-  const Symbol name = intern(dotted.substr(dotted.rfind('.') + 1));
+  const Symbol name = intern(last_name(path));
   if (dotted.starts_with("torch.Tensor.")) return resolve(method_path(name));
   return dotted.starts_with("torch.nn.") ? resolve_torch(dotted, name) : from_model(in, dotted, name);
 }
@@ -160,7 +160,12 @@ void Torch::backward(const Vector<Tensor*>& roots, Backward backward) {
   if (in.halted()) return;
   in.note_progress();
   backward.site = in.here();
-  in.charge(books.backward(roots, backward, [this](Application& application) { run_backward(application); }) / 8);
+  const auto run_hooks = [this](const Sequence& hooks) {
+    const Setting mode(books.grad_mode, false);
+    const Setting forward(books.forward, nullptr);
+    for (const Value hook : Vector<Value>(hooks.items)) in.call(hook, {books.fresh(in.fresh_key())});
+  };
+  in.charge(books.backward(roots, backward, run_hooks, [this](Application& custom) { run_backward(custom); }) / 8);
 }
 
 }  // namespace torchvet

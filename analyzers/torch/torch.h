@@ -57,7 +57,7 @@ class Torch final : public Library {
   void prove_tensor(Value value);
   /// Stands for all the parameters of a Module that is not known.
   Tensor* hidden_parameter(Unknown& module);
-  static Tensor* history_of(const Unknown& unknown);
+  static Tensor* history_of(const Unknown& unknown) { return unknown.whole().history; }
 
   // ops.cpp
   Value apply(const Op& op, Symbol name, Arguments& arguments, Instance* layer = nullptr);

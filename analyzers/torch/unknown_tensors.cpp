@@ -24,19 +24,6 @@ constexpr std::string_view kConstantWords =
     "mask masks target targets gt time times timestep timesteps t step steps sigma sigmas noise pos cos sin freqs freq "
     "grid cache past padding cu truth true reward rewards done dones";
 
-bool has_word(Symbol name, std::string_view words) {
-  const std::string lowered = lower_case(spelling(name));
-  return std::ranges::any_of(split(lowered, '_'), [&](std::string_view word) { return is_one_of(word, words); });
-}
-
-/// The entry point's argument that a value is, or is a part of.
-const Unknown* argument_behind(const Unknown& unknown) {
-  const Unknown* part = &unknown;
-  while ((part->origin == Origin::Item || part->origin == Origin::Attribute) && part->parent != nullptr)
-    part = part->parent;
-  return part->origin == Origin::Argument ? part : nullptr;
-}
-
 bool has_slices(Value index) {
   const auto* tuple = index.as<Sequence>();
   return tuple != nullptr &&
@@ -50,13 +37,6 @@ Tensor* Torch::hidden_parameter(Unknown& module) {
   Tensor* parameter = make_parameter(nullptr, true);
   parameter->origin = nullptr;
   return module.attributes.set("?parameter"_sym, parameter).as<Tensor>();
-}
-
-Tensor* Torch::history_of(const Unknown& unknown) {
-  const Unknown* part = &unknown;
-  while ((part->origin == Origin::Item || part->origin == Origin::Attribute) && part->parent != nullptr)
-    part = part->parent;
-  return part->history;
 }
 
 Tensor* Torch::as_tensor(Value value) {
@@ -122,8 +102,8 @@ Value Torch::make_tensor_of(Unknown& unknown) {
     parameter->gradient = {false, unknown.key};
     return unknown.became = parameter;
   }
-  const Unknown* argument = argument_behind(unknown);
-  Tensor* tensor = argument != nullptr ? assume_argument(unknown, *argument) : books.fresh(unknown.key);
+  const Unknown& whole = unknown.whole();
+  Tensor* tensor = whole.origin == Origin::Argument ? assume_argument(unknown, whole) : books.fresh(unknown.key);
   tensor->storage->unknown = &unknown;
   if (const Tensor* history = history_of(unknown)) {
     tensor->node = history->node;

@@ -19,8 +19,10 @@ from .judge import SAFE, label, label_of_error
 OP_TABLE = Path(__file__).resolve().parents[2] / "analyzers/torch/op_table.txt"
 HEADER = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
 MODULES = {"torch": torch, "F": torch.nn.functional, "nn": torch.nn}
-# These read uninitialised memory, or trust their arguments enough to crash the process.
-UNSAFE = re.compile(r"empty|resize|native_|as_strided|slice_inverse|sparse|mkldnn|ldl_solve|grid_sampler|lobpcg|__")
+# These read uninitialised memory, or trust their arguments enough to crash or hang the process.
+UNSAFE = re.compile(
+    r"empty|resize|native_|as_strided|slice_inverse|sparse|mkldnn|ldl_solve|grid_sampler|lobpcg|__|\.index$"
+)
 
 # Sizes are 4 throughout, so that most pairs of tensors and most layers fit together.
 SHAPES = ["4, 4"] * 7 + ["4", "4, 4, 4", "4, 4, 4", "4, 4, 4, 4"]

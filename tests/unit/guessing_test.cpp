@@ -243,5 +243,54 @@ def attend(q: torch.Tensor, k: torch.Tensor):
 )");
 }
 
+TEST_CASE("a function that is named for inference is not assumed to train") {
+  check(R"(
+def activate(logits: torch.Tensor):
+    scores = torch.sigmoid(logits)
+    scores[:, 0] = 0
+    return scores
+def predict_boxes(logits: torch.Tensor):
+    return activate(logits)
+def weigh(logits: torch.Tensor):
+    scores = torch.sigmoid(logits)
+    scores[:, 0] = 0  # expect: TV101
+    return scores
+def predict_loss(logits: torch.Tensor):
+    return weigh(logits)
+)");
+}
+
+TEST_CASE("a docstring can say that an argument holds integers") {
+  check(R"(
+def stretch(ds, ws):
+    """Args:
+        ds (LongTensor): durations, like ws.
+        ws (Tensor): weights, unlike a LongTensor.
+    """
+    total = torch.square(ds).sum() + torch.square(ws).sum()
+    ds.clamp_(min=1)
+    ws.clamp_(min=1)  # expect: TV101
+    return total
+)");
+}
+
+TEST_CASE("no guess contradicts the default count that a loop has used") {
+  check(R"(
+class Stack(nn.Module):
+    def __init__(self, depth=4):
+        self.depth, self.layer = depth, nn.Linear(3, 3)
+    def forward(self, x):
+        for index in range(self.depth):
+            x = y = self.layer(x)
+            if index < self.depth - 1:
+                x = torch.tanh(x)
+            else:
+                y = torch.tanh(y)
+        x += 1
+        y += 1  # expect: TV101
+        return x + y
+)");
+}
+
 }  // namespace
 }  // namespace torchvet::testing

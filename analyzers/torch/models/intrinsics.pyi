@@ -18,6 +18,9 @@ def finish(value: Any) -> Any:
 
 def has_grad(parameter: Any) -> bool: ...
 def hooked_view(value: Any) -> Any: ...
+def hooks_of(tensor: Any) -> list[Any]:
+    """What backward calls with the tensor's gradient. The caller may change the list."""
+
 def keep_input(result: Any, inputs: Any, time: int) -> None:
     """Saves the inputs, as of that time, for the backward of the result."""
 

@@ -1,4 +1,4 @@
-"""Models of the collectives, which cannot be measured in one process.
+"""Models of the collectives. They bump no version, as gloo's `all_reduce` shows in tests/cases.
 
 Each writes the argument that https://docs.pytorch.org/docs/stable/distributed.html calls its output.
 """

@@ -17,6 +17,16 @@ class _Handle:
         self.hooks.extend(kept)
 
 
+class _TensorMethods:
+    def register_hook(self, hook: Any) -> _Handle:
+        hooks = intrinsics.hooks_of(self)
+        hooks.append(hook)
+        return _Handle(hooks, hook)
+
+    def register_post_accumulate_grad_hook(self, hook: Any) -> _Handle:
+        return _TensorMethods.register_hook(self, lambda _: hook(self))
+
+
 class _Attributes:
     """A Module's `_parameters` or `_buffers`."""
 
@@ -30,10 +40,19 @@ class _Attributes:
         setattr(self.module, name, value)
 
 
-def _through_backward_hook(values: Any) -> Any:
-    if isinstance(values, tuple):
-        return tuple(intrinsics.hooked_view(value) for value in values)
-    return intrinsics.hooked_view(values)
+def _through_backward_hooks(module: Any, values: Any, wanted: str) -> Any:
+    """Backward calls the hooks of the wanted kind when the gradient of the first value is ready."""
+    parts = values if isinstance(values, tuple) else (values,)
+    hooks = [hook for kind, hook, _ in module._hooks if kind == wanted]
+
+    def run(gradient: Any) -> None:
+        for hook in hooks:
+            hook(module, *[(gradient,)] * (2 if wanted == "backward" else 1))
+
+    for first in parts[:1]:
+        intrinsics.hooks_of(first).append(run)
+    views = tuple(intrinsics.hooked_view(value) for value in parts)
+    return views if isinstance(values, tuple) else views[0]
 
 
 class Module:
@@ -62,7 +81,8 @@ class Module:
     def register_full_backward_hook(self, hook: Any, *options: Any, **named: Any) -> _Handle:
         return self._add_hook("backward", hook)
 
-    register_full_backward_pre_hook = register_full_backward_hook
+    def register_full_backward_pre_hook(self, hook: Any, *options: Any, **named: Any) -> _Handle:
+        return self._add_hook("before backward", hook)
 
     def _call_with_hooks(self, *args: Any, **kwargs: Any) -> Any:
         for kind, hook, with_kwargs in list(self._hooks):
@@ -70,13 +90,13 @@ class Module:
                 args, kwargs = hook(self, args, kwargs) or (args, kwargs)
             elif kind == "before" and (changed := hook(self, args)) is not None:
                 args = changed if isinstance(changed, tuple) else (changed,)
-        watched = "backward" in [entry[0] for entry in self._hooks]
-        result = self.forward(*(_through_backward_hook(args) if watched else args), **kwargs)
+        watched = any(kind.endswith("backward") for kind, _, _ in self._hooks)
+        result = self.forward(*(_through_backward_hooks(self, args, "backward") if watched else args), **kwargs)
         for kind, hook, with_kwargs in list(self._hooks):
             if kind == "after":
                 changed = hook(self, args, kwargs, result) if with_kwargs else hook(self, args, result)
                 result = result if changed is None else changed
-        return _through_backward_hook(result) if watched else result
+        return _through_backward_hooks(self, result, "before backward") if watched else result
 
     def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
         setattr(self, name, tensor)

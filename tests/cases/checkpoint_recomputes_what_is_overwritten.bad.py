@@ -1,0 +1,9 @@
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+block = nn.Sequential(nn.Linear(3, 3), nn.Sigmoid())
+x = torch.randn(4, 3, requires_grad=True)
+out = block(x)
+out += 1  # expect: TV101
+out.sum().backward()
