@@ -19,6 +19,8 @@ struct Limits {
   static constexpr std::int64_t kIdleSteps = 300;
   /// In all the runs that look for other paths through one entry point.
   static constexpr std::int64_t kExplorationSteps = 30'000;
+  /// Past this many, only guesses in the entry point's own file are flipped, and only if it has written a tensor.
+  static constexpr std::int64_t kLongShotSteps = 5'000;
   static constexpr int kRunsToCoverWrites = 8;
   /// How many guesses are flipped, one at a time, to learn which a finding rests on.
   static constexpr std::size_t kGuessesToTest = 48;

@@ -156,7 +156,7 @@ std::size_t Concrete::count() const {
 }
 
 ParseResult parse_line(const Scan& scan, const LogicalLine& line, std::vector<Concrete>& nodes) {
-  static ShapeCache cache;
+  static ShapeCache& cache = *new ShapeCache;  // Never destroyed, which would only delay the exit.
   Shape spare;
   const Shape& shape = cache.find(line.keyword, line.shape.in(scan.shapes), spare);
   if (shape.result != ParseResult::Parsed) return shape.result;

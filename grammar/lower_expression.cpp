@@ -24,7 +24,7 @@ bool is_bare_tuple(const Concrete& node) { return node.is(P::expression_list) ||
 Node Lowering::expression(const Concrete& node) {
   const Range range = node.range;
   switch (node.kind) {
-    case P::identifier: return named(make(Syntax::Name, range), range);
+    case P::identifier: return atom(node);
     case P::none: return make(Syntax::None, range);
     case P::True: return make(Syntax::True, range);
     case P::False: return make(Syntax::False, range);
@@ -85,6 +85,22 @@ Node Lowering::expression(const Concrete& node) {
     case P::parenthesized_expression: return expression(node[0]);
     default: return make(Syntax::OtherLiteral, range);
   }
+}
+
+/// What the scanner gave the shape of a name: a name, a dotted name or a constant.
+Node Lowering::atom(const Concrete& node) {
+  const auto [begin, end] = node.range;
+  const std::string_view text = node.range.in(source_);
+  if (is_digit(text.front()) || text.front() == '.' || !is_word_byte(text.back())) return literal(node);
+  if (text == "None") return make(Syntax::None, node.range);
+  if (text == "True" || text == "False") return make(text == "True" ? Syntax::True : Syntax::False, node.range);
+  Node result;
+  for (std::uint32_t from = begin, to = begin; from < end; from = ++to) {
+    while (to < end && source_[to] != '.') ++to;
+    result = named(from == begin ? make(Syntax::Name, {begin, to}) : make(Syntax::Attribute, {begin, to}, {result}),
+                   {from, to});
+  }
+  return result;
 }
 
 const Range* Lowering::star_before(const Concrete& node) const {

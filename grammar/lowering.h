@@ -50,6 +50,7 @@ class Lowering {
 
   // lower_expression.cpp
   Node expression(const Concrete& node);
+  Node atom(const Concrete& node);
   Node optional(const Concrete& node) { return node.is(Production::Missing) ? Node{} : element(node); }
   [[nodiscard]] const Range* star_before(const Concrete& node) const;
   Node element(const Concrete& node);

@@ -51,7 +51,7 @@ Interner& interner() {
 
 Symbol intern(std::string_view text) {
   // Most names recur, so a small cache for each thread avoids the lock.
-  thread_local std::array<Symbol, 1U << 13U> recent{};
+  thread_local std::array<Symbol, 1U << 16U> recent{};
   Symbol& slot = recent[std::hash<std::string_view>{}(text) % recent.size()];
   if (spelling(slot) != text) slot = interner().add(text);
   return slot;

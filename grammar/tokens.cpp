@@ -1,7 +1,7 @@
 #include "grammar/tokens.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <array>
 #include <utility>
 
 #include "grammar/limits.h"
@@ -9,13 +9,25 @@
 namespace torchvet {
 namespace {
 
+/// Keeps the tree of an endless chain within tree-sitter's view, where its depth is limited.
+constexpr std::uint32_t kLongestDottedName = 100;
+
 bool is_keyword(std::string_view word) {
   static const auto listed = split(
       "False None True and as assert async await break class continue def del elif else except finally for from global "
       "if import in is lambda nonlocal not or pass raise return try while with yield",
       ' ');
-  static const std::unordered_set<std::string_view> keywords(listed.begin(), listed.end());
-  return word.size() >= 2 && word.size() <= 8 && keywords.contains(word);
+  static const auto by_initial = [] {
+    std::array<std::vector<std::string_view>, 256> table;
+    for (const std::string_view keyword : listed) table[static_cast<unsigned char>(keyword.front())].push_back(keyword);
+    return table;
+  }();
+  return std::ranges::count(by_initial[static_cast<unsigned char>(word.front())], word) > 0;
+}
+
+/// tree-sitter knows which other characters a name may have.
+bool is_ascii(std::string_view word) {
+  return std::ranges::all_of(word, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
 bool is_quote(char c) { return c == '"' || c == '\''; }
@@ -37,6 +49,7 @@ void TokenReader::start_line() {
   previous_ = before_previous_ = {};
   brackets_.clear();
   type_parameters_.reset();
+  exact_names_ = false;
   failure.reset();
 }
 
@@ -69,10 +82,22 @@ bool TokenReader::skip_space() {
 }
 
 void TokenReader::emit(std::uint32_t length, std::string_view shape) {
+  if (shape.size() >= 3 && !exact_names_)
+    exact_names_ = is_one_of(shape, "def class import from global nonlocal lambda case type del");
   scan_.tokens.push_back({at, at + length});
   scan_.shapes.append(shape).push_back(' ');
   before_previous_ = std::exchange(previous_, shape);
   at += length;
+}
+
+bool TokenReader::may_stand_as_name(std::uint32_t end) const {
+  while (end < size_ && source_[end] == ' ') ++end;
+  const std::string_view next = source_.substr(end, 2);
+  return !exact_names_ && previous_ != "." && next != ":=" && (!next.starts_with('=') || next == "==");
+}
+
+std::string_view TokenReader::constant_shape(std::uint32_t end) const {
+  return in_brackets() && may_stand_as_name(end) ? "x" : "0";
 }
 
 void TokenReader::read_token() {
@@ -106,16 +131,24 @@ void TokenReader::read_number() {
     take_all(kDigits);
   }
   take("jJ");
-  emit(length, "0");
+  emit(length, constant_shape(at + length));
 }
 
 void TokenReader::read_word() {
   const std::string_view word = word_at(at);
   const bool keyword = is_keyword(word);
   if (keyword && in_brackets() && is_one_of(word, "def class return import while")) fail_if_unclosed();
-  // tree-sitter knows which characters beyond ASCII a name may have.
-  const bool ascii = std::ranges::all_of(word, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
-  emit(static_cast<std::uint32_t>(word.size()), keyword || !ascii ? word : "x");
+  auto end = static_cast<std::uint32_t>(at + word.size());
+  if (keyword && word.front() < 'a' && constant_shape(end) == "x") return emit(end - at, "x");
+  if (keyword || !is_ascii(word)) return emit(end - at, word);
+  while (end < size_ && source_[end] == '.' && end - at < kLongestDottedName) {
+    const std::string_view part = word_at(end + 1);
+    const auto after = static_cast<std::uint32_t>(end + 1 + part.size());
+    if (part.empty() || is_digit(part.front()) || is_keyword(part) || !is_ascii(part) || !may_stand_as_name(after))
+      break;
+    end = after;
+  }
+  emit(end - at, "x");
 }
 
 void TokenReader::read_operator() {
@@ -166,6 +199,7 @@ std::optional<std::uint32_t> TokenReader::string_prefix() const {
 void TokenReader::read_strings() {
   const std::size_t first = scan_.tokens.size();
   const std::size_t shape = scan_.shapes.size();
+  const std::string_view before = previous_;
   emit(0, "[");
   std::uint32_t end = at;
   for (auto prefix = string_prefix(); prefix && !failure; prefix = skip_space() ? string_prefix() : std::nullopt) {
@@ -178,8 +212,9 @@ void TokenReader::read_strings() {
     emit(0, "]");
   } else {
     scan_.tokens.back().end = end;
-    scan_.shapes[shape] = '0';
-    previous_ = "0";
+    previous_ = before;
+    previous_ = constant_shape(end);
+    scan_.shapes[shape] = previous_.front();
   }
   at = next;
 }

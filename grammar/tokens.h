@@ -43,6 +43,10 @@ class TokenReader {
 
   [[nodiscard]] std::string_view rest() const { return source_.substr(at); }
   [[nodiscard]] std::optional<std::uint32_t> string_prefix() const;
+  /// Whether a dotted name or a constant that ends there is valid wherever a name is. Giving it a name's shape then
+  /// makes far more lines alike.
+  [[nodiscard]] bool may_stand_as_name(std::uint32_t end) const;
+  [[nodiscard]] std::string_view constant_shape(std::uint32_t end) const;
   void read_number();
   void read_word();
   void read_operator();
@@ -59,6 +63,7 @@ class TokenReader {
   std::vector<std::uint32_t> brackets_;
   std::string_view previous_;
   std::string_view before_previous_;
+  bool exact_names_ = false;  ///< This line has a keyword after which a name must be nothing more.
   /// Where the type parameters that are being read began: the number of tokens, and the size of the shapes.
   std::optional<std::pair<std::size_t, std::size_t>> type_parameters_;
 };

@@ -12,12 +12,16 @@ class FileCheck {
 
   std::vector<Finding> run() && {
     for (const EntryPoint& entry : find_entry_points(program_, file_)) {
+      // Training a Module has run its constructor.
+      if (entry.function != nullptr && entry.function->name() == "__init__"_sym && trained_.contains(entry.type))
+        continue;
       Outcome outcome =
           Explorer(program_, file_, entry, idle_, trace_, [&](const Candidate& candidate, const Outcome& run) {
             return is_settled(candidate,
                               entry.kind == EntryPoint::Kind::Function && !run.trained_module && !run.ran_backward);
           }).explore();
       if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
+      if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);
       seen_writes_.merge(outcome.writes);
       for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.type, use.position}] |= use.named;
       for (Candidate& candidate : outcome.candidates)
@@ -54,6 +58,7 @@ class FileCheck {
   Trace* trace_;
   IdleFunctions idle_;
   std::vector<Candidate> candidates_;
+  std::unordered_set<const Node*> trained_;
   std::unordered_set<const Node*> seen_writes_;
   std::unordered_set<const Node*> trained_writes_;
   std::map<std::pair<const Node*, std::size_t>, bool> called_on_named_;

@@ -120,7 +120,8 @@ void Explorer::flip_each(const Attempt& base) {
     return guess.about_argument && base.left_a_write ? 0 : (guess.file == &file_ ? 1 : 2);
   });
   for (const Guess& guess : order) {
-    if (total_.steps > Limits::kExplorationSteps) return;
+    const bool promising = guess.file == &file_ && (total_.wrote_at_home || base.outcome.applied_function);
+    if (total_.steps > (promising ? Limits::kExplorationSteps : Limits::kLongShotSteps)) continue;
     if ((guess.about_inplace && guess.usual) || guess.about_round ||
         !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
       continue;
@@ -133,7 +134,9 @@ Outcome Explorer::explore() && {
   std::vector<Attempt> attempts;
   Choices avoided;
   bool left_a_write = false;
-  for (int run = 0; run < Limits::kRunsToCoverWrites && (run < 2 || total_.steps < Limits::kExplorationSteps); ++run) {
+  const int certain_runs = entry_.kind == EntryPoint::Kind::Function ? 1 : 2;
+  for (int run = 0;
+       run < Limits::kRunsToCoverWrites && (run < certain_runs || total_.steps < Limits::kExplorationSteps); ++run) {
     const std::size_t covered = experience_.ran.size();
     Attempt& latest = attempts.emplace_back(attempt(avoided));
     take(latest);

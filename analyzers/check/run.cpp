@@ -145,10 +145,7 @@ class Runner {
     const Value self = is_static || has_decorator(function, "classmethod"_sym) ? type : construct(*type);
     if (function.name() == "__init__"_sym) return;
     assume_for(definition, false);
-    // Nor does a gradient reach the helpers of a file that handles images as files hold them.
-    const SourceFile& home = in_.path().home;
-    torch_.assumptions.need_grad &=
-        !mentions(home.text, {"import PIL", "from PIL"}) || mentions(home.text, {"def forward"});
+    torch_.assumptions.need_grad &= !entry_.given_data;
     Arguments arguments = unknown_arguments(definition, is_static ? 0 : 1, Origin::Argument);
     const Value callee = type != nullptr ? in_.attribute(self, function.name()) : in_.define(function);
     const Value result = has_decorator(function, "property"_sym) ? callee : in_.call(callee, arguments);

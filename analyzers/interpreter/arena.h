@@ -6,13 +6,14 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 namespace torchvet {
 
 /// Owns everything that one run makes, and frees it all at once. While it lives it is its thread's current arena.
-/// No destructor runs, so what is made here may own only `Vector`s.
+/// No destructor runs, so what is made here may own only `Vector`s and `Map`s.
 class Arena {
  public:
   Arena() : previous_(std::exchange(current_, this)) {}
@@ -62,6 +63,9 @@ struct ArenaAllocator {
 
 template <class T>
 using Vector = std::vector<T, ArenaAllocator<T>>;
+
+template <class Name, class T>
+using Map = std::unordered_map<Name, T, std::hash<Name>, std::equal_to<>, ArenaAllocator<std::pair<const Name, T>>>;
 
 template <class T>
 T* make(T value) {

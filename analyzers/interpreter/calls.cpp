@@ -12,12 +12,16 @@ const Function* function_of(Value callee) {
 }
 
 /// Whether a decorator could change what autograd sees. Most only document, register or check.
-bool is_worth_following(const Function& decorator, const SourceFile& home) {
+bool is_worth_following(const Function& decorator, Path& path) {
   const SourceFile& file = *decorator.enclosing->file;
+  if (&file == &path.home || file.role == SourceFile::Role::Model) return true;
   const std::string_view text = decorator.node->range.in(file.text);
-  if (&file == &home || file.role == SourceFile::Role::Model) return true;
-  return text.size() <= Limits::kLongestDecorator && mentions(text, {"grad", "inference_mode", "autocast", "contiguous",
-                                                                     "clone", "detach", "checkpoint", "property"});
+  const auto [known, first] = path.idle.try_emplace(&decorator.parameters());
+  if (first)
+    known->second =
+        text.size() > Limits::kLongestDecorator || !mentions(text, {"grad", "inference_mode", "autocast", "contiguous",
+                                                                    "clone", "detach", "checkpoint", "property"});
+  return !known->second;
 }
 
 }  // namespace
@@ -139,6 +143,7 @@ Value Interpreter::run_unless_idle(Frame& frame) {
   if (!foreign || idle_limit_ != kNoLimit || std::ranges::any_of(frame.locals, is_tensor)) return run_body(frame);
   const auto [known, first] = path_.idle.try_emplace(code, false);
   bool& always_idle = known->second;
+  if (first) always_idle = has_word(code->name(), "logger warn warning available check validate deprecate");
   if (always_idle) return {};
   idle_limit_ = steps_ + Limits::kIdleSteps;
   const Value result = run_body(frame);
@@ -199,7 +204,7 @@ Value Interpreter::decorate(const Node& definition, Value value) {
     const Value decorated = aside([&]() -> Value {
       const Value head = evaluate(decorator->uncalled());
       const Function* source = function_of(head);
-      if (head.is<Unknown>() || (source != nullptr && !is_worth_following(*source, path_.home))) return {};
+      if (head.is<Unknown>() || (source != nullptr && !is_worth_following(*source, path_))) return {};
       const Value callee = decorator->is(Syntax::Call) ? evaluate(*decorator) : head;
       frame_->at = &*decorator;
       return callee.is<Unknown>() ? Value{} : call(callee, {value});

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <unordered_map>
 
 #include "analyzers/interpreter/library.h"
 #include "analyzers/interpreter/path.h"
@@ -213,14 +212,14 @@ class Interpreter {
   Path& path_;
   Library* library_ = nullptr;
   Frame* frame_ = nullptr;
-  std::unordered_map<const SourceFile*, Frame*> modules_;
-  std::unordered_map<Symbol, Value> externals_;
-  std::unordered_map<Key, bool> decisions_;
-  std::unordered_set<Key> relied_on_;
-  std::unordered_map<Key, Key> visits_;
+  Map<const SourceFile*, Frame*> modules_;
+  Map<Symbol, Value> externals_;
+  Map<Key, bool> decisions_;
+  Vector<Key> relied_on_;
+  Map<Key, Key> visits_;
   Value raised_;
   const Site* raised_at_ = nullptr;
-  std::unordered_map<Symbol, Value> unbound_;
+  Map<Symbol, Value> unbound_;
   std::int64_t steps_ = 0;
   std::int64_t soft_limit_;
   std::int64_t hard_limit_;

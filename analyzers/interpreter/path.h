@@ -28,7 +28,7 @@ struct Experience {
 };
 
 /// What all the runs of one file learn from each other: for each function of another file that has been called,
-/// whether it has only ever been given up as idle.
+/// whether it has only ever been given up as idle. A decorator that is not worth following counts as idle.
 using IdleFunctions = std::unordered_map<const Node*, bool>;
 
 /// Steers one run, and records how it went.

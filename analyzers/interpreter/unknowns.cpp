@@ -104,7 +104,7 @@ Value Interpreter::last_round(Value usual) {
 
 void Interpreter::rely_on_usual(Value value) {
   if (const auto* unknown = value.as<Unknown>(); unknown != nullptr && unknown->root != kRoundRoot)
-    relied_on_.insert(unknown->root);
+    relied_on_.push_back(unknown->root);
 }
 
 Value Interpreter::condition(Value subject, Key question, Value usual, bool likely, Value implies) {
@@ -158,7 +158,7 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
   };
   const std::optional<bool> usual = positive(known_truth(unknown.usual));
   const auto [decision, fresh] = decisions_.try_emplace(unknown.key);
-  if (fresh && usual && relied_on_.contains(unknown.root)) {
+  if (fresh && usual && std::ranges::count(relied_on_, unknown.root) > 0) {
     decision->second = *usual;
   } else if (fresh) {
     const bool about_inplace = concerns_inplace(unknown);

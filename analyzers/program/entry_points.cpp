@@ -17,9 +17,10 @@ bool turns_grad_off(const Node& manager) {
 
 /// Whether a function's name says that nobody trains through it, and its body does not say otherwise.
 bool is_for_inference(const Node& function, std::string_view text) {
-  return has_word(function.name(),
-                  "inference infer predict generate evaluate eval validate validation test beam postprocess nms "
-                  "visualize plot export") &&
+  return has_word(
+             function.name(),
+             "inference infer predict generate evaluate eval validate validation test beam preprocess postprocess nms "
+             "visualize plot export") &&
          !mentions(function.range.in(text), {"backward(", "grad(", "loss"});
 }
 
@@ -50,6 +51,11 @@ class Finder {
     // What nothing here calls comes first, since its run gives the others their real arguments and grad mode.
     std::ranges::stable_partition(functions_,
                                   [&](const EntryPoint& entry) { return !calls_.contains(entry.function->name()); });
+    // No gradient reaches the helpers of a file that handles images as files hold them.
+    if (!functions_.empty() && mentions(file_.text, {"import PIL", "from PIL"}) &&
+        !mentions(file_.text, {"def forward"})) {
+      for (EntryPoint& entry : functions_) entry.given_data = true;
+    }
     entries_.insert(entries_.end(), functions_.begin(), functions_.end());
     return std::move(entries_);
   }

@@ -18,6 +18,7 @@ struct EntryPoint {
   const Node* type = nullptr;
   const Node* function = nullptr;
   const Node* construction = nullptr;  ///< A call of the class in this file, which lends its constant arguments.
+  bool given_data = false;             ///< No gradient reaches its arguments.
 };
 
 /// In the order in which to run them: the more a run knows of its values, the earlier it comes.

@@ -129,8 +129,8 @@ class OpCall {
   [[nodiscard]] Alias alias_of(const OpCase::Output& output) const {
     if (output.alias == Alias::New || inputs_[output.slot].tensors.empty()) return Alias::New;
     // Such an op pairs its results with its inputs, which the table does not record.
-    const bool several = inputs_[output.slot].tensors.size() > 1 || (inputs_.size() > 1 && !inputs_[1].tensors.empty());
-    if (facts_->returns == "[t]" && several && !spelling(name_).ends_with("split")) return Alias::New;
+    const bool has_second = inputs_.size() > 1 && !inputs_[1].tensors.empty() && !spelling(name_).ends_with("split");
+    if (inputs_[output.slot].tensors.size() > 1 || (facts_->returns == "[t]" && has_second)) return Alias::New;
     return facts_->copies[static_cast<std::size_t>(source_of(output)->layout)] ? Alias::New : output.alias;
   }
 
@@ -247,10 +247,29 @@ class OpCall {
                                                           alias == Alias::Protected ? View::OneOfMany : View::Plain);
     if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
     result->key = mix(key_, outputs_.size());
-    result->rank = facts_->rank == OpCase::Rank::Zero
-                       ? 0
-                       : (facts_->rank == OpCase::Rank::Same && first_ != nullptr ? first_->rank : -1);
+    result->rank = result_rank();
     return result;
+  }
+
+  [[nodiscard]] int result_rank() const {
+    if (facts_->rank == OpCase::Rank::Zero) return 0;
+    if (facts_->rank == OpCase::Rank::Unknown || first_ == nullptr) return is_reduced_loss() ? 0 : -1;
+    int rank = first_->rank;
+    for (const Input& input : inputs_) {
+      if (rank < 0 || input.tensors.empty() || !is_elementwise()) continue;
+      // An operand of unknown rank is taken to broadcast into any but a scalar.
+      const int other = input.tensors.front()->rank;
+      rank = other < 0 && rank == 0 ? -1 : std::max(rank, other);
+    }
+    return rank;
+  }
+
+  [[nodiscard]] bool is_reduced_loss() const {
+    if (layer_ != nullptr) return is_one_of(layer_->attributes.get("reduction"_sym).text().value_or(""), "mean sum");
+    const auto slot = std::ranges::find(op_.slots, "reduction"_sym, [](const Slot& one) { return one.names.front(); });
+    if (slot == op_.slots.end()) return false;
+    const Value given = inputs_[static_cast<std::size_t>(slot - op_.slots.begin())].value;
+    return given.missing() || is_one_of(given.text().value_or(""), "mean sum");
   }
 
   /// Only an elementwise op keeps the strides of its input.

@@ -60,9 +60,13 @@ void permute(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Ar
   if (fixed == result.rank) result.layout = source.layout;
 }
 
-void reshape(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& arguments) {
-  set_shape(result, sizes_in(arguments, 1));
+void rearranged(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& /*arguments*/) {
   if (result.storage == source.storage) result.region = source.region;
+}
+
+void reshape(Interpreter& in, const Tensor& source, Tensor& result, const Arguments& arguments) {
+  set_shape(result, sizes_in(arguments, 1));
+  rearranged(in, source, result, arguments);
 }
 
 void squeeze(Interpreter& /*in*/, const Tensor& source, Tensor& result, const Arguments& /*arguments*/) {
@@ -203,6 +207,7 @@ const NativeTable& shape_natives() {
       {"Tensor.permute torch.permute", refined<permute>},
       {"Tensor.view Tensor.reshape torch.reshape", refined<reshape>},
       {"Tensor.squeeze torch.squeeze Tensor.movedim torch.movedim Tensor.moveaxis torch.moveaxis", refined<squeeze>},
+      {"Tensor.view_as Tensor.reshape_as Tensor.flatten torch.flatten", refined<rearranged>},
       {"Tensor.unsqueeze torch.unsqueeze", refined<unsqueeze>},
       {"Tensor.expand Tensor.expand_as Tensor.broadcast_to torch.broadcast_to", refined<expand>},
       {"torch.zeros torch.ones torch.empty torch.rand torch.randn torch.full Tensor.new_zeros Tensor.new_ones "

@@ -117,6 +117,7 @@ Value to(Interpreter& in, Arguments& arguments) {
   for (const Value given : {arguments[1], arguments[2]}) {
     if (const Tensor* like = name == "type_as" ? torch.as_tensor(given) : given.as<Tensor>()) wanted = like->dtype;
     else if (names_dtype(given) || (name == "type" && !given.missing())) dtype = given;
+    else if (given.number() && !given.integer()) wanted = DType::Double;
     else if (!given.flag()) device = device.or_else(given);
   }
   if (!dtype.missing() && !dtype.usually().is_none()) wanted = dtype_of(dtype);
@@ -295,8 +296,10 @@ Value Torch::attribute(Value object, Symbol name) {
     return tensor.grad != nullptr ? tensor.grad : in.unknown(Origin::Attribute, mix(tensor.key, name), name);
   if (name == "T"_sym) return in.call(method(tensor, "t"_sym), {});
   if (name == "mT"_sym) return in.call(method(tensor, "transpose"_sym), {std::int64_t{-1}, std::int64_t{-2}});
-  if (name == "real"_sym || name == "imag"_sym) return view_of(tensor);
-  return method(tensor, name);
+  if (name != "real"_sym && name != "imag"_sym) return method(tensor, name);
+  Tensor* part = view_of(tensor);
+  part->layout = Layout::Strided;
+  return part;
 }
 
 void Torch::set_requires_grad(Tensor& tensor, Value flag) {

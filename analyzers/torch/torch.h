@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "analyzers/autograd/books.h"
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
@@ -122,7 +120,7 @@ class Torch final : public Library {
   bool is_repeated(const Site& site, Value subject);
   Value wrap_outputs(Application& application, Value result, GraphNode* node, Gradient gradient);
 
-  std::unordered_map<Symbol, Class*> layer_classes_;
+  Map<Symbol, Class*> layer_classes_;
   Class* module_class_ = nullptr;
   Vector<Change> changes_;
 };
