@@ -12,6 +12,7 @@ struct EmbeddedFile {
 };
 
 std::span<const EmbeddedFile> embedded_op_table();
+std::span<const EmbeddedFile> embedded_capture_table();
 std::span<const EmbeddedFile> embedded_models();
 std::span<const EmbeddedFile> embedded_rule_pages();
 

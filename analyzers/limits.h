@@ -10,6 +10,7 @@ namespace torchvet {
 struct Limits {
   /// In one run. Past it, calls are unknown and loops end; past twice as many, the run does.
   static constexpr std::int64_t kRunSteps = 60'000;
+  /// The same for a script, or for an entry point with a capture.
   static constexpr std::int64_t kScriptSteps = 400'000;
   /// A run that has allocated more ends. Only copying of huge literals gets there.
   static constexpr std::size_t kRunBytes = std::size_t{128} << 20U;
@@ -28,6 +29,9 @@ struct Limits {
   static constexpr std::size_t kCallSites = 4;
   /// How many functions of a file are run only because they put a model together.
   static constexpr std::size_t kFactories = 2;
+
+  /// How many headers are searched for a capture that a C++ file may use.
+  static constexpr std::size_t kHeaders = 64;
 
   static constexpr int kCallDepth = 64;
   static constexpr int kRecursion = 3;

@@ -13,6 +13,8 @@
 
 namespace torchvet {
 
+enum class Language : std::uint8_t { Python, Cpp };
+
 /// Each kind with its children. `?` marks a child that may be `Absent`, and `=` the node's own name or constant.
 enum class Syntax : std::uint8_t {
   Absent,
@@ -128,6 +130,8 @@ enum class Operator : std::uint8_t {
 };
 
 std::string_view spelling(Operator op);
+/// The first operator from `first` on that is spelled so, else None.
+Operator operator_spelled(std::string_view text, Operator first);
 
 /// A node of the flat tree. It finds its children by their distance from it, so use nodes in place: a copy has none.
 struct Node {
@@ -172,6 +176,9 @@ struct Tree {
   }
   [[nodiscard]] std::size_t index(const Node& node) const { return static_cast<std::size_t>(&node - nodes.data()); }
 };
+
+/// The nodes from `inner` up to `root`, innermost first. Empty if it is not below it.
+std::vector<const Node*> enclosing(const Node& root, const Node& inner);
 
 /// Calls `visit` on a node and then on its descendants, except below a node for which it returns false.
 template <class Visit>

@@ -9,20 +9,7 @@ namespace torchvet {
 Tree Lowering::run() && {
   tree_.nodes.reserve(scan_.tokens.size() + 1);
   if (!scan_.lines.empty() && scan_.lines.front().indent > 0) report(scan_.lines.front(), "unexpected indent");
-  Node root = block(0, {});
-  root.distance = static_cast<std::uint32_t>(tree_.nodes.size()) - root.distance;
-  tree_.nodes.push_back(root);
-  tree_.nodes.shrink_to_fit();
-  return std::move(tree_);
-}
-
-Node Lowering::make(Syntax kind, Range range, std::span<const Node> children) {
-  const auto first = static_cast<std::uint32_t>(tree_.nodes.size());
-  for (Node child : children) {
-    child.distance = child.size == 0 ? 0 : static_cast<std::uint32_t>(tree_.nodes.size()) - child.distance;
-    tree_.nodes.push_back(child);
-  }
-  return {.kind = kind, .range = range, .distance = first, .size = static_cast<std::uint32_t>(children.size())};
+  return finish(block(0, {}));
 }
 
 Node Lowering::named(Node node, Range name) const {

@@ -9,13 +9,6 @@ using P = Production;
 
 namespace {
 
-Operator find_operator(std::string_view text, Operator first) {
-  for (auto op = static_cast<int>(first); op <= static_cast<int>(Operator::Invert); ++op) {
-    if (spelling(static_cast<Operator>(op)) == text) return static_cast<Operator>(op);
-  }
-  return Operator::None;
-}
-
 /// Whether a star before this node belongs to its first element.
 bool is_bare_tuple(const Concrete& node) { return node.is(P::expression_list) || node.is(P::pattern_list); }
 
@@ -136,7 +129,7 @@ Operator Lowering::operator_in(const Concrete& node, Operator first) const {
     if (!child.is(P::Token)) continue;
     std::string_view text = child.range.in(source_);
     if (node.is(P::augmented_assignment) && !text.empty()) text.remove_suffix(1);
-    return find_operator(text, first);
+    return operator_spelled(text, first);
   }
   return Operator::None;
 }
@@ -180,7 +173,7 @@ Node Lowering::comparison(const Concrete& node) {
   for (const Concrete& child : node.all()) {
     const std::string_view text = child.range.in(source_);
     if (child.is(P::Token)) {
-      op = find_operator(text, Operator::Equal);
+      op = operator_spelled(text, Operator::Equal);
       if (text.starts_with("not")) op = Operator::NotIn;
       if (text.starts_with("is") && text.ends_with("not")) op = Operator::IsNot;
     } else if (parts.empty()) {

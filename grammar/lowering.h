@@ -1,28 +1,20 @@
 #pragma once
 
-#include <initializer_list>
 #include <vector>
 
-#include "grammar/ast.h"
+#include "grammar/builder.h"
 #include "grammar/concrete.h"
 
 namespace torchvet {
 
-/// Turns scanned lines, each parsed by tree-sitter, into the flat AST. A node travels by value, with the index of its
-/// first child in `distance`, until its parent places it.
-class Lowering {
+/// Turns scanned lines, each parsed by tree-sitter, into the flat AST.
+class Lowering : Builder {
  public:
   Lowering(std::string_view source, Scan& scan) : source_(source), scan_(scan) {}
   Tree run() &&;
 
  private:
-  using Nodes = std::vector<Node>;
-
   // lower_block.cpp
-  Node make(Syntax kind, Range range, std::span<const Node> children);
-  Node make(Syntax kind, Range range, std::initializer_list<Node> children = {}) {
-    return make(kind, range, std::span(children.begin(), children.size()));
-  }
   [[nodiscard]] Node named(Node node, Range name) const;
   void report(const LogicalLine& line, std::string message);
   /// Null for a line that is broken. The result lasts until the next call.
@@ -79,7 +71,6 @@ class Lowering {
 
   std::string_view source_;
   Scan& scan_;
-  Tree tree_;
   std::size_t next_line_ = 0;
   std::size_t depth_ = 0;
   std::vector<Concrete> concrete_;

@@ -21,6 +21,12 @@ std::vector<Problem> tidy(std::vector<Problem> problems) {
 
 }  // namespace
 
+Language language_of(std::string_view path) {
+  const auto dot = path.rfind('.');
+  const bool cpp = dot != std::string_view::npos && is_one_of(path.substr(dot + 1), "cpp cc cxx cu h hpp hh hxx cuh");
+  return cpp ? Language::Cpp : Language::Python;
+}
+
 Tree parse_python(std::string_view source) {
   Scan scanned = scan(source);
   Tree tree = Lowering(source, scanned).run();

@@ -10,4 +10,13 @@ namespace torchvet {
 /// The tree points into `source`.
 Tree parse_python(std::string_view source);
 
+/// Parses C++ or CUDA source, without preprocessing it. What cannot be read is left out, and is a problem only if
+/// that loses a capture.
+Tree parse_cpp(std::string_view source);
+/// The paths that the `#include` lines name. Far cheaper than parsing.
+std::vector<std::string_view> included_headers(std::string_view source);
+
+/// By the file's extension. Anything that is not C++ is taken for Python.
+Language language_of(std::string_view path);
+
 }  // namespace torchvet

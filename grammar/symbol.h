@@ -17,6 +17,9 @@ std::string_view spelling(Symbol symbol);
 /// What follows the last dot.
 inline std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
 
+/// What follows the last `::`.
+inline std::string_view last_cpp_name(Symbol path) { return spelling(path).substr(spelling(path).rfind(':') + 1); }
+
 /// Whether a part of `name` between underscores is among the space-separated lower-case `words`.
 bool has_word(Symbol name, std::string_view words);
 

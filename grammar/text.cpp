@@ -61,6 +61,14 @@ Decoded convert(std::string& bytes, const std::string& encoding) {
 
 }  // namespace
 
+Decoded decode_cpp(std::string bytes) {
+  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
+  Decoded decoded = convert(bytes, "utf-8");
+  if (!decoded.problem) return decoded;
+  std::ranges::replace_if(bytes, [](char c) { return static_cast<unsigned char>(c) >= 0x80; }, '?');
+  return {std::move(bytes), std::nullopt};
+}
+
 Decoded decode_python(std::string bytes) {
   const bool marked = bytes.starts_with(kByteOrderMark);
   if (marked) bytes.erase(0, kByteOrderMark.size());
@@ -109,6 +117,11 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     text.remove_prefix(std::min(text.size(), part.size() + 1));
   }
   return parts;
+}
+
+std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator) {
+  const auto at = text.find(separator);
+  return {text.substr(0, at), at == std::string_view::npos ? "" : text.substr(at + 1)};
 }
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {

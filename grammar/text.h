@@ -32,6 +32,10 @@ struct Decoded {
 /// Decodes by Python's rule: a byte order mark, else a `coding` line, else UTF-8.
 Decoded decode_python(std::string bytes);
 
+/// Decodes UTF-8, with or without a byte order mark. Compilers take any bytes in comments and strings, so in a file
+/// that is not UTF-8, each byte beyond ASCII becomes `?`.
+Decoded decode_cpp(std::string bytes);
+
 /// Both count from 1, and the column is in code points.
 struct Position {
   std::uint32_t row = 1;
@@ -63,6 +67,8 @@ inline bool is_word_byte(char c) {
 }
 
 std::string lower_case(std::string_view text);
+/// What comes before the first separator, and what comes after it.
+std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator);
 /// The parts between separators, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -4,7 +4,8 @@ namespace torchvet {
 
 Tensor* Books::fresh(Key key) {
   const Time now = tick();
-  return make(Tensor{.storage = make(Storage{.born = now}), .counter = now, .key = key, .born = now});
+  return make(
+      Tensor{.storage = make(Storage{.born = now, .output_of = capture}), .counter = now, .key = key, .born = now});
 }
 
 Tensor* Books::detach(const Tensor& source, Key key) {
@@ -20,7 +21,9 @@ Tensor* Books::detach(const Tensor& source, Key key) {
                      .region = source.region,
                      .expanded = source.expanded,
                      .origin = source.expanded != 0 ? source.origin : nullptr,
-                     .through_data = source.through_data});
+                     .through_data = source.through_data,
+                     .presumed = source.presumed,
+                     .kept = source.kept});
 }
 
 Tensor* Books::view(Tensor& source, View kind, Key key) {
@@ -83,6 +86,7 @@ const Write& Books::write(Write write, GraphNode* node, const Site* site) {
   write.tracked &= grad_mode;
   write.forward = forward;
   write.application = application;
+  write.capture = capture;
   const Write& kept = *make(write);
   Tensor& target = *write.target;
   events_.wrote(kept);

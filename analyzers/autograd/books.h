@@ -41,6 +41,7 @@ class Books {
   Saving saving = Saving::Checked;
   const ForwardCall* forward = nullptr;
   Application* application = nullptr;
+  Capture* capture = nullptr;
   bool ran_backward = false;  ///< The code itself did.
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyzers/autograd/tensor.h"
+#include "analyzers/autograd/capture.h"
 
 namespace torchvet {
 
@@ -12,6 +12,7 @@ struct ForwardCall {
   const ForwardCall* outer = nullptr;
   Time began = 0;
   const Function* forward = nullptr;
+  Capture* capture = nullptr;
 };
 
 struct Write {
@@ -40,6 +41,7 @@ struct Write {
   bool grad_mode = true;
   const ForwardCall* forward = nullptr;
   Application* application = nullptr;
+  const Capture* capture = nullptr;
 };
 
 struct Saved {
@@ -144,6 +146,13 @@ class Events {
   virtual void replaced_parameter_again(const Site& site, Symbol name) = 0;
   /// The run is over, and this Function's backward has been tried.
   virtual void applied(const Application& application) = 0;
+
+  /// The run has come to a capture or a replay.
+  virtual void passed(const Site& site) = 0;
+  virtual void met_obstacle(const Obstacle& obstacle) = 0;
+  virtual void replayed_old_input(const Capture& capture, const Site& rebinding, const Site& replay) = 0;
+  virtual void froze(const FrozenValue& value) = 0;
+  virtual void read_overwritten_output(const Kept& kept, const Site& use) = 0;
 };
 
 }  // namespace torchvet

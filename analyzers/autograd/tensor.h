@@ -5,7 +5,9 @@
 namespace torchvet {
 
 struct Application;
+struct Capture;
 struct GraphNode;
+struct Kept;
 struct Saved;
 struct Write;
 
@@ -14,8 +16,8 @@ using Time = std::uint32_t;
 
 /// `Float` is the one floating type that a program uses unless it says otherwise.
 enum class DType : std::uint8_t { Unknown, Float, Half, Double, Integer, Bool };
-/// `Shared` is wherever the model is.
-enum class Device : std::uint8_t { Shared, Host };
+/// `Shared` is wherever the model is, which in a capture is the GPU. `Either` has shown signs of both.
+enum class Device : std::uint8_t { Shared, Host, Pinned, Either };
 /// Enough of the strides to tell a view from a copy.
 enum class Layout : std::uint8_t { Contiguous, Transposed, Permuted, Strided };
 /// How a view was made. Autograd cannot rewrite the history of any but a plain one.
@@ -40,8 +42,9 @@ struct Storage {
   Time read = 0;
   Time saved = 0;  ///< When it first was.
   const Saved* last_save = nullptr;
-  const Unknown* unknown = nullptr;  ///< What it was before it proved to be a tensor.
-  bool faulted = false;              ///< PyTorch would have raised at a write to it, so later writes say nothing new.
+  const Unknown* unknown = nullptr;    ///< What it was before it proved to be a tensor.
+  const Capture* output_of = nullptr;  ///< It was allocated in that capture.
+  bool faulted = false;                ///< PyTorch would have raised at a write to it, so later writes say nothing new.
 };
 
 /// Which elements of its storage a view covers, as far as is needed to see that two views overlap.
@@ -74,6 +77,8 @@ struct Tensor {
 
   bool parameter = false;
   bool through_data = false;
+  bool presumed = false;  ///< It has only been used as a number could be.
+  const Kept* kept = nullptr;
   const Write* reassigned = nullptr;  ///< The last `.data = ...`.
   const Tensor* cast_from = nullptr;
   Tensor* grad = nullptr;
@@ -83,6 +88,7 @@ struct Tensor {
   [[nodiscard]] const Tensor& owner() const { return base != nullptr ? *base : *this; }
   [[nodiscard]] bool requires_grad() const { return owner().gradient.needed(); }
   [[nodiscard]] bool is_leaf() const { return base == nullptr ? node == nullptr : !requires_grad(); }
+  [[nodiscard]] bool on_host() const { return device == Device::Host || device == Device::Pinned; }
   [[nodiscard]] bool is_integral() const { return dtype == DType::Integer || dtype == DType::Bool; }
 };
 

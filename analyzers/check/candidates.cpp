@@ -16,6 +16,7 @@ void CandidateCollector::dispatch(Handler Rule::* handler, const Arguments&... a
 
 void CandidateCollector::add(const Rule& rule, Report& report) {
   const Site& cause = user_site(*report.site);
+  if (cause.file->language == Language::Cpp && !rule.covers_cpp) return;
   const Site* site = &cause;
   while (rule.blames_caller && site != nullptr && site->file->role != SourceFile::Role::Checked) site = site->caller;
   if (site == nullptr || site->file->role != SourceFile::Role::Checked ||
@@ -36,13 +37,19 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
         {cause.file, cause.node->range, std::exchange(finding.place.message, "happens within this call")});
   for (Report::Note& note : report.notes) {
     const Site* at = note.site != nullptr ? &user_site(*note.site) : nullptr;
-    if (at == nullptr || at->file->role == SourceFile::Role::Model || at->node->is(Syntax::Class) ||
-        at->node->is(Syntax::Function))
-      continue;
-    finding.related.push_back({at->file, at->node->range, std::move(note.message)});
+    if (at == nullptr || at->file->role == SourceFile::Role::Model) continue;
+    const bool is_entry = at->node->is(Syntax::Class) || at->node->is(Syntax::Function);
+    if (note.range || (!is_entry && (at->node != site->node || report.occasion == nullptr)))
+      finding.related.push_back({at->file, note.range.value_or(at->node->range), std::move(note.message)});
   }
   (same != candidates.end() ? *same : candidates.emplace_back()) = {
-      &rule, site->node, cause.node, std::move(finding), report.forward, report.position};
+      &rule,
+      site->node,
+      report.occasion != nullptr ? user_site(*report.occasion).node : cause.node,
+      std::move(finding),
+      report.forward,
+      report.position,
+      report.occasion != nullptr};
 }
 
 void CandidateCollector::wrote(const Write& write) {
@@ -82,5 +89,26 @@ void CandidateCollector::replaced_parameter_again(const Site& site, Symbol name)
 }
 
 void CandidateCollector::applied(const Application& application) { dispatch(&Rule::applied, application); }
+
+void CandidateCollector::passed(const Site& site) {
+  writes.insert(user_site(site).node);
+  used_graph = true;
+}
+
+void CandidateCollector::met_obstacle(const Obstacle& obstacle) {
+  if (!only_repeats) dispatch(&Rule::met_obstacle, obstacle);
+}
+
+void CandidateCollector::replayed_old_input(const Capture& capture, const Site& rebinding, const Site& replay) {
+  if (!only_repeats) dispatch(&Rule::replayed_old_input, capture, rebinding, replay);
+}
+
+void CandidateCollector::froze(const FrozenValue& value) {
+  if (!only_repeats) dispatch(&Rule::froze, value);
+}
+
+void CandidateCollector::read_overwritten_output(const Kept& kept, const Site& use) {
+  if (!only_repeats) dispatch(&Rule::read_overwritten_output, kept, use);
+}
 
 }  // namespace torchvet

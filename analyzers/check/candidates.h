@@ -15,6 +15,7 @@ struct Candidate {
   Finding finding;
   const Node* forward = nullptr;
   std::size_t position = 0;
+  bool of_graph = false;  ///< Then `cause` is the capture or the replay.
 };
 
 /// Hands each event to the rules, and turns their reports into candidates that outlive the run.
@@ -29,9 +30,15 @@ class CandidateCollector final : public Events {
   void changed_parameter_again(const Write& write) override;
   void replaced_parameter_again(const Site& site, Symbol name) override;
   void applied(const Application& application) override;
+  void passed(const Site& site) override;
+  void met_obstacle(const Obstacle& obstacle) override;
+  void replayed_old_input(const Capture& capture, const Site& rebinding, const Site& replay) override;
+  void froze(const FrozenValue& value) override;
+  void read_overwritten_output(const Kept& kept, const Site& use) override;
 
   std::vector<Candidate> candidates;
-  std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor.
+  std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor, captured or replayed.
+  bool used_graph = false;
   bool wrote_at_home = false;
   std::size_t guesses_before_write = 0;
   /// While a Module is called again only to see whether it repeats a change, nothing else counts.

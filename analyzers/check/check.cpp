@@ -13,7 +13,8 @@ class FileCheck {
   std::vector<Finding> run() && {
     for (const EntryPoint& entry : find_entry_points(program_, file_)) {
       // Training a Module has run its constructor.
-      if (entry.function != nullptr && entry.function->name() == "__init__"_sym && trained_.contains(entry.type))
+      if (entry.function != nullptr && entry.function->name() == "__init__"_sym && trained_.contains(entry.type) &&
+          !file_.outline().marks.may_capture(*entry.function))
         continue;
       Outcome outcome =
           Explorer(program_, file_, entry, idle_, trace_, [&](const Candidate& candidate, const Outcome& run) {
@@ -25,8 +26,8 @@ class FileCheck {
       seen_writes_.merge(outcome.writes);
       for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.type, use.position}] |= use.named;
       for (Candidate& candidate : outcome.candidates)
-        candidate.finding.assumes_training =
-            !outcome.ran_backward && (entry.kind != EntryPoint::Kind::Script || candidate.forward != nullptr);
+        candidate.finding.assumes_training = !outcome.ran_backward && !candidate.of_graph &&
+                                             (entry.kind != EntryPoint::Kind::Script || candidate.forward != nullptr);
       std::ranges::move(outcome.candidates, std::back_inserter(candidates_));
     }
     std::vector<Finding> findings =
@@ -47,6 +48,7 @@ class FileCheck {
              known.finding.severity >= candidate.finding.severity && known.forward == candidate.forward;
     };
     if (std::ranges::any_of(candidates_, is_known)) return true;
+    if (candidate.of_graph) return seen_writes_.contains(candidate.cause);
     // The uses of a Module are gathered by the file that defines it.
     if (candidate.forward != nullptr) return !file_.outline().tree.holds(*candidate.forward);
     if (!candidate.rule->blames_caller) return false;
@@ -67,6 +69,7 @@ class FileCheck {
 }  // namespace
 
 std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace) {
+  if (file.language == Language::Cpp && !program.may_capture(file)) return {};
   return FileCheck(program, file, trace).run();
 }
 

@@ -28,6 +28,27 @@ struct Grounds {
   bool shapes_the_fault = false;  ///< Without one of them the write still happens, but does no harm.
   bool about_inplace = false;
   bool about_round = false;
+  /// For a fault of a graph: the options that have to be set for it, beyond those that lead to the graph.
+  std::set<Key> options;
+  bool about_debugging = false;
+
+  void add(const Guess& guess, bool still_occurs, const SourceFile& home) {
+    about_round |= guess.about_round && still_occurs;
+    if (guess.about_round) return;
+    roots.insert(guess.root);
+    about_inplace |= guess.about_inplace;
+    shapes_the_fault |= still_occurs;
+    if (!still_occurs || guess.likely || guess.about_argument) return;
+    options.insert(guess.root);
+    about_debugging |= guess.about_debugging || guess.file != &home;
+  }
+
+  /// Code often keeps out of a capture by an option. Whoever marks a function promises more: that it can be captured
+  /// with any one of its file's options.
+  [[nodiscard]] std::string_view flaw_in_graph(bool marked) const {
+    const bool allowed = options.empty() || (marked && options.size() == 1 && !about_debugging);
+    return allowed ? "" : "it rests on a guess about an option, which may be off whenever the code is captured";
+  }
 
   /// Any number of guesses may lead to a write. That it does harm may rest on one, if nothing unrelated has to agree.
   [[nodiscard]] std::string_view flaw() const {
@@ -61,7 +82,9 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Can
   std::ranges::copy_if(guesses, std::back_inserter(doubtful),
                        [](const Guess& guess) { return !guess.usual || guess.about_round; });
   std::ranges::stable_partition(doubtful, [&](const Guess& guess) {
-    return guess.file == &file_ || guess.file == candidates.front().finding.place.file;
+    return guess.file == &file_ || std::ranges::any_of(candidates, [&](const Candidate& candidate) {
+             return candidate.finding.place.file == guess.file;
+           });
   });
   doubtful.resize(std::min(doubtful.size(), Limits::kGuessesToTest));
 
@@ -72,17 +95,13 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Can
     const Outcome other = run_entry_point(program_, entry_, path, nullptr);
     for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
       if (has_same(other.candidates, candidates[index])) continue;
-      const bool still_writes = other.writes.contains(candidates[index].cause);
-      grounds[index].about_round |= guess.about_round && still_writes;
-      if (guess.about_round) continue;
-      grounds[index].roots.insert(guess.root);
-      grounds[index].about_inplace |= guess.about_inplace;
-      grounds[index].shapes_the_fault |= still_writes;
+      grounds[index].add(guess, other.writes.contains(candidates[index].cause), file_);
     }
   }
   std::size_t index = 0;
   std::erase_if(candidates, [&](const Candidate& candidate) {
-    const std::string_view flaw = grounds[index++].flaw();
+    const Grounds& own = grounds[index++];
+    const std::string_view flaw = candidate.of_graph ? own.flaw_in_graph(entry_.marked) : own.flaw();
     if (!flaw.empty()) note_dropped(candidate, flaw);
     return !flaw.empty();
   });
@@ -98,7 +117,7 @@ void Explorer::take(Attempt& attempt) {
   std::erase_if(outcome.candidates, [&](const Candidate& candidate) {
     const bool settled = is_settled_(candidate, outcome);
     if (settled) note_dropped(candidate, "an earlier entry point has judged this write");
-    return settled || has_same(total_.candidates, candidate) ||
+    return settled || (entry_.marked && !candidate.of_graph) || has_same(total_.candidates, candidate) ||
            ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome.candidates);
@@ -121,7 +140,10 @@ void Explorer::flip_each(const Attempt& base) {
   });
   for (const Guess& guess : order) {
     const bool promising = guess.file == &file_ && (total_.wrote_at_home || base.outcome.applied_function);
-    if (total_.steps > (promising ? Limits::kExplorationSteps : Limits::kLongShotSteps)) continue;
+    const std::int64_t budget = entry_.marked ? Limits::kScriptSteps : Limits::kExplorationSteps;
+    // An optional argument is the likeliest way to a write that no run has reached.
+    if (total_.steps > (promising || (guess.about_argument && guess.file == &file_) ? budget : Limits::kLongShotSteps))
+      continue;
     if ((guess.about_inplace && guess.usual) || guess.about_round ||
         !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
       continue;

@@ -19,21 +19,32 @@ class Runner {
   void run() {
     if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
       torch_.assumptions.all_on_host = !mentions(home.text, {"cuda", "device", "ccelerat"});
-      return in_.run_module(home);
+      torch_.assumptions.whole_program = !mentions(home.text, {"with torch.device"});
+      if (!torch_.assumptions.whole_program) torch_.default_device = Device::Either;
+      in_.run_module(home);
+      return train_compiled_modules();
     }
-    auto* type = entry_.type != nullptr ? in_.define(*entry_.type).as<Class>() : nullptr;
+    auto* type = entry_.type != nullptr ? in_.define(*entry_.type).as<Class>() : class_named_by_function();
     if (entry_.type != nullptr && type == nullptr) return;
     in_.within(in_.frame(), entry_.type != nullptr ? *entry_.type : *entry_.function, [&] {
-      if (entry_.kind == EntryPoint::Kind::Function) run_function(type);
+      if (entry_.marked) run_marked(type);
+      else if (entry_.kind == EntryPoint::Kind::Function) run_function(type);
       else if (type->derives_from(&torch_.function_class())) apply(*type);
       else if (type->derives_from(&torch_.module_class())) train(construct(*type));
       return Value{};
     });
+    train_compiled_modules();
   }
 
   bool trained_module = false;
 
  private:
+  /// For `void Type::method() {}` in C++.
+  Class* class_named_by_function() {
+    const auto [owner, method] = cut(spelling(entry_.function->name()), ':');
+    return method.empty() ? nullptr : in_.lookup(intern(owner)).as<Class>();
+  }
+
   /// An unknown for each parameter after the first `skipped`.
   Arguments unknown_arguments(Definition definition, std::size_t skipped, Origin origin) {
     Arguments arguments;
@@ -80,7 +91,10 @@ class Runner {
   }
 
   Value construct(Class& type) {
-    const Definition constructor = definition_of(type, "__init__"_sym);
+    Definition constructor = definition_of(type, "__init__"_sym);
+    if (const auto* outside =
+            constructor.node == nullptr ? in_.class_member(type, "__init__"_sym).as<Function>() : nullptr)
+      constructor = {outside->node, outside->enclosing};
     const bool own = constructor.node != nullptr && constructor.enclosing->file->role != SourceFile::Role::Model;
     Arguments arguments = own ? unknown_arguments(constructor, 1, Origin::Option) : Arguments{.open = true};
     for (const Value argument : arguments.positional) {
@@ -96,7 +110,9 @@ class Runner {
   void assume_for(Definition definition, bool model_inputs) {
     const bool runs_backward = definition.node != nullptr &&
                                mentions(definition.node->range.in(definition.enclosing->file->text), {"backward("});
-    torch_.assumptions = {model_inputs, !runs_backward};
+    torch_.assumptions = {.model_inputs = model_inputs,
+                          .need_grad = !runs_backward,
+                          .whole_program = in_.path().home.language == Language::Cpp};
   }
 
   void assume_backward(Value result) {
@@ -138,19 +154,90 @@ class Runner {
     assume_backward(result);
   }
 
-  void run_function(Class* type) {
+  /// The entry point's function, and the object or class that it is a member of.
+  struct Subject {
+    Definition definition;
+    Value self;
+    std::size_t skipped;
+  };
+
+  Subject prepare(Class* type) {
     const Node& function = *entry_.function;
     const bool is_static = type == nullptr || has_decorator(function, "staticmethod"_sym);
-    const Definition definition{&function, type != nullptr ? type->members : &in_.frame()};
     const Value self = is_static || has_decorator(function, "classmethod"_sym) ? type : construct(*type);
-    if (function.name() == "__init__"_sym) return;
-    assume_for(definition, false);
+    return {{&function, entry_.type != nullptr ? type->members : &in_.frame()}, self, is_static ? 0U : 1U};
+  }
+
+  Value call(const Subject& subject) {
+    const Node& function = *subject.definition.node;
+    Arguments arguments = unknown_arguments(subject.definition, subject.skipped, Origin::Argument);
+    if (entry_.marked && arguments.size() > 0) torch_.assumptions.first_input = arguments.positional.front();
+    const Symbol name = intern(last_cpp_name(function.name()));
+    const Value callee = subject.self.missing() ? in_.define(function) : in_.attribute(subject.self, name);
+    return has_decorator(function, "property"_sym) ? callee : in_.call(callee, arguments);
+  }
+
+  void run_function(Class* type) {
+    torch_.assumptions.whole_program = in_.path().home.language == Language::Cpp;
+    const Subject subject = prepare(type);
+    if (last_cpp_name(entry_.function->name()) == "__init__") return replay_graphs(subject.self);
+    assume_for(subject.definition, false);
     torch_.assumptions.need_grad &= !entry_.given_data;
-    Arguments arguments = unknown_arguments(definition, is_static ? 0 : 1, Origin::Argument);
-    const Value callee = type != nullptr ? in_.attribute(self, function.name()) : in_.define(function);
-    const Value result = has_decorator(function, "property"_sym) ? callee : in_.call(callee, arguments);
+    const Value result = call(subject);
+    replay_graphs(subject.self.or_else(result));
     if (type == nullptr && torch_.is_module(result) && !torch_.books.ran_backward) train(result);
     else assume_backward(result.is<Generator>() ? in_.elements(result) : result);
+  }
+
+  /// Calls it once to warm it up, as whoever captures it must, and then in a capture, with its backward.
+  void run_marked(Class* type) {
+    const bool is_custom = type != nullptr && type->derives_from(&torch_.function_class());
+    const Subject subject = prepare(is_custom ? nullptr : type);
+    torch_.assumptions.model_inputs = true;
+    for (const bool captured : {false, true}) {
+      in_.within(in_.frame(), *entry_.function, [&] {
+        if (captured) torch_.captures.begin(Capture::Kind::Marked, None{});
+        if (is_custom) apply(*type);
+        else torch_.backward(torch_.tensors_in(call(subject)), {.assumed = true, .retains = true});
+        return Value{};
+      });
+    }
+    torch_.captures.end();
+  }
+
+  /// Where the code has only captured, its users go on to call the closure or the methods that replay.
+  void replay_graphs(Value owner) {
+    const auto is_waiting = [](const Capture* capture) { return capture->replays == 0; };
+    if (std::ranges::none_of(torch_.captures.all(), is_waiting)) return;
+    const auto run_twice = [&](const Function& code, Value callee, std::size_t skipped) {
+      if (!code.node->is(Syntax::Function) || !mentions(code.node->range.in(code.enclosing->file->text), {"replay("}))
+        return;
+      for (int round = 0; round < 2; ++round) {
+        Arguments arguments = unknown_arguments({code.node, code.enclosing}, skipped, Origin::Argument);
+        in_.call(callee, arguments);
+      }
+    };
+    if (const auto* closure = owner.as<Function>()) run_twice(*closure, owner, 0);
+    if (!owner.is<Instance>() || entry_.type == nullptr) return;
+    for (const Node& member : entry_.type->last().children()) {
+      const bool is_other = member.is(Syntax::Function) && &member != entry_.function;
+      const auto* code =
+          is_other ? in_.class_member(*owner.as<Instance>()->type, member.name()).as<Function>() : nullptr;
+      if (code != nullptr)
+        run_twice({&member, owner.as<Instance>()->type->members}, in_.attribute(owner, member.name()), 1);
+    }
+  }
+
+  /// A Module that is compiled and then handed to a framework is called there.
+  void train_compiled_modules() {
+    if (!torch_.captures.all().empty()) return;
+    for (const Value module : Vector<Value>(torch_.compiled_modules)) {
+      const auto* original = module.as<Instance>()->attributes.get("_orig_mod"_sym).as<Instance>();
+      if (original == nullptr) continue;
+      Arguments arguments = unknown_arguments(definition_of(*original->type, "forward"_sym), 1, Origin::Argument);
+      torch_.assumptions.model_inputs = true;
+      in_.call(module, arguments);
+    }
   }
 
   Interpreter& in_;
@@ -163,8 +250,9 @@ class Runner {
 Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Trace* trace) {
   const Arena arena;
   CandidateCollector collector(path);
-  Interpreter interpreter(program, path,
-                          entry.kind == EntryPoint::Kind::Script ? Limits::kScriptSteps : Limits::kRunSteps);
+  const bool is_long = entry.kind == EntryPoint::Kind::Script || entry.marked ||
+                       (entry.function != nullptr && path.home.outline().marks.may_capture(*entry.function));
+  Interpreter interpreter(program, path, is_long ? Limits::kScriptSteps : Limits::kRunSteps);
   Torch torch(interpreter, collector);
   bool reached = false;
   interpreter.breakpoint = trace != nullptr ? trace->statement : nullptr;
@@ -184,6 +272,8 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, T
     if (interpreter.spent())
       trace->note(path.home, entry, "a run spent its budget, and did not follow the calls after that");
   }
+  // A capture that a `raise` left open does not hold what follows.
+  torch.books.capture = nullptr;
   torch.finish_applications();
   collector.only_repeats = true;
   torch.repeat_changes();
@@ -191,8 +281,8 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, T
   outcome.writes = std::move(collector.writes);
   outcome.module_uses = std::move(torch.module_uses);
   outcome.steps = interpreter.steps();
-  outcome.wrote_at_home = collector.wrote_at_home;
-  outcome.guesses_before_write = collector.guesses_before_write;
+  outcome.wrote_at_home = collector.wrote_at_home || collector.used_graph;
+  outcome.guesses_before_write = collector.used_graph ? path.guesses.size() : collector.guesses_before_write;
   return outcome;
 }
 

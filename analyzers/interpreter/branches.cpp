@@ -42,6 +42,7 @@ bool Interpreter::test(const Node& node, std::optional<bool> wanted) {
   const bool insisting = std::exchange(insisting_, false);
   const Value value = evaluate(node);
   insisting_ = insisting;
+  frame_->at = &node;
   // What merely must not raise needs no decision where it tells nothing of its subject.
   const auto* unknown = value.as<Unknown>();
   if (insisting && wanted && unknown != nullptr && unknown->implies.missing()) return *wanted;

@@ -72,10 +72,11 @@ Value Interpreter::call(Value callee, Arguments& arguments) {
   const Setting nested(nesting_, nesting_ + 1);
   const Setting at(frame_->at, frame_->at);
   callee = callee.settled();
-  if (auto* function = callee.as<Function>()) return call_function(*function, arguments);
+  if (auto* function = callee.as<Function>())
+    return call_function(function->overload == nullptr ? *function : overload_for(*function, arguments), arguments);
   if (const auto* native = callee.as<Native>()) {
     arguments.callee = native->name;
-    const Value result = native->code(*this, arguments);
+    const Value result = watcher != nullptr ? watcher->call(*native, arguments) : native->code(*this, arguments);
     return result.missing() ? unknown_result(callee, arguments) : result.settled();
   }
   if (const auto* method = callee.as<Method>()) {

@@ -39,9 +39,10 @@ Value list_remove(Interpreter& in, Arguments& arguments) {
 
 const NativeTable& sequence_methods() {
   static const NativeTable table{
-      {"append add",
+      {"append add push_back emplace_back",
        [](Interpreter& in, Arguments& arguments) -> Value {
-         in.append(list_of(arguments), arguments[1].or_else(None{}));
+         const Value element = arguments[1].or_else(None{});
+         in.append(list_of(arguments), in.watcher != nullptr ? in.watcher->keep(element) : element);
          return None{};
        }},
       {"extend update __init__",
@@ -64,7 +65,7 @@ const NativeTable& sequence_methods() {
        }},
       {"copy", [](Interpreter& /*in*/, Arguments& arguments) -> Value { return make(list_of(arguments)); }},
       {"index count", [](Interpreter& in, Arguments& /*arguments*/) { return in.plain(in.fresh_key()); }},
-      {"__getitem__", [](Interpreter& in, Arguments& arguments) { return in.item(arguments[0], arguments[1]); }},
+      {"__getitem__ at", [](Interpreter& in, Arguments& arguments) { return in.item(arguments[0], arguments[1]); }},
   };
   return table;
 }
@@ -180,6 +181,7 @@ Value concatenate(Interpreter& interpreter, const Vector<Value>& parts) {
   bool exact = true;
   bool complete = true;
   for (const Value part : parts) {
+    if (interpreter.watcher != nullptr) interpreter.watcher->read(part.settled(), Watcher::Reading::Text);
     const Value usual = part.usually();
     key = mix(key, interpreter.key_of(part));
     exact &= part.settled().is_constant();

@@ -67,6 +67,7 @@ Dict::Entry* Interpreter::find_entry(Dict& dict, Value key) {
 Value Interpreter::item(Value object, Value index) {
   if (halted()) return None{};
   if (auto* sequence = object.as<Sequence>()) {
+    if (watcher != nullptr && index.is<Tensor>()) watcher->read(index, Watcher::Reading::Number);
     if (const auto* slice = index.as<Slice>()) return slice_of(*sequence, *slice);
     if (const auto at = position_in(*sequence, index)) return sequence->items[*at].settled();
     if (index.integer() && !sequence->open) return fail("IndexError"_sym);
@@ -98,12 +99,14 @@ Value Interpreter::item(Value object, Value index) {
 void Interpreter::set_item(Value object, Value index, Value value) {
   if (halted()) return;
   if (auto* dict = object.as<Dict>()) {
-    if (Dict::Entry* entry = find_entry(*dict, index)) entry->value = value;
+    Dict::Entry* entry = find_entry(*dict, index);
+    if (watcher != nullptr) value = watch_store(object, index, entry != nullptr ? entry->value : Value{}, value);
+    if (entry != nullptr) entry->value = value;
     else if (dict->entries.size() < Limits::kLongestSequence) dict->entries.push_back({index, value});
     else dict->open = true;
   } else if (auto* sequence = object.as<Sequence>()) {
     if (const auto at = position_in(*sequence, index)) {
-      sequence->items[*at] = value;
+      sequence->items[*at] = watcher != nullptr ? watch_store(object, index, sequence->items[*at], value) : value;
       return;
     }
     forget_tensors(*sequence);

@@ -22,7 +22,7 @@ Key Interpreter::fresh_key() {
 
 Key Interpreter::key_of(Value value, int depth) const {
   value = value.settled();
-  if (const auto* unknown = value.as<Unknown>()) return mix(unknown->key, Key{unknown->negated ? 1U : 0U});
+  if (const auto* unknown = value.as<Unknown>()) return unknown->negated ? mix(unknown->key, Key{1}) : unknown->key;
   if (const auto* tensor = value.as<Tensor>()) return library_->key_of(*tensor);
   if (const auto number = value.number()) return mix(1, std::bit_cast<Key>(*number));
   if (const auto text = value.text())

@@ -6,6 +6,7 @@
 #include "analyzers/interpreter/library.h"
 #include "analyzers/interpreter/path.h"
 #include "analyzers/interpreter/setting.h"
+#include "analyzers/interpreter/watcher.h"
 #include "analyzers/program/program.h"
 
 namespace torchvet {
@@ -137,6 +138,7 @@ class Interpreter {
     const Node* function = nullptr;
     const Site* returned_at = nullptr;
   } watch;
+  Watcher* watcher = nullptr;
   /// Called before one statement runs.
   const Node* breakpoint = nullptr;
   std::function<void()> on_breakpoint;
@@ -155,8 +157,18 @@ class Interpreter {
   Value import_alias(const Node& statement, const Node& alias);
   Value external_attribute(Symbol parent, Symbol name);
   void store(Symbol name, Value value);
+  void store_in(Frame& holder, Symbol name, Value value);
+  /// Shows the watcher an attribute or an entry that is being set, and returns what to set it to.
+  Value watch_store(Value holder, Value name, Value old, Value value);
   void share(const Node& statement);
   [[nodiscard]] bool can_wait(const Node& statement) const;
+
+  // cpp_names.cpp
+  Value lookup_in_cpp(Symbol name);
+  Value lookup_qualified(Frame& globals, Symbol name);
+  void assign_in_cpp(Symbol name, Value value);
+  Value defined_outside(const Class& type, Symbol name);
+  static Function& overload_for(Function& last, const Arguments& arguments);
 
   // statements.cpp
   Flow execute(const Node& statement);

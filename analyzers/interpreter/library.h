@@ -15,6 +15,8 @@ class Library {
 
   /// What a dotted path names, if it is modelled.
   virtual Value resolve(Symbol path) = 0;
+  /// What a C++ name, with its `::`, stands for if the program does not define it. Gives nothing if it is not modelled.
+  virtual Value resolve_cpp(Symbol name) = 0;
   /// The path that a name has by convention when nothing binds it, else empty.
   virtual Symbol conventional_path(Symbol name) = 0;
   /// A chance to supply the base that a class with an unknown one evidently has.

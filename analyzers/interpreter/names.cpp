@@ -79,6 +79,7 @@ Value Interpreter::member(Frame& frame, Symbol name) {
   frame.locals.set(name, {});
   const SourceFile* source = program_.star_source(*frame.file, name);
   if (source != nullptr) return frame.locals.set(name, member(module(*source), name));
+  if (frame.file->language == Language::Cpp) return {};
   for (const Node* star : frame.scope->star_imports) {
     const Value value = library_->resolve(joined(star->name(), name));
     if (!value.missing()) return frame.locals.set(name, value);
@@ -121,6 +122,7 @@ Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, const std::vecto
 }
 
 Value Interpreter::lookup(Symbol name) {
+  if (frame_->file->language == Language::Cpp) return lookup_in_cpp(name);
   for (Frame* frame = frame_; frame != nullptr; frame = frame->enclosing) {
     // A function does not see the names of the class that it is in.
     if (frame->owner != nullptr && frame != frame_ && (frame_->function != nullptr || frame != frame_->enclosing))
@@ -135,7 +137,21 @@ Value Interpreter::lookup(Symbol name) {
 
 void Interpreter::store(Symbol name, Value value) {
   const auto shared = std::ranges::find(frame_->shared, name, &std::pair<Symbol, Frame*>::first);
-  (shared == frame_->shared.end() ? frame_ : shared->second)->locals.set(name, value);
+  store_in(shared == frame_->shared.end() ? *frame_ : *shared->second, name, value);
+}
+
+void Interpreter::store_in(Frame& holder, Symbol name, Value value) {
+  if (watcher != nullptr && holder.file->role != SourceFile::Role::Model) {
+    const Node* code = holder.function != nullptr ? holder.function->node : &holder.outline->tree.root();
+    value = watcher->store({&holder, mix(mix(0, code), name)}, holder.locals.get(name), value);
+  }
+  holder.locals.set(name, value);
+}
+
+Value Interpreter::watch_store(Value holder, Value name, Value old, Value value) {
+  // A container's key changes with its contents.
+  const Key owner = holder.is<Sequence>() ? 0 : key_of(holder);
+  return watcher->store({holder, mix(owner, key_of(name))}, old.settled(), value);
 }
 
 void Interpreter::share(const Node& statement) {

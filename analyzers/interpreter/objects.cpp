@@ -87,6 +87,8 @@ Value Interpreter::class_member(const Class& type, Symbol name, const Class* aft
       if (owner == after) after = nullptr;
     } else if (const Value value = member(*owner->members, name); !value.missing()) {
       return value;
+    } else if (owner->members->file->language == Language::Cpp) {
+      if (const Value outside = defined_outside(*owner, name); !outside.missing()) return outside;
     }
   }
   return {};
@@ -103,6 +105,10 @@ Value Interpreter::instantiate(Class& type, Arguments& arguments) {
   Instance* instance = allocate(type);
   if (type.order.back()->name == "Module"_sym) note_progress();
   const Setting constructing(constructors_, constructors_ + 1);
+  for (auto owner = type.order.rbegin(); type.members->file->language == Language::Cpp && owner != type.order.rend();
+       ++owner) {
+    if (const Value fields = member(*(*owner)->members, "__fields__"_sym); !fields.missing()) call(fields, {instance});
+  }
   const bool generated = type.record && member(*type.members, "__init__"_sym).missing();
   const Value constructor = generated ? Value{} : class_member(type, "__init__"_sym);
   if (generated) fill_record(*instance, arguments);
@@ -210,6 +216,11 @@ Value Interpreter::attribute(Value object, Symbol name) {
 void Interpreter::set_attribute(Value object, Symbol name, Value value) {
   object = object.settled();
   if (halted() || library_->set_attribute(object, name, value)) return;
+  if (watcher != nullptr && (object.is<Instance>() || object.is<Unknown>())) {
+    const Attributes& present =
+        object.is<Instance>() ? object.as<Instance>()->attributes : object.as<Unknown>()->attributes;
+    value = watch_store(object, spelling(name), present.get(name), value);
+  }
   if (auto* instance = object.as<Instance>()) {
     const bool defines = std::ranges::any_of(instance->type->order, [&](const Class* type) {
       const auto* bindings = type->members->scope != nullptr ? type->members->scope->find(name) : nullptr;

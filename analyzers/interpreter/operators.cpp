@@ -123,6 +123,9 @@ Value Interpreter::operate(Operator op, Value left, Value right, bool in_place) 
     if (unknown == nullptr) continue;
     unknown->consumed = true;
     outcome.root = unknown->root;
+    if (unknown->varies != nullptr) outcome.varies = unknown->varies;
+    if (unknown->compared != nullptr && (op == Operator::Invert || op == Operator::BitAnd || op == Operator::BitOr))
+      outcome.compared = unknown->compared;
   }
   if (!scalar) {
     outcome.sources = {left, right};
@@ -207,6 +210,7 @@ Value Interpreter::compare(Operator op, Value left, Value right) {
                        compute_numbers(op, left.usually(), right.usually()), subject != left);
     }
     case Operator::In: {
+      if (watcher != nullptr && right.is<Tensor>()) watcher->read(right, Watcher::Reading::Truth);
       if (const auto* instance = right.as<Instance>()) {
         if (const Value answer = call_method(right, "__contains__"_sym, {left}); !answer.missing()) return answer;
         right = instance->contents.or_else(right);

@@ -17,6 +17,8 @@ struct Guess {
   bool usual = false;          ///< It is what default options give.
   bool about_inplace = false;  ///< It tests an option with which the caller asks for a write.
   bool about_argument = false;
+  bool likely = false;  ///< It is what the run would take unsteered, for a better reason than that options are true.
+  bool about_debugging = false;
   bool about_round = false;  ///< It asks which round of a shortened loop this is, which the run cannot know.
   const SourceFile* file = nullptr;
 };
@@ -24,6 +26,7 @@ struct Guess {
 /// What the runs of one entry point learn from each other.
 struct Experience {
   std::unordered_set<Key> tensors;      ///< The unknowns that proved to be tensors.
+  std::unordered_set<Key> changing;     ///< The places whose number changed once a capture had begun.
   std::unordered_set<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
 };
 

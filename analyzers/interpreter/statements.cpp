@@ -36,6 +36,7 @@ Interpreter::Flow Interpreter::dispatch(const Node& statement) {
     case Syntax::Return:
       frame_->result = evaluate(statement[0]);
       frame_->at = &statement;
+      if (watcher != nullptr) frame_->result = watcher->keep(frame_->result);
       if (watch.function != nullptr && frame_->function != nullptr && frame_->function->node == watch.function)
         watch.returned_at = here();
       return Flow::Return;
@@ -64,7 +65,13 @@ Interpreter::Flow Interpreter::dispatch(const Node& statement) {
     case Syntax::While: return run_while(statement);
     case Syntax::With: return run_with(statement, 0);
     case Syntax::Try: return run_try(statement);
-    case Syntax::Function: store(statement.name(), decorate(statement, make(Function{&statement, frame_}))); break;
+    case Syntax::Function: {
+      Function* function = make(Function{&statement, frame_});
+      if (frame_->file->language == Language::Cpp)
+        function->overload = frame_->locals.get(statement.name()).as<Function>();
+      store(statement.name(), decorate(statement, function));
+      break;
+    }
     case Syntax::Class: store(statement.name(), decorate(statement, define_class(statement))); break;
     case Syntax::Broken:
       for (const Node& name : statement.children()) store(name.name(), anything());
@@ -76,7 +83,11 @@ Interpreter::Flow Interpreter::dispatch(const Node& statement) {
 
 void Interpreter::assign(const Node& target, Value value, const Node& statement) {
   if (halted()) return;
-  if (target.is(Syntax::Name)) return store(target.name(), value);
+  if (target.is(Syntax::Name)) {
+    if (statement.is(Syntax::Assign) || statement.is(Syntax::Annotated)) frame_->at = &statement;
+    const bool declares = frame_->file->language == Language::Python || statement.kind > Syntax::Augmented;
+    return declares ? store(target.name(), value) : assign_in_cpp(target.name(), value);
+  }
   if (target.is(Syntax::Tuple) || target.is(Syntax::List)) return unpack(target, value.settled(), statement);
   if (!target.is(Syntax::Attribute) && !target.is(Syntax::Subscript)) return;
   const Value object = evaluate(target[0]);
@@ -128,7 +139,7 @@ void Interpreter::augment(const Node& statement) {
   const Value result = operate(statement.op, current.settled(), operand, true);
   if (halted()) return;
   frame_->at = &statement;
-  if (named) store(target.name(), result);
+  if (named) assign(target, result, statement);
   else if (index.missing()) set_attribute(object, target.name(), result);
   else set_item(object.settled(), index, result);
 }
@@ -164,6 +175,8 @@ Interpreter::Flow Interpreter::run_while(const Node& statement) {
   std::int64_t rounds = Limits::kLongestRange;
   for (std::int64_t round = 0; round < rounds && !(spent() && round > 0); ++round) {
     const Value condition = evaluate(statement[0]);
+    frame_->at = &statement[0];
+    if (watcher != nullptr && condition.is<Tensor>()) watcher->read(condition, Watcher::Reading::Truth);
     if (condition.is<Unknown>() || condition.is<Tensor>()) rounds = 2;
     else if (!truth(condition)) break;
     if (statement[0].is(Syntax::True)) rounds = 2;

@@ -110,12 +110,15 @@ void Interpreter::rely_on_usual(Value value) {
 Value Interpreter::condition(Value subject, Key question, Value usual, bool likely, Value implies) {
   auto* parent = subject.as<Unknown>();
   const Key key = key_of(subject);
-  return adopt({.key = mix(key, question),
-                .root = parent != nullptr ? parent->root : key,
-                .parent = parent,
-                .usual = usual,
-                .likely = likely,
-                .implies = implies});
+  return adopt(
+      {.key = mix(key, question),
+       .root = parent != nullptr ? parent->root : key,
+       .parent = parent,
+       .usual = usual,
+       .likely = likely,
+       .implies = implies,
+       .varies = parent != nullptr ? parent->varies : nullptr,
+       .compared = parent != nullptr && parent->origin != Origin::Plain && !implies.is_none() ? parent : nullptr});
 }
 
 Value Interpreter::negation(Value value) {
@@ -131,6 +134,7 @@ bool Interpreter::usual_truth(Value value, bool otherwise) { return known_truth(
 
 bool Interpreter::truth(Value value, std::optional<bool> wanted) {
   value = value.settled();
+  if (watcher != nullptr) watcher->read(value, Watcher::Reading::Truth);
   if (auto* unknown = value.as<Unknown>()) return decide(*unknown, wanted);
   if (value.is<Tensor>()) return truth(condition(value, 0, {}, true), wanted);
   if (const auto* instance = value.as<Instance>()) {
@@ -156,6 +160,8 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
   const auto positive = [&](std::optional<bool> outcome) {
     return outcome ? std::optional(*outcome != unknown.negated) : outcome;
   };
+  if (const auto presumed = watcher != nullptr ? watcher->presume(unknown) : std::nullopt)
+    return *presumed != unknown.negated;
   const std::optional<bool> usual = positive(known_truth(unknown.usual));
   const auto [decision, fresh] = decisions_.try_emplace(unknown.key);
   if (fresh && usual && std::ranges::count(relied_on_, unknown.root) > 0) {
@@ -167,9 +173,18 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
     const bool chosen = positive(wanted).value_or(usual.value_or(unknown.likely));
     decision->second = forced != path_.forced.end() && !insisting_ ? forced->second : chosen;
     if (!insisting_)
-      path_.guesses.push_back({unknown.key, root_of_guess(unknown), decision->second, usual == decision->second,
-                               about_inplace, unknown.parent != nullptr && unknown.parent->origin == Origin::Argument,
-                               unknown.root == kRoundRoot, frame_->file});
+      path_.guesses.push_back({
+          .key = unknown.key,
+          .root = root_of_guess(unknown),
+          .value = decision->second,
+          .usual = usual == decision->second,
+          .about_inplace = about_inplace,
+          .about_argument = unknown.parent != nullptr && unknown.parent->origin == Origin::Argument,
+          .likely = !usual && unknown.likely == decision->second && (!unknown.likely || !unknown.implies.missing()),
+          .about_debugging = watcher != nullptr && has_word(unknown.name, "debug verbose log logging check validate"),
+          .about_round = unknown.root == kRoundRoot,
+          .file = frame_->file,
+      });
   }
   const bool outcome = decision->second;
   Unknown* subject = unknown.origin == Origin::Plain ? unknown.parent : nullptr;

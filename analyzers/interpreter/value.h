@@ -24,6 +24,7 @@ struct Sequence;
 struct Slice;
 struct Tensor;
 struct Unknown;
+struct Varying;
 
 /// Says where a value came from. The same value has the same key in every run of an entry point.
 using Key = std::uint64_t;
@@ -163,10 +164,12 @@ struct Unknown {
   bool likely = true;  ///< What to guess when nothing else decides.
   Value implies;       ///< What `parent` is if the test holds.
 
-  bool consumed = false;       ///< Some operation has treated it as unknown, and would do more with a tensor.
-  const Site* call = nullptr;  ///< For a Result.
-  const char* reason = "";     ///< Why a function that is known was not followed.
-  Tensor* history = nullptr;   ///< Holds its place in the graph, in case it is a tensor.
+  bool consumed = false;            ///< Some operation has treated it as unknown, and would do more with a tensor.
+  const Site* call = nullptr;       ///< For a Result.
+  const char* reason = "";          ///< Why a function that is known was not followed.
+  Tensor* history = nullptr;        ///< Holds its place in the graph, in case it is a tensor.
+  const Varying* varies = nullptr;  ///< It is computed from a number that changes while a CUDA graph lives.
+  Unknown* compared = nullptr;      ///< For a test, or tests joined by `&`, `|` and `~`: what may be a tensor in it.
 
   /// What it is an attribute or an item of, however deep, or else itself.
   [[nodiscard]] const Unknown& whole() const {
@@ -208,6 +211,7 @@ struct Function {
   Frame* enclosing = nullptr;
   Attributes defaults;  ///< Each is evaluated when first used.
   Attributes attributes;
+  Function* overload = nullptr;  ///< In C++, the previous one of that name.
 
   [[nodiscard]] const Node& parameters() const { return (*node)[node->is(Syntax::Lambda) ? 0 : 1]; }
 };

@@ -46,7 +46,7 @@ class Finder {
   }
 
   std::vector<EntryPoint> find() && {
-    if (is_script(outline_)) entries_.push_back({Kind::Script});
+    if (file_.language == Language::Python && is_script(outline_)) entries_.push_back({Kind::Script});
     visit(outline_.tree.root(), nullptr, false);
     // What nothing here calls comes first, since its run gives the others their real arguments and grad mode.
     std::ranges::stable_partition(functions_,
@@ -56,7 +56,13 @@ class Finder {
         !mentions(file_.text, {"def forward"})) {
       for (EntryPoint& entry : functions_) entry.given_data = true;
     }
+    if (file_.language == Language::Cpp) {
+      entries_.clear();
+      std::ranges::stable_partition(functions_,
+                                    [](const EntryPoint& entry) { return entry.function->name() == "main"_sym; });
+    }
     entries_.insert(entries_.end(), functions_.begin(), functions_.end());
+    entries_.insert(entries_.end(), marked_.begin(), marked_.end());
     return std::move(entries_);
   }
 
@@ -68,6 +74,8 @@ class Finder {
         visit(node.last(), &node, local);
       } else if (node.is(Syntax::Function)) {
         if (!local && handles_tensors(node, type)) functions_.push_back({Kind::Function, type, &node});
+        if (outline_.capturable.contains(&node))
+          marked_.push_back({.kind = Kind::Function, .type = type, .function = &node, .marked = true});
         visit(node.last(), nullptr, true);
       }
       return node.kind >= Syntax::Block && !node.is(Syntax::Class) && !node.is(Syntax::Function);
@@ -75,6 +83,9 @@ class Finder {
   }
 
   bool handles_tensors(const Node& function, const Node* type) {
+    if (file_.language == Language::Cpp)
+      return function.name() != "__fields__"_sym && !outline_.capturable.contains(&function);
+    if (outline_.marks.may_capture(function)) return true;
     const bool derived = type != nullptr && (*type)[1].size > 0;
     if (derived && is_one_of(spelling(function.name()), "forward backward setup_context training_step")) return false;
     const std::string_view text = function.range.in(file_.text);
@@ -151,6 +162,7 @@ class Finder {
   std::unordered_map<Symbol, std::vector<const Node*>> calls_;
   std::vector<EntryPoint> entries_;
   std::vector<EntryPoint> functions_;
+  std::vector<EntryPoint> marked_;
 };
 
 }  // namespace
@@ -165,7 +177,8 @@ bool is_static(const Node& expression, const Outline& outline) {
 }
 
 std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file) {
-  if (!mentions(file.text, {"torch", "nn.", "def forward", "backward(", "Tensor"})) return {};
+  if (file.language == Language::Python && !mentions(file.text, {"torch", "nn.", "def forward", "backward(", "Tensor"}))
+    return {};
   return Finder(program, file).find();
 }
 

@@ -18,6 +18,7 @@ struct EntryPoint {
   const Node* type = nullptr;
   const Node* function = nullptr;
   const Node* construction = nullptr;  ///< A call of the class in this file, which lends its constant arguments.
+  bool marked = false;                 ///< The function is marked `capturable`, and is run in a capture.
   bool given_data = false;             ///< No gradient reaches its arguments.
 };
 

@@ -46,6 +46,15 @@ bool is_initialiser(const Node& call) {
           name.ends_with("normal_"));
 }
 
+bool is_capture(const Node& node, const Tree& tree) {
+  if (node.is(Syntax::String))
+    return tree.strings[node.value] == "reduce-overhead" || tree.strings[node.value] == "max-autotune";
+  if (node.is(Syntax::WithItem))
+    return node[0].is(Syntax::Call) && node[0].size > 1 && node[0][0].final_name() == "graph"_sym;
+  return node.final_name() == "capture_begin"_sym || node.final_name() == "make_graphed_callables"_sym ||
+         (node.is(Syntax::Attribute) && node.name() == "graph"_sym && node[0].final_name() == "cuda"_sym);
+}
+
 bool is_write(const Node& node) {
   if (node.is(Syntax::Augmented)) return !is_text_or_list(node[1]);
   if (node.is(Syntax::Assign)) return is_written_target(node[0]) && !is_text_or_list(node.last());
@@ -55,7 +64,7 @@ bool is_write(const Node& node) {
   if (name.ends_with('_')) return !name.ends_with("__") && name != "requires_grad_" && !is_initialiser(node);
   const bool launches =
       node[0].is(Syntax::Subscript) && node[0][0].is(Syntax::Name) && node[0][1].final_name() == "grid"_sym;
-  return launches || is_one_of(name, "backward manual_backward grad step load_state_dict all_reduce broadcast");
+  return launches || is_one_of(name, "backward manual_backward grad step load_state_dict all_reduce broadcast replay");
 }
 
 }  // namespace
@@ -69,6 +78,7 @@ Marks::Marks(const Tree& tree) : tree_(tree), bits_(tree.nodes.size()) {
 
 Marks::Bits Marks::own_bits(const Node& node) const {
   if (node.is(Syntax::Yield) || node.is(Syntax::YieldFrom)) return kYields;
+  if (is_capture(node, tree_)) return kWrites | kCaptures;
   if (asks_for_inplace(node)) return kWrites | kWritesInput | kMakesWriter;
   if (is_write(node)) return kWrites;
   if (node.is(Syntax::Function)) return writes_parameter(node) ? kWritesInput : 0;
@@ -118,6 +128,7 @@ Marks::Bits Marks::class_bits(const Node& type) const {
     if (!member.is(Syntax::Function)) continue;
     const Bits own = bits_[tree_.index(member)];
     if (member.name() == "__init__"_sym && (own & kMakesWriter) != 0) bits |= own & (kWrites | kWritesInput);
+    bits |= own & kCaptures;
     if (is_one_of(spelling(member.name()), "forward __call__ training_step backward")) bits |= own;
   }
   return bits;
@@ -140,10 +151,13 @@ bool Marks::propagate() {
     const std::string_view text = spelling(node.name());
     const bool sets_up = text.find("init") != std::string_view::npos || text.find("reset") != std::string_view::npos;
     if ((own & kSetsUp) != 0 && !sets_up && node.is(Syntax::Function)) own |= kWrites;
-    own = node.is(Syntax::Class) ? class_bits(node) : own & (kWrites | kWritesInput | kKeepsState | kMakesWriter);
+    own = node.is(Syntax::Class) ? class_bits(node)
+                                 : own & (kWrites | kWritesInput | kKeepsState | kMakesWriter | kCaptures);
     if (node.is(Syntax::Class)) changed |= std::exchange(classes_[node.name()], own) != own && own != 0;
     // A class has an entry point of its own. Whoever uses it matters only if it writes what it is given.
-    const Bits to_callers = node.is(Syntax::Function) ? own : ((own & kWritesInput) != 0 ? kWrites | kMakesWriter : 0);
+    const Bits to_users =
+        ((own & kWritesInput) != 0 ? kWrites | kMakesWriter : 0) | ((own & kCaptures) != 0 ? kWrites | kCaptures : 0);
+    const Bits to_callers = node.is(Syntax::Function) ? own : to_users;
     if (to_callers == 0 || is_one_of(text, "__init__ forward __call__")) continue;
     Bits& known = callables_[node.name()];
     changed |= (to_callers & ~known) != 0;

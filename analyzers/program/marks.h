@@ -19,6 +19,8 @@ class Marks {
   [[nodiscard]] bool may_write_input(const Node& node) const { return has(node, kWritesInput); }
   /// A class whose `forward` stores something on `self`.
   [[nodiscard]] bool keeps_state(const Node& node) const { return has(node, kKeepsState); }
+  /// It may capture a CUDA graph, or compile in a mode that does.
+  [[nodiscard]] bool may_capture(const Node& node) const { return has(node, kCaptures); }
   [[nodiscard]] bool yields(const Node& node) const { return has(node, kYields); }
 
  private:
@@ -29,6 +31,7 @@ class Marks {
   static constexpr Bits kYields = 8;
   static constexpr Bits kSetsUp = 16;  ///< It makes or initialises a parameter, which is expected of a constructor.
   static constexpr Bits kMakesWriter = 32;  ///< It makes a layer that writes when it is called.
+  static constexpr Bits kCaptures = 64;
 
   [[nodiscard]] bool has(const Node& node, Bits bits) const { return (bits_[tree_.index(node)] & bits) != 0; }
   [[nodiscard]] Bits own_bits(const Node& node) const;

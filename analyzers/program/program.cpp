@@ -1,8 +1,10 @@
 #include "analyzers/program/program.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "analyzers/embedded.h"
+#include "analyzers/limits.h"
 
 namespace torchvet {
 namespace {
@@ -88,9 +90,38 @@ const SourceFile* Program::find_import(const SourceFile& importer, std::string_v
   return nullptr;
 }
 
+const SourceFile* Program::find_header(const SourceFile& includer, std::string_view name) {
+  if (is_one_of(cut(name, '/').first, "torch ATen c10") || language_of(name) != Language::Cpp) return nullptr;
+  const std::string folder = parent_folder(includer.path);
+  std::vector<std::string> roots = files_.import_roots(folder);
+  roots.insert(roots.begin(), folder);
+  for (const std::string& root : roots) {
+    for (const char* within : {"", "include"}) {
+      const std::string path = (std::filesystem::path(root) / within / name).lexically_normal();
+      if (files_.is_file(path)) return &file(path);
+    }
+  }
+  return nullptr;
+}
+
+bool Program::may_capture(const SourceFile& file) {
+  std::vector<const SourceFile*> reached{&file};
+  for (std::size_t next = 0; next < reached.size() && next < Limits::kHeaders; ++next) {
+    if (mentions(reached[next]->text, {"capture_begin"})) return true;
+    for (const std::string_view name : included_headers(reached[next]->text)) {
+      const SourceFile* header = import(*reached[next], intern(name));
+      if (header != nullptr && std::ranges::count(reached, header) == 0) reached.push_back(header);
+    }
+  }
+  return mentions(file.text, {"torchvet: capturable", "torchvet:capturable"});
+}
+
 const SourceFile* Program::import(const SourceFile& importer, Symbol dotted) {
   if (importer.role == SourceFile::Role::Model) return nullptr;
-  return remembered(Query::Import, importer, dotted, [&] { return find_import(importer, spelling(dotted)); });
+  return remembered(Query::Import, importer, dotted, [&] {
+    return importer.language == Language::Cpp ? find_header(importer, spelling(dotted))
+                                              : find_import(importer, spelling(dotted));
+  });
 }
 
 const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
@@ -105,7 +136,8 @@ const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
   for (auto star = stars.rbegin(); star != stars.rend(); ++star) {
     const SourceFile* source = import(importer, (*star)->name());
     // Searching the text first spares parsing every module of a large package.
-    if (source == nullptr || !seen.insert(source).second || !mentions(source->text, {spelling(name), "import *"}))
+    if (source == nullptr || !seen.insert(source).second ||
+        !mentions(source->text, {spelling(name), importer.language == Language::Cpp ? "#include" : "import *"}))
       continue;
     if (source->outline().globals().find(name) != nullptr) return source;
     if (const SourceFile* deeper = find_star(*source, name, seen)) return deeper;

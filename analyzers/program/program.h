@@ -32,10 +32,13 @@ class Program {
 
   const SourceFile& file(const std::string& path);
   /// The module that `dotted` names in an import statement of `importer`, or null. It may begin with dots.
+  /// For C++, it is the path in an `#include`.
   const SourceFile* import(const SourceFile& importer, Symbol dotted);
   const SourceFile* submodule(const SourceFile& package, Symbol name);
   /// The module from whose globals `from ... import *` gives `name` to `importer`, or null.
   const SourceFile* star_source(const SourceFile& importer, Symbol name);
+  /// Whether a C++ file, or a project header that it includes, has a capture. Nothing is parsed to tell.
+  bool may_capture(const SourceFile& file);
 
  private:
   enum class Query : std::uint8_t { Import, Star };
@@ -49,6 +52,7 @@ class Program {
   const SourceFile* remembered(Query query, const SourceFile& file, Symbol name, const Compute& compute);
   const SourceFile* module_at(const std::string& stem, bool allow_namespace);
   const SourceFile* find_import(const SourceFile& importer, std::string_view dotted);
+  const SourceFile* find_header(const SourceFile& includer, std::string_view name);
   const SourceFile* find_star(const SourceFile& importer, Symbol name, std::unordered_set<const SourceFile*>& seen);
 
   const Files& files_;

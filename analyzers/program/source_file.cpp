@@ -1,10 +1,44 @@
 #include "analyzers/program/source_file.h"
 
-#include "grammar/parse.h"
-
 namespace torchvet {
+namespace {
 
-Outline::Outline(std::string_view text) : tree(parse_python(text)) {
+bool marks_capturable(std::string_view comment) {
+  std::string squeezed(comment);
+  std::erase(squeezed, ' ');
+  return mentions(squeezed, {"torchvet:capturable"});
+}
+
+/// The function whose header, decorators or first lines hold a comment, or that it stands just above.
+const Node* function_at(const Tree& tree, Range comment) {
+  const Node* next = nullptr;
+  std::uint32_t distance = UINT32_MAX;
+  for (const Node& node : tree.nodes) {
+    if (!node.is(Syntax::Function) || node.name() == "__fields__"_sym) continue;
+    const std::uint32_t begin =
+        node[0].size > 0 ? std::min(node.range.begin, node[0][0].range.begin) : node.range.begin;
+    const std::uint32_t body = node.last().size > 0 ? node.last()[0].range.begin : node.range.end;
+    if (begin <= comment.begin && comment.begin < body) return &node;
+    if (begin < comment.end || begin - comment.end >= distance) continue;
+    next = &node;
+    distance = begin - comment.end;
+  }
+  const auto is_between = [&](const Node& node) {
+    return is_statement(node) && node.range.begin >= comment.end && node.range.begin - comment.end < distance - 1 &&
+           &node != next;
+  };
+  return next != nullptr && std::ranges::none_of(tree.nodes, is_between) ? next : nullptr;
+}
+
+}  // namespace
+
+Outline::Outline(std::string_view text, Language language)
+    : tree(language == Language::Cpp ? parse_cpp(text) : parse_python(text)) {
+  for (const Range comment : tree.directives) {
+    const Node* function = marks_capturable(comment.in(text)) ? function_at(tree, comment) : nullptr;
+    if (function != nullptr) capturable.emplace(function, comment);
+    else if (marks_capturable(comment.in(text))) misplaced_marks.push_back(comment);
+  }
   scopes_.emplace(&tree.root(), Scope(tree.root()));
   for (const Node& node : tree.nodes) {
     if (node.is(Syntax::Class)) scopes_.emplace(&node.last(), Scope(node.last()));

@@ -9,26 +9,29 @@
 
 #include "analyzers/program/marks.h"
 #include "analyzers/program/scope.h"
-#include "grammar/ast.h"
+#include "grammar/parse.h"
 
 namespace torchvet {
 
 /// A file's syntax, and what can be read off it without running it.
 struct Outline {
-  explicit Outline(std::string_view text);
+  Outline(std::string_view text, Language language);
 
   [[nodiscard]] const Scope& scope(const Node& body) const { return scopes_.at(&body); }
   [[nodiscard]] const Scope& globals() const { return scope(tree.root()); }
 
   const Tree tree;
   const Marks marks{tree};
+  /// The functions that are marked `torchvet: capturable`, each with that comment.
+  std::unordered_map<const Node*, Range> capturable;
+  std::vector<Range> misplaced_marks;  ///< Such comments that stand at no function.
   std::unordered_set<Symbol> rebound;  ///< The names in `global` statements.
 
  private:
   std::unordered_map<const Node*, Scope> scopes_;
 };
 
-/// A Python module. It is parsed when first needed, and is then read by any number of threads.
+/// A Python module or a C++ file. It is parsed when first needed, and is then read by any number of threads.
 class SourceFile {
  public:
   enum class Role : std::uint8_t {
@@ -41,7 +44,8 @@ class SourceFile {
       : path(std::move(path)), text(std::move(decoded.text)), unreadable(std::move(decoded.problem)), role(role) {}
 
   [[nodiscard]] const Outline& outline() const {
-    std::call_once(parsed_, [this] { outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text); });
+    std::call_once(parsed_,
+                   [this] { outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text, language); });
     return *outline_;
   }
 
@@ -49,6 +53,7 @@ class SourceFile {
   const std::string text;
   const std::optional<Problem> unreadable;
   const Role role;
+  const Language language = language_of(path);
 
  private:
   mutable std::once_flag parsed_;

@@ -1,3 +1,4 @@
+#include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -21,6 +22,16 @@ void changed_parameter_again(const Write& write, Reports& reports) {
               "is not meant to train; or make the change "
               "after `optimizer.step()`",
   });
+  if (!assigns || write.capture == nullptr || write.capture->kind != Capture::Kind::Compiled) return;
+  Report& report = reports.back();
+  report.severity = Severity::Error;
+  report.message =
+      "every `forward` assigns a parameter's `.data` here, which breaks the CUDA graphs of `torch.compile`";
+  report.label = "raises \"tensor(s) in the cudagraph pool not tracked as outputs\", or silently turns CUDA graphs off";
+  report.notes.push_back(capture_note(*write.capture));
+  report.help =
+      "compute a local tensor, as in `weight = self.weight * self.mask`, and use that; as a stopgap, compile with "
+      "`mode=\"max-autotune-no-cudagraphs\"`";
 }
 
 }  // namespace

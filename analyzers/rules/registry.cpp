@@ -22,6 +22,11 @@ std::span<const Rule* const> all_rules() {
       &kMissingMarkDirty,
       &kGradOutputModified,
       &kFunctionArity,
+      &kDynamicShapeInCapture,
+      &kSyncInCapture,
+      &kGraphInputRebound,
+      &kHostValueFrozen,
+      &kGraphOutputOverwritten,
   };
   return kRules;
 }

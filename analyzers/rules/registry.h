@@ -20,5 +20,10 @@ extern const Rule kSavedTensorModifiedInBackward;
 extern const Rule kMissingMarkDirty;
 extern const Rule kGradOutputModified;
 extern const Rule kFunctionArity;
+extern const Rule kDynamicShapeInCapture;
+extern const Rule kSyncInCapture;
+extern const Rule kGraphInputRebound;
+extern const Rule kHostValueFrozen;
+extern const Rule kGraphOutputOverwritten;
 
 }  // namespace torchvet

@@ -12,6 +12,7 @@ struct Report {
   struct Note {
     const Site* site;
     std::string message;
+    std::optional<Range> range;  ///< Where it is not that of the site's node.
   };
 
   const Site* site = nullptr;
@@ -23,6 +24,8 @@ struct Report {
   /// For a write to an input: the `forward` that was given it, and at which position.
   const Node* forward = nullptr;
   std::size_t position = 0;
+  /// For a fault of a CUDA graph: the capture or the replay that it belongs to.
+  const Site* occasion = nullptr;
 };
 
 using Reports = std::vector<Report>;
@@ -35,6 +38,7 @@ struct Rule {
   int precedence = 0;
   /// A fault in a dependency is reported at the checked line that calls it, since that line is what will fail.
   bool blames_caller = false;
+  bool covers_cpp = false;
 
   void (*wrote)(const Write&, Reports&) = nullptr;
   void (*found_stale)(const Saved&, const Write&, const Backward&, Reports&) = nullptr;
@@ -43,6 +47,10 @@ struct Rule {
   void (*changed_parameter_again)(const Write&, Reports&) = nullptr;
   void (*replaced_parameter_again)(const Site&, Symbol, Reports&) = nullptr;
   void (*applied)(const Application&, Reports&) = nullptr;
+  void (*met_obstacle)(const Obstacle&, Reports&) = nullptr;
+  void (*replayed_old_input)(const Capture&, const Site&, const Site&, Reports&) = nullptr;
+  void (*froze)(const FrozenValue&, Reports&) = nullptr;
+  void (*read_overwritten_output)(const Kept&, const Site&, Reports&) = nullptr;
 };
 
 /// In order of code.

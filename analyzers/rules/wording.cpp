@@ -7,10 +7,6 @@ using Kind = Write::Kind;
 
 std::string text_of(const Site& site, const Node& node) { return std::string(node.range.in(site.file->text)); }
 
-bool is_short(std::string_view text) {
-  return text.size() <= 60 && text.find_first_of("\r\n`") == std::string_view::npos;
-}
-
 const Node* out_argument(const Node& call) {
   const auto found = std::ranges::find_if(
       call.children(), [](const Node& part) { return part.is(Syntax::Keyword) && part.name() == "out"_sym; });
@@ -51,6 +47,10 @@ const Site& user_site(const Site& site) {
   const Site* at = &site;
   while (at->file->role == SourceFile::Role::Model && at->caller != nullptr) at = at->caller;
   return *at;
+}
+
+bool is_short(std::string_view text) {
+  return text.size() <= 60 && text.find_first_of("\r\n`") == std::string_view::npos;
 }
 
 std::string quoted(Symbol name) { return "`" + std::string(last_name(name)) + "`"; }

@@ -19,6 +19,8 @@ std::vector<Report::Note> write_notes(const Write& write);
 /// Who saved what, and where the backward is.
 std::vector<Report::Note> stale_notes(const Saved& saved, const Write& write, const Backward& backward,
                                       std::string outcome);
+/// Whether a piece of code can be quoted within a sentence.
+bool is_short(std::string_view text);
 std::string quoted(Symbol name);
 std::string counted(std::size_t count, std::string_view noun);
 

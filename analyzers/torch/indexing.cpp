@@ -91,17 +91,31 @@ void save_indices(Torch& torch, GraphNode* node, const Index& index) {
   }
 }
 
+/// In a capture, it matters whether `x == 0` is a mask, and nobody indexes by a truth value.
+void watch_index(Torch& torch, Value object, const Index& index, Value written) {
+  if (!torch.captures.recording()) return;
+  for (const Value part : index.parts) {
+    torch.captures.used(part);
+    const auto* unknown = part.as<Unknown>();
+    if (unknown != nullptr && unknown->compared != nullptr) torch.prove_tensor(unknown->compared);
+    if (unknown != nullptr && has_word(unknown->name, "mask")) torch.if_likely_tensor(object);
+  }
+  torch.captures.obstacles.indexed(object, index.parts, written);
+}
+
 }  // namespace
 
 Value Torch::item(Value object, Value index) {
   if (object.is<Function>()) return kernel_launcher(object);
   const Index parsed(index);
   Tensor* source = parsed.for_arrays ? if_likely_tensor(object) : object.as<Tensor>();
+  watch_index(*this, object, parsed, {});
   if (source == nullptr) return {};
   if (parsed.basic) return basic_view(*this, *source, parsed, index);
   // An index that is not known is taken for a tensor, so that no alias is invented.
   const std::array<Value, 1> inputs{source};
   Tensor* copy = derive(inputs);
+  copy->presumed = source->presumed && parsed.tensors.empty();
   copy->key = mix(source->key, in.key_of(index));
   save_indices(*this, copy->node, parsed);
   return copy;
@@ -112,6 +126,7 @@ bool Torch::set_item(Value object, Value index, Value value) {
   Tensor* target = object.as<Tensor>();
   if (parsed.for_arrays)
     target = value.is<Tensor>() || !parsed.tensors.empty() ? as_tensor(object) : if_likely_tensor(object);
+  watch_index(*this, object, parsed, value);
   if (target == nullptr) return false;
   const auto* source = value.as<Tensor>();
   if (parsed.basic) {

@@ -126,6 +126,8 @@ const NativeTable& module_natives() {
       {"intrinsics.call_module",
        [](Interpreter& in, Arguments& arguments) { return Torch::of(in).call_module(arguments); }},
       {"intrinsics.members", list_members},
+      {"intrinsics.await_call",
+       [](Interpreter& in, Arguments& arguments) { return Torch::of(in).compiled_modules.emplace_back(arguments[0]); }},
   };
   return table;
 }
@@ -162,7 +164,7 @@ Value Torch::call_module(Arguments& arguments) {
   if (!own && module->attributes.find("_hooks"_sym) == nullptr) return in.call(forward, inputs);
 
   const ForwardCall* call =
-      make(ForwardCall{module, inputs, in.here(), books.forward, books.tick(), own ? code : nullptr});
+      make(ForwardCall{module, inputs, in.here(), books.forward, books.tick(), own ? code : nullptr, books.capture});
   if (own && code->enclosing->file == &in.path().home && !call->site->node->is(Syntax::Class)) {
     for (std::size_t position = 0; position < inputs.size(); ++position)
       module_uses.push_back({code->node, position, !is_unnamed(*call->site, position)});
@@ -207,8 +209,8 @@ void Torch::note_attribute(Instance& instance, Symbol name, Value value) {
   const auto* old = instance.attributes.get(name).as<Tensor>();
   if (old != nullptr && old->parameter && value.is<Tensor>() && !value.as<Tensor>()->parameter) return;
   for (Tensor* tensor : tensors_in(value)) {
-    // A buffer goes wherever its Module does.
-    tensor->device = Device::Shared;
+    // A buffer goes wherever its Module does, and a plain attribute stays.
+    if (in.frame().file->role == SourceFile::Role::Model) tensor->device = Device::Shared;
     if (GraphNode* node = tensor->owner().node) node->kept_at = in.here();
     kept_history |= tensor->owner().node != nullptr;
   }
@@ -226,6 +228,7 @@ void Torch::repeat_changes() {
   for (const Change& change : Vector<Change>(changes_)) {
     if (change.repeated || std::exchange(last, change.outermost) == change.outermost) continue;
     Arguments arguments = last->arguments;
+    const Setting compiled(books.capture, last->capture);
     in.call(last->module, arguments);
   }
 }

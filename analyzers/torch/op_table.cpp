@@ -14,11 +14,6 @@ namespace {
 
 using Words = std::vector<std::string_view>;
 
-std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator) {
-  const auto at = text.find(separator);
-  return {text.substr(0, at), at == std::string_view::npos ? "" : text.substr(at + 1)};
-}
-
 std::vector<Symbol> symbols(std::span<const std::string_view> words) {
   std::vector<Symbol> result;
   for (const std::string_view word : words) result.push_back(intern(word));

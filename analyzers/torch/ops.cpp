@@ -77,6 +77,7 @@ class OpCall {
       for (const Symbol name : slot.names) {
         if (!slot.attribute) input.value = input.value.or_else(arguments_.keywords.get(name));
       }
+      torch_.captures.used(input.value);
       if (!input.value.missing()) find_tensors(slot, input);
       if (first_ == nullptr && !input.tensors.empty()) first_ = input.tensors.front();
       if (!input.value.missing()) key_ = mix(key_, torch_.in.key_of(input.value));
@@ -278,16 +279,27 @@ class OpCall {
            facts_->rank == OpCase::Rank::Same;
   }
 
+  /// Nothing for an op that takes no tensor.
+  [[nodiscard]] std::optional<Device> operand_device() const {
+    if (first_ == nullptr)
+      return !op_.slots.empty() && op_.slots[0].always_tensor ? std::optional(Device::Shared) : std::nullopt;
+    Device device = Device::Host;
+    for (const Input& input : inputs_) {
+      const auto* unknown = input.value.settled().as<Unknown>();
+      if (unknown != nullptr && Torch::history_of(*unknown) != nullptr) device = Device::Either;
+      for (const Tensor* tensor : input.tensors) {
+        if (tensor->device == Device::Shared) return Device::Shared;
+        if (tensor->device == Device::Either) device = Device::Either;
+      }
+    }
+    return device;
+  }
+
   Tensor* make_fresh(const OpCase::Output& output) {
     Tensor* result = books_.fresh(key_);
     result->dtype = result_dtype(output);
     result->has_unit_dimension = arguments_.keywords.get("keepdim"_sym).flag() == true;
-    const Value device = arguments_.keywords.get("device"_sym);
-    const auto on_host = [](const Input& input) {
-      return input.tensors.empty() || input.tensors.front()->device == Device::Host;
-    };
-    if (device.missing() ? std::ranges::all_of(inputs_, on_host) : device.text() == "cpu")
-      result->device = Device::Host;
+    result->device = torch_.device_asked(arguments_, operand_device());
     const auto has_same_shape = [&](const Input& input) {
       const Sequence* shape = input.tensors.empty() ? first_->shape : input.tensors.front()->shape;
       return shape == first_->shape || (shape != nullptr && shape->items == first_->shape->items);
@@ -370,6 +382,7 @@ Value Torch::apply(Symbol qualified, std::initializer_list<Value> positional) {
 
 Gradient Torch::link(GraphNode& node, Value input) {
   input = input.settled();
+  captures.used(input);
   const auto* unknown = input.as<Unknown>();
   Tensor* tensor = unknown != nullptr ? history_of(*unknown) : input.as<Tensor>();
   return tensor == nullptr ? Gradient{} : books.link(node, *tensor, [this] { return in.here(); });
@@ -393,6 +406,7 @@ Tensor* Torch::derive(std::span<const Value> inputs) {
 void Torch::overwrite(Write write, Value source) {
   in.note_progress();
   GraphNode* node = books.new_node();
+  for (const Value operand : {source, Value(write.target)}) captures.used(operand);
   if (write.tracked) write.source = link(*node, source);
   const bool recorded =
       write.tracked && (link(*node, write.target).needed() || write.source.needed()) && !write.target->is_integral();

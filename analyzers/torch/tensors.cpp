@@ -67,42 +67,20 @@ DType dtype_named(std::string_view name) {
              : DType::Unknown;
 }
 
-/// The tensor whose `.dtype`, `.device` or `.shape` this is.
-const Tensor* described(Value value, Symbol property) {
-  const auto* unknown = value.as<Unknown>();
-  return unknown != nullptr && unknown->name == property && !unknown->sources.empty()
-             ? unknown->sources.front().as<Tensor>()
-             : nullptr;
-}
-
-bool names_dtype(Value value) {
-  const auto* unknown = value.as<Unknown>();
-  return dtype_of(value) != DType::Unknown ||
-         (unknown != nullptr && lower_case(spelling(unknown->name)).ends_with("dtype"));
-}
-
 /// Returns the tensor itself where it surely has that dtype and device already.
-Value convert(Torch& torch, Tensor& tensor, std::optional<DType> dtype, bool moves) {
-  if (!moves && (!dtype || (*dtype == tensor.dtype && tensor.dtype != DType::Unknown))) return &tensor;
+Value convert(Torch& torch, Tensor& tensor, std::optional<DType> dtype, Device device, bool copies) {
+  if (!copies && (!dtype || (*dtype == tensor.dtype && tensor.dtype != DType::Unknown))) return &tensor;
   const std::array<Value, 1> inputs{&tensor};
   const bool integral = dtype == DType::Integer || dtype == DType::Bool;
   Tensor* result = integral ? torch.books.fresh(0) : torch.derive(inputs);
   result->key = tensor.key;
   result->dtype = dtype.value_or(tensor.dtype);
-  result->device = moves ? Device::Shared : tensor.device;
+  result->device = device;
   result->layout = tensor.layout == Layout::Strided ? Layout::Contiguous : tensor.layout;
   result->rank = tensor.rank;
   result->shape = tensor.shape;
   result->cast_from = tensor.cast_from != nullptr ? tensor.cast_from : &tensor;
   return result;
-}
-
-bool is_cpu(Value device) {
-  const auto* made = device.as<Unknown>();
-  if (made != nullptr && made->name == "device"_sym && !made->sources.empty() && made->sources.front().text())
-    device = made->sources.front();
-  const Tensor* owner = described(device, "device"_sym);
-  return device.text() == "cpu" || (owner != nullptr && owner->device == Device::Host);
 }
 
 Value to(Interpreter& in, Arguments& arguments) {
@@ -115,8 +93,11 @@ Value to(Interpreter& in, Arguments& arguments) {
   Value device = arguments.keywords.get("device"_sym);
   std::optional<DType> wanted;
   for (const Value given : {arguments[1], arguments[2]}) {
-    if (const Tensor* like = name == "type_as" ? torch.as_tensor(given) : given.as<Tensor>()) wanted = like->dtype;
-    else if (names_dtype(given) || (name == "type" && !given.missing())) dtype = given;
+    const Tensor* like = name == "type_as" ? torch.as_tensor(given) : given.as<Tensor>();
+    if (like != nullptr) wanted = like->dtype;
+    if (like != nullptr && torch.captures.recording()) device = given;
+    if (like != nullptr) continue;
+    if (names_dtype(given) || (name == "type" && !given.missing())) dtype = given;
     else if (given.number() && !given.integer()) wanted = DType::Double;
     else if (!given.flag()) device = device.or_else(given);
   }
@@ -127,13 +108,22 @@ Value to(Interpreter& in, Arguments& arguments) {
       of_unknown->sources.empty() && of_unknown->usual.missing() && tensor->requires_grad())
     wanted = DType::Float;
   if (dtype_named(name) != DType::Unknown) wanted = dtype_named(name);
-  const bool to_host = name == "cpu" || is_cpu(device);
-  const bool elsewhere = name == "cuda" || (!device.missing() && !device.usually().is_none());
-  const bool moves = tensor->device == Device::Host ? elsewhere && !to_host : to_host && !torch.assumptions.all_on_host;
-  const Value result =
-      convert(torch, *tensor, wanted, moves || Interpreter::usual_truth(arguments.keywords.get("copy"_sym), false));
-  if (to_host) result.as<Tensor>()->device = Device::Host;
+  const Device asked =
+      name == "cpu" ? Device::Host : (name == "cuda" ? Device::Shared : device_of(device).value_or(tensor->device));
+  const bool moves =
+      tensor->on_host() != (asked == Device::Host || asked == Device::Pinned) && !torch.assumptions.all_on_host;
+  const Value result = convert(torch, *tensor, wanted, moves || !tensor->on_host() ? asked : tensor->device,
+                               moves || Interpreter::usual_truth(arguments.keywords.get("copy"_sym), false));
+  if (tensor->device == Device::Either && !torch.captures.recording()) result.as<Tensor>()->device = asked;
   return result;
+}
+
+/// The rank of a number, or of lists of numbers, else -1.
+int depth_of(Value data) {
+  int depth = 0;
+  for (; depth < 8 && data.is<Sequence>() && !data.as<Sequence>()->items.empty(); ++depth)
+    data = data.as<Sequence>()->items.front();
+  return data.usually().number() ? depth : -1;
 }
 
 /// `torch.tensor` and its kin: a new leaf, whatever it is made from.
@@ -142,7 +132,8 @@ Value construct(Interpreter& in, Arguments& arguments) {
   const std::string_view name = last_name(arguments.callee);
   const Value given = arguments.keywords.get("dtype"_sym);
   if (auto* source = arguments[0].as<Tensor>(); source != nullptr && name == "as_tensor")
-    return convert(torch, *source, given.missing() ? std::nullopt : std::optional(dtype_of(given)), false);
+    return convert(torch, *source, given.missing() ? std::nullopt : std::optional(dtype_of(given)), source->device,
+                   false);
   Tensor* result = torch.books.fresh(in.fresh_key());
   Value sample = arguments[0];
   for (int depth = 0; depth < 8 && sample.is<Sequence>() && !sample.as<Sequence>()->items.empty(); ++depth)
@@ -150,10 +141,18 @@ Value construct(Interpreter& in, Arguments& arguments) {
   if (!given.missing()) result->dtype = dtype_of(given);
   else if (dtype_named(name) != DType::Unknown) result->dtype = dtype_named(name);
   else if (const auto* like = sample.as<Tensor>()) result->dtype = like->dtype;
-  else if (sample.number() && !sample.integer()) result->dtype = DType::Float;
-  if (arguments.keywords.get("device"_sym).missing() && !name.starts_with("new") &&
-      spelling(arguments.callee).find("cuda") == std::string_view::npos)
-    result->device = Device::Host;
+  else if (sample.number())
+    result->dtype = sample.flag() ? DType::Bool : (sample.integer() ? DType::Integer : DType::Float);
+  std::optional<Device> device;
+  if (const auto* like = arguments[0].as<Tensor>()) device = like->device;
+  if (name == "from_numpy") device = Device::Host;
+  if (spelling(arguments.callee).starts_with("torch.cuda.")) device = Device::Shared;
+  // What is not known may be a tensor, which keeps its device.
+  if (const auto* data = arguments[0].as<Unknown>();
+      !device && data != nullptr && data->origin != Origin::Plain && name.starts_with("as"))
+    device = Device::Either;
+  result->device = torch.device_asked(arguments, device);
+  if (is_one_of(name, "tensor as_tensor")) result->rank = depth_of(arguments[0]);
   torch.set_requires_grad(*result, arguments.keywords.get("requires_grad"_sym).or_else(false));
   return result;
 }
@@ -202,10 +201,13 @@ Value write_unmeasured(Interpreter& in, Arguments& arguments) {
   return arguments[0];
 }
 
+Value not_modelled(Interpreter& /*in*/, Arguments& /*arguments*/) { return {}; }
+
 Value describe(Interpreter& in, Tensor& tensor, Symbol name) {
   Unknown property{.key = mix(tensor.key, name), .name = name, .sources = {&tensor}};
   if (name == "dtype"_sym && tensor.dtype != DType::Unknown) property.key = mix(static_cast<Key>(tensor.dtype), name);
   if (name == "dtype"_sym && tensor.dtype == DType::Float) property.usual = in.external("torch.float32"_sym);
+  if (name == "is_cuda"_sym && tensor.on_host() && in.watcher != nullptr) return false;
   if (name == "device"_sym || name == "is_cuda"_sym) property.key = mix(0, name);
   if (name == "ndim"_sym && tensor.rank >= 0) property.usual = std::int64_t{tensor.rank};
   return in.adopt(std::move(property));
@@ -218,6 +220,19 @@ Symbol method_path(Symbol name) {
   const auto [entry, fresh] = paths.try_emplace(name);
   if (fresh) entry->second = intern("Tensor." + std::string(spelling(name)));
   return entry->second;
+}
+
+const Tensor* described(Value value, Symbol property) {
+  const auto* unknown = value.as<Unknown>();
+  return unknown != nullptr && unknown->name == property && !unknown->sources.empty()
+             ? unknown->sources.front().as<Tensor>()
+             : nullptr;
+}
+
+bool names_dtype(Value value) {
+  const auto* unknown = value.as<Unknown>();
+  return dtype_of(value) != DType::Unknown ||
+         (unknown != nullptr && lower_case(spelling(unknown->name)).ends_with("dtype"));
 }
 
 DType dtype_of(Value value) {
@@ -240,23 +255,20 @@ const NativeTable& tensor_natives() {
       {"Tensor.requires_grad_", require_grad},
       {"Tensor.detach_ torch.detach_", detach_in_place},
       // Whether this gives a view depends on the values of its indices.
-      {"Tensor.index", [](Interpreter& /*in*/, Arguments& /*arguments*/) { return Value{}; }},
+      {"Tensor.index", not_modelled},
       {"Tensor.is_contiguous", is_contiguous},
       {"Tensor.share_memory_ Tensor.retain_grad Tensor.record_stream",
        [](Interpreter& /*in*/, Arguments& arguments) { return arguments[0]; }},
       {"Tensor.size Tensor.dim",
        [](Interpreter& in, Arguments& arguments) {
-         const Value property =
-             in.attribute(arguments[0], arguments.callee == "Tensor.dim"_sym ? "ndim"_sym : "shape"_sym);
+         Tensor* tensor = Torch::of(in).as_tensor(arguments[0]);
+         if (tensor == nullptr) return Value{};
+         const Value property = describe(in, *tensor, arguments.callee == "Tensor.dim"_sym ? "ndim"_sym : "shape"_sym);
          return arguments.get(1, "dim"_sym).missing() ? property : in.item(property, arguments.get(1, "dim"_sym));
        }},
       {"torch.is_tensor",
        [](Interpreter& in, Arguments& arguments) {
          return in.library().is_instance(arguments[0], in.external("torch.Tensor"_sym));
-       }},
-      {"torch.device",
-       [](Interpreter& in, Arguments& arguments) {
-         return in.adopt({.key = mix(0, "device"_sym), .name = "device"_sym, .sources = arguments.positional});
        }},
   };
   return table;
@@ -264,11 +276,17 @@ const NativeTable& tensor_natives() {
 
 Value Torch::method(Tensor& tensor, Symbol name) {
   const Symbol path = method_path(name);
-  Value callable =
-      tensor_natives().find(path).or_else(shape_natives().find(path)).or_else(autograd_natives().find(path));
+  tensor.presumed = false;
+  Value callable = in.frame().file->language == Language::Cpp
+                       ? in.class_member(model_class("libtorch", "_Tensor"_sym), name)
+                       : Value{};
+  for (const auto table : {tensor_natives, shape_natives, autograd_natives, device_natives}) {
+    if (callable.missing()) callable = table().find(path);
+  }
   if (callable.missing() && find_op(path) != nullptr) callable = op_native(path);
   if (callable.missing() && is_one_of(spelling(name), "apply_ map_ map2_ float_power_"))
     callable = make_native(path, write_unmeasured);
+  if (callable.missing() && capture_row_of(path) != nullptr) callable = make_native(path, not_modelled);
   if (callable.missing()) callable = in.class_member(model_class("torch_nn", "_TensorMethods"_sym), name);
   return callable.missing() ? callable : bind(callable, &tensor);
 }
@@ -286,6 +304,8 @@ Value Torch::attribute(Value object, Symbol name) {
     return property ? in.unknown(Origin::Plain, mix(name == "device"_sym ? 0 : unknown->key, name), name) : Value{};
   }
   Tensor& tensor = *object.as<Tensor>();
+  if (in.frame().file->language == Language::Cpp) return method(tensor, name);
+  tensor.presumed = false;
   if (property) return describe(in, tensor, name);
   if (const Value own = tensor.attributes.get(name); !own.missing()) return own;
   if (name == "data"_sym) return books.data(tensor);
@@ -354,6 +374,7 @@ bool Torch::set_attribute(Value object, Symbol name, Value value) {
                               .versioned = false},
                              nullptr, in.here()));
     if (same_values && source.storage != tensor->storage) return true;
+    if (in.watcher != nullptr) in.watcher->store({tensor}, tensor, value);
     tensor->storage = source.storage;
     tensor->expanded = source.expanded;
     if (tensor->parameter) tensor->storage->parameter = tensor;
@@ -377,9 +398,14 @@ Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
   left = left.settled();
   right = right.settled();
   const OperatorPaths& paths = paths_of(op);
-  if (left.is<Tensor>()) return apply(in_place ? paths.in_place : paths.plain, {left, right});
   if (auto* unknown = left.as<Unknown>()) unknown->consumed = true;
-  return right.is<Tensor>() ? apply(paths.reflected, {right, left}) : Value{};
+  if (!left.is<Tensor>() && !right.is<Tensor>()) return {};
+  const auto is_sure = [](Value operand) { return operand.is<Tensor>() && !operand.as<Tensor>()->presumed; };
+  const bool presumed = !is_sure(left) && !is_sure(right);
+  const Value result = left.is<Tensor>() ? apply(in_place ? paths.in_place : paths.plain, {left, right})
+                                         : apply(paths.reflected, {right, left});
+  if (auto* tensor = result.as<Tensor>()) tensor->presumed = presumed;
+  return result;
 }
 
 Value Torch::deep_copy(Tensor& tensor) {

@@ -16,6 +16,9 @@ constexpr auto kModels = std::to_array<ModelPrefix>({
     {"torch.distributed.nn.", ""},
     {"torch.distributed._", ""},
     {"torch.distributed.", "torch_distributed"},
+    {"torch.cuda.amp.", "torch_autograd"},
+    {"torch.cuda.", "torch_cuda"},
+    {"torch.compile", "torch_cuda"},
     {"torch.", "torch_autograd"},
     {"accelerate.", "ecosystem"},
     {"einops.", "ecosystem"},
@@ -24,7 +27,8 @@ constexpr auto kModels = std::to_array<ModelPrefix>({
 });
 
 Value find_native(Symbol path) {
-  for (const auto table : {tensor_natives, shape_natives, autograd_natives, module_natives, function_natives}) {
+  for (const auto table : {tensor_natives, shape_natives, autograd_natives, module_natives, function_natives,
+                           device_natives, capture_natives}) {
     if (const Value native = table().find(path, spelling(path).starts_with("intrinsics.")); !native.missing())
       return native;
   }
@@ -65,6 +69,8 @@ void collect_tensors(Torch& torch, Value value, int depth, Vector<Tensor*>& foun
 
 Torch::Torch(Interpreter& interpreter, Events& events) : in(interpreter), events(events), books(events) {
   interpreter.attach(*this);
+  const Path& path = interpreter.path();
+  if (!path.experience.changing.empty() || path.home.language == Language::Cpp) interpreter.watcher = &captures;
 }
 
 Value Torch::resolve(Symbol path) {
@@ -121,6 +127,7 @@ bool Torch::is_module(Value value) {
 }
 
 void Torch::complete(Class& type) {
+  if (type.members->file->language == Language::Cpp) return;
   const auto defines = [&](Symbol name) { return type.members->scope->find(name) != nullptr; };
   if (type.derives_from(&function_class())) return;
   Class* base = nullptr;

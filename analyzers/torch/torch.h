@@ -3,6 +3,7 @@
 #include "analyzers/autograd/books.h"
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/torch/capture/captures.h"
 #include "analyzers/torch/op_table.h"
 
 namespace torchvet {
@@ -11,8 +12,9 @@ namespace torchvet {
 struct Assumptions {
   bool model_inputs = false;  ///< They are given to a `forward`, so they are tensors wherever they are used like them.
   bool need_grad = true;
-  bool all_on_host = false;  ///< The program never names a device.
-  Value first_input;         ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
+  bool all_on_host = false;    ///< The program never names a device.
+  bool whole_program = false;  ///< Nothing that the run does not see has changed the default device.
+  Value first_input;           ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
 };
 
 /// How a Module was called with one of its positional arguments.
@@ -32,6 +34,7 @@ class Torch final : public Library {
 
   // torch.cpp
   Value resolve(Symbol path) override;
+  Value resolve_cpp(Symbol name) override;
   Symbol conventional_path(Symbol name) override;
   void complete(Class& type) override;
   Value is_instance(Value value, Value type) override;
@@ -76,6 +79,12 @@ class Torch final : public Library {
   void set_requires_grad(Tensor& tensor, Value flag);
   Tensor* make_parameter(Tensor* source, bool requires_grad);
 
+  // devices.cpp
+  /// Where a new tensor is, given the `device` and `pin_memory` of the call, and where it would be without them.
+  [[nodiscard]] Device device_asked(const Arguments& arguments, std::optional<Device> otherwise) const;
+  /// Where a value that has proved to be a tensor is.
+  static Device device_assumed(const Unknown& unknown, int depth = 0);
+
   // indexing.cpp
   Value item(Value object, Value index) override;
   bool set_item(Value object, Value index, Value value) override;
@@ -99,7 +108,10 @@ class Torch final : public Library {
   Interpreter& in;
   Events& events;
   Books books;
+  Captures captures{*this};
   Assumptions assumptions;
+  std::optional<Device> default_device;
+  Vector<Value> compiled_modules;
   bool autocast = false;
   bool kept_history = false;  ///< A Module has stored a tensor that is part of a graph.
   std::vector<ModuleUse> module_uses;
@@ -131,12 +143,21 @@ const NativeTable& shape_natives();
 const NativeTable& autograd_natives();
 const NativeTable& module_natives();
 const NativeTable& function_natives();
+const NativeTable& device_natives();
+const NativeTable& capture_natives();
 
 /// The measured op of that name, as a callable.
 Value op_native(Symbol qualified);
 /// `Tensor.` and the name.
 Symbol method_path(Symbol name);
 DType dtype_of(Value value);
+bool names_dtype(Value value);
+/// The tensor whose `.dtype`, `.device` or `.shape` this is, or null.
+const Tensor* described(Value value, Symbol property);
+/// The device that a value names, if it is not None.
+std::optional<Device> device_of(Value value);
+/// Whether it is a name such as `lengths_cpu`.
+bool is_host_name(Symbol name);
 /// Sizes given as `f(2, 3)` or `f((2, 3))`, from argument `first` on. Null if their number is not known.
 const Sequence* sizes_in(const Arguments& arguments, std::size_t first);
 /// A launcher, if `function` is a Triton kernel.

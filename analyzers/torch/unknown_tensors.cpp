@@ -12,6 +12,8 @@ constexpr std::string_view kTensorOnly =
     "narrow "
     "clamp clamp_min clamp_max index_select gather new_zeros new_ones new_empty new_full new_tensor repeat_interleave "
     "unflatten long bmm mm matmul topk";
+/// In a capture, whatever has these is taken for a tensor.
+constexpr std::string_view kReadInCapture = "item tolist cpu nonzero masked_select unique";
 /// Methods of a Module that return it.
 constexpr std::string_view kReturnsModule = "to cuda eval train share_memory";
 
@@ -105,7 +107,11 @@ Value Torch::make_tensor_of(Unknown& unknown) {
   const Unknown& whole = unknown.whole();
   Tensor* tensor = whole.origin == Origin::Argument ? assume_argument(unknown, whole) : books.fresh(unknown.key);
   tensor->storage->unknown = &unknown;
+  tensor->storage->output_of = nullptr;
+  tensor->device = device_assumed(unknown);
+  tensor->presumed = unknown.origin != Origin::Argument || unknown.sources.empty();
   if (const Tensor* history = history_of(unknown)) {
+    tensor->storage->output_of = history->storage->output_of;
     tensor->node = history->node;
     tensor->gradient.assumed = history->node != nullptr ? unknown.key : 0;
     tensor->dtype = DType::Float;
@@ -115,6 +121,13 @@ Value Torch::make_tensor_of(Unknown& unknown) {
 
 Value Torch::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& arguments) {
   const std::string_view text = spelling(name);
+  if (is_one_of(text, "capture_begin capture_end replay") && (text != "replay" || !captures.all().empty()))
+    return in.call(in.external(intern("intrinsics." + std::string(text))), {&receiver});
+  if (captures.recording()) {
+    captures.obstacles.calling_method(receiver, name);
+    if (Tensor* tensor = is_one_of(text, kReadInCapture) ? as_tensor(&receiver) : nullptr)
+      return in.call(method(*tensor, name), arguments);
+  }
   if (is_one_of(text, "backward manual_backward")) {
     // Frameworks take the loss as an argument.
     const bool given_loss = arguments[0].is<Tensor>() && history_of(receiver) == nullptr;
@@ -150,6 +163,7 @@ Value Torch::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& a
 }
 
 Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
+  captures.calling_unknown(result, arguments);
   Unknown* callee = result.parent;
   Unknown* receiver = callee != nullptr && callee->origin == Origin::Attribute ? callee->parent : nullptr;
   if (receiver != nullptr && receiver->became.is<Tensor>())
@@ -162,6 +176,7 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
   // As in `model(**inputs)`.
   bool given_tensors = arguments.open && callee != nullptr && callee->origin == Origin::Argument;
   bool needs_grad = false;
+  bool given_host_tensors = false;
   const auto take = [&](Value source) {
     const auto* unknown = source.settled().as<Unknown>();
     const bool input = unknown != nullptr && assumptions.model_inputs && unknown->origin == Origin::Argument &&
@@ -172,6 +187,7 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
     if (source.is<Instance>()) return;
     for (Tensor* tensor : tensors_in(source)) {
       given_tensors = true;
+      given_host_tensors |= tensor->device != Device::Shared;
       needs_grad |= link(*node, tensor).needed();
     }
   };
@@ -186,6 +202,7 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
     needs_grad |= parameter == nullptr || link(*node, parameter).needed();
   }
   result.history = books.fresh(result.key);
+  if (given_host_tensors) result.history->device = Device::Either;
   if (needs_grad && books.grad_mode) {
     result.history->node = node;
     result.history->gradient.assumed = result.key;

@@ -91,7 +91,7 @@ ExitCode run_check(CheckOptions options) {
   if (options.trace) return run_trace(std::move(options));
   take_standard_input(options);
   Workspace workspace(std::move(options.request));
-  if (workspace.file_count() == 0) std::cerr << "warning: no Python files were found, or all are excluded\n";
+  if (workspace.file_count() == 0) std::cerr << "warning: no Python or C++ files were found, or all are excluded\n";
   const std::vector<Finding> findings = workspace.check();
   const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::Error, &Finding::severity));
 

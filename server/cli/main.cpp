@@ -43,7 +43,7 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options, Selectors& select) {
 }
 
 ExitCode run(int argc, char** argv) {
-  CLI::App app("Finds autograd bugs in PyTorch code, and names the line that causes them.", "torchvet");
+  CLI::App app("Finds autograd and CUDA graph bugs in PyTorch code, and names the line that causes them.", "torchvet");
   app.set_version_flag("-V,--version", "torchvet " TORCHVET_VERSION, "Print the version and exit");
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(40);

@@ -5,7 +5,7 @@
 #include <deque>
 #include <set>
 
-#include "grammar/text.h"
+#include "grammar/parse.h"
 #include "server/workspace/disk.h"
 #include "server/workspace/usage_error.h"
 
@@ -41,7 +41,8 @@ void add_folder(const fs::path& top, SettingsFinder& finder, std::size_t limit, 
       // Links to folders are not followed, so there are no loops.
       if (entry.is_directory(error)) {
         if (!entry.is_symlink(error) && !is_skipped(entry.path())) folders.push_back(entry.path());
-      } else if (entry.path().extension() == ".py" && !entry.is_other(error)) {
+      } else if ((entry.path().extension() == ".py" || language_of(entry.path().native()) == Language::Cpp) &&
+                 !entry.is_other(error)) {
         found.insert(entry.path());
       }
     }

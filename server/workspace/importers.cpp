@@ -17,7 +17,7 @@ constexpr std::size_t kMostScripts = 8;
 
 bool imports_any(std::string_view text, const std::set<std::string, std::less<>>& modules) {
   for (const std::string_view line : split(text, '\n')) {
-    if (line.find("import ") == std::string_view::npos) continue;
+    if (!mentions(line, {"import ", "#include"})) continue;
     std::string words(line);
     std::ranges::replace_if(words, [](char c) { return !is_word_byte(c); }, ' ');
     if (std::ranges::any_of(split(words, ' '), [&](std::string_view word) { return modules.contains(word); }))
@@ -42,7 +42,9 @@ std::vector<std::string> find_training_scripts(const std::vector<std::string>& f
     for (const std::string& path : list_nearest(project, settings, kMostEntriesListed)) {
       std::string text;
       if (std::ranges::find(files, path) != files.end() || !is_file(path) || read_bytes(path, text)) continue;
-      if (text.find("backward(") == std::string::npos || scripts.size() >= kMostScripts) continue;
+      const bool drives = mentions(text, {"backward(", "cuda.graph(", "capture_begin", "make_graphed_callables",
+                                          "reduce-overhead", "max-autotune"});
+      if (!drives || scripts.size() >= kMostScripts) continue;
       // A script outside any package may take a model from its package's `__init__.py`.
       if (imports_any(text, modules) ||
           (!is_file(fs::path(path).parent_path() / "__init__.py") && imports_any(text, packages)))

@@ -44,7 +44,10 @@ bool is_suppressed(const Finding& finding) {
   const std::size_t line_end = std::min(file.text.size(), file.text.find_first_of("\r\n", range.end));
   return std::ranges::any_of(file.outline().tree.directives, [&](Range comment) {
     const bool on_its_line = comment.begin >= range.begin && comment.begin <= line_end;
-    return std::ranges::any_of(split(comment.in(file.text), '#'),
+    std::string_view text = comment.in(file.text);
+    if (text.ends_with("*/")) text.remove_suffix(2);
+    if (text.starts_with("/*")) text.remove_prefix(2);
+    return std::ranges::any_of(split(text, file.language == Language::Cpp ? '/' : '#'),
                                [&](std::string_view part) { return suppresses(part, finding.code, on_its_line); });
   });
 }

@@ -29,6 +29,8 @@ Decoded Workspace::read(const std::string& path) const {
   std::string bytes;
   if (const auto buffer = request_.buffers.find(path); buffer != request_.buffers.end()) bytes = buffer->second;
   else if (const std::error_code error = read_bytes(path, bytes)) return failure("cannot be read: " + error.message());
+  if (language_of(path) == Language::Cpp && bytes.size() <= parse_limits::kFileBytes)
+    return decode_cpp(std::move(bytes));
   if (bytes.size() > parse_limits::kFileBytes) return failure("the file is larger than the limit of 8 MiB");
   if (path.ends_with(".ipynb")) return failure("notebooks are not supported");
   return decode_python(std::move(bytes));

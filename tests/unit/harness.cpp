@@ -18,7 +18,9 @@ class MemoryFiles final : public Files {
     }
   }
 
-  [[nodiscard]] Decoded read(const std::string& path) const override { return decode_python(texts_.at(path)); }
+  [[nodiscard]] Decoded read(const std::string& path) const override {
+    return language_of(path) == Language::Cpp ? decode_cpp(texts_.at(path)) : decode_python(texts_.at(path));
+  }
   [[nodiscard]] bool is_file(const std::string& path) const override { return texts_.contains(path); }
   [[nodiscard]] bool is_folder(const std::string& path) const override {
     return std::ranges::any_of(paths, [&](const std::string& file) { return file.starts_with(path + "/"); });
@@ -56,7 +58,7 @@ std::string findings_in(const Sources& sources) {
 }
 
 void check(const Sources& sources) {
-  constexpr std::string_view kMarker = "# expect: ";
+  constexpr std::string_view kMarker = " expect: ";
   std::string expected;
   for (const auto& [path, text] : sources) {
     const LineIndex lines(text);

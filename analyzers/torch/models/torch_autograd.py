@@ -124,21 +124,23 @@ InplaceFunction = Function
 
 
 class GradScaler:
-    def __init__(self, *args: Any, **options: Any) -> None:
-        pass
+    def __init__(self, *args: Any, enabled: Any = True, **options: Any) -> None:
+        self.enabled = enabled
 
     def scale(self, outputs: Any) -> Any:
         return outputs * 2.0
 
     def step(self, optimizer: Any, *args: Any) -> Any:
+        if torch.cuda.is_current_stream_capturing() and self.enabled is True and optimizer.fused is None:
+            intrinsics.meet_obstacle("scaler-step", "GradScaler.step")
         return optimizer.step(*args)
 
 
-def compile(model: Any = None, *args: Any, **options: Any) -> Any:
-    return compile if model is None else model
+def script(model: Any = None, *args: Any, **options: Any) -> Any:
+    return script if model is None else model
 
 
-script = trace = compile
+trace = script
 
 
 def annotate(annotation: Any, value: Any) -> Any:

@@ -175,7 +175,10 @@ class Module:
     def to(self, *args: Any, **kwargs: Any) -> Any:
         return self
 
-    cuda = cpu = float = double = half = bfloat16 = type = share_memory = to_empty = compile = to
+    cuda = cpu = float = double = half = bfloat16 = type = share_memory = to_empty = to
+
+    def compile(self, **options: Any) -> None:
+        self.forward = torch.compile(self.forward, **options)  # type: ignore[method-assign]
 
 
 class ModuleList(Module):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import intrinsics
+import torch
 
 
 class Optimizer:
@@ -28,13 +29,19 @@ class Optimizer:
 
 
 class SGD(Optimizer):
-    def __init__(self, params: Any, *args: Any, fused: Any = None, **defaults: Any) -> None:
-        super().__init__(params, defaults)
+    _must_be_capturable = False
+
+    def __init__(self, params: Any, lr: Any = 0.001, *args: Any, fused: Any = None, **defaults: Any) -> None:
+        super().__init__(params, {"lr": lr, "capturable": False, **defaults})
         self.fused = fused
 
     def step(self, closure: Any = None) -> Any:
         loss = None if closure is None else closure()
         for group in self.param_groups:
+            if torch.cuda.is_current_stream_capturing():
+                intrinsics.use(group["lr"])
+                if self._must_be_capturable and group["capturable"] is False:
+                    intrinsics.meet_obstacle("optimizer-step", "step")
             for parameter in group["params"]:
                 if intrinsics.has_grad(parameter):
                     # A fused step bumps no version on a CPU.
@@ -42,11 +49,30 @@ class SGD(Optimizer):
         return loss
 
 
-Adam = AdamW = Adamax = Adadelta = Adafactor = Adagrad = ASGD = Muon = NAdam = RAdam = RMSprop = Rprop = SGD
-SparseAdam = SGD
+class Adam(SGD):
+    _must_be_capturable = True
+
+
+AdamW = Adamax = Adadelta = Adafactor = ASGD = NAdam = RAdam = RMSprop = Rprop = Adam
+Adagrad = Muon = SparseAdam = SGD
 
 
 class LBFGS(SGD):
     def step(self, closure: Any = None) -> Any:
         super().step(closure)
         return super().step(closure)
+
+
+class StepLR:
+    def __init__(self, optimizer: Any, *args: Any, **options: Any) -> None:
+        self.optimizer = optimizer
+
+    def step(self, *args: Any) -> None:
+        for group in self.optimizer.param_groups if isinstance(self.optimizer, Optimizer) else ():
+            # A rate that is a tensor is filled in place.
+            if not isinstance(group.get("lr"), torch.Tensor):
+                group["lr"] = intrinsics.new_number()
+
+
+CosineAnnealingLR = CosineAnnealingWarmRestarts = CyclicLR = ExponentialLR = LambdaLR = LinearLR = StepLR
+MultiplicativeLR = MultiStepLR = OneCycleLR = PolynomialLR = ReduceLROnPlateau = SequentialLR = StepLR

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "analyzers/autograd/tensor.h"
+
+namespace torchvet {
+
+/// One recording of a CUDA graph.
+struct Capture {
+  enum class Kind : std::uint8_t {
+    Recorded,  ///< By the code.
+    Marked,    ///< The call of a function that is marked `capturable`.
+    Compiled,  ///< By `torch.compile`, which works around whatever it cannot capture.
+  };
+
+  Kind kind = Kind::Recorded;
+  const Site* site = nullptr;
+  Value graph;
+  Time began = 0;
+  Time ended = 0;
+  Vector<const Storage*> inputs;  ///< What it uses that is older than it.
+  Vector<const Frame*> frames;    ///< Those that were running when it began.
+  std::size_t replays = 0;
+  const Site* last_replay = nullptr;
+  Time replayed = 0;
+
+  [[nodiscard]] bool reads(const Storage* storage) const { return std::ranges::count(inputs, storage) > 0; }
+};
+
+/// Says that the code took a graph's output as the result of one replay.
+struct Kept {
+  const Capture* capture = nullptr;
+  std::size_t replay = 0;
+  const Site* site = nullptr;
+};
+
+/// Something that a capture does not allow.
+struct Obstacle {
+  enum class Kind : std::uint8_t { DynamicShape, Sync, OldReleases };
+
+  Kind kind = Kind::Sync;
+  std::string_view row;  ///< Of the capture table.
+  std::string_view why;
+  Symbol op = Symbol::Empty;
+  const Site* site = nullptr;
+  const Capture* capture = nullptr;
+
+  // For a mask: what it indexes, and what is written there. Any may be null.
+  const Tensor* mask = nullptr;
+  const Tensor* indexed = nullptr;
+  const Tensor* written = nullptr;
+};
+
+/// A Python value that a graph holds as a constant, though it changes.
+struct FrozenValue {
+  enum class Cause : std::uint8_t { Random, Counter, Changed };
+
+  Cause cause = Cause::Changed;
+  const Capture* capture = nullptr;
+  const Site* used_at = nullptr;
+  const Site* changed_at = nullptr;
+};
+
+}  // namespace torchvet

@@ -1,0 +1,77 @@
+// Names in C++, where members need no `this`, an assignment declares nothing, and namespaces are flattened.
+#include "analyzers/interpreter/interpreter.h"
+
+namespace torchvet {
+namespace {
+
+bool is_method(const Function& function) {
+  return function.parameters().size > 0 && function.parameters()[0].name() == "this"_sym;
+}
+
+/// The frame of the running function, or of one around it, that has this variable.
+Frame* holder_of(Frame* frame, Symbol name) {
+  while (frame->enclosing != nullptr && frame->locals.find(name) == nullptr) frame = frame->enclosing;
+  return frame->enclosing != nullptr && frame->owner == nullptr ? frame : nullptr;
+}
+
+Value this_of(Frame* frame) {
+  const Frame* holder = holder_of(frame, "this"_sym);
+  return holder != nullptr ? holder->locals.get("this"_sym) : Value{};
+}
+
+}  // namespace
+
+Value Interpreter::lookup_in_cpp(Symbol name) {
+  if (const Frame* holder = holder_of(frame_, name)) return holder->locals.get(name);
+  if (auto* self = this_of(frame_).as<Instance>(); self != nullptr && !spelling(name).starts_with("__")) {
+    if (const Value value = instance_attribute(*self, name); !value.missing()) return value;
+  }
+  Value value = lookup_qualified(module(*frame_->file), name);
+  if (value.missing()) value = library_->resolve_cpp(name);
+  if (const auto* function = value.as<Function>(); function != nullptr && is_method(*function))
+    return bind(value, this_of(frame_).or_else(None{}));
+  return value.missing() ? unknown(Unknown::Origin::Option, mix(0, name), intern(last_cpp_name(name))) : value;
+}
+
+Value Interpreter::lookup_qualified(Frame& globals, Symbol name) {
+  const std::string_view whole = spelling(name);
+  const Symbol last = intern(last_cpp_name(name));
+  if (is_one_of(cut(whole, ':').first, "std torch at c10")) return {};
+  if (last != name) {
+    const Symbol scope = intern(last_cpp_name(intern(whole.substr(0, whole.size() - spelling(last).size() - 2))));
+    if (const auto* type = member(globals, scope).as<Class>()) return class_member(*type, last);
+  }
+  return member(globals, last);
+}
+
+void Interpreter::assign_in_cpp(Symbol name, Value value) {
+  if (Frame* holder = holder_of(frame_, name)) return store_in(*holder, name, value);
+  const auto* self = this_of(frame_).as<Instance>();
+  Frame& globals = module(*frame_->file);
+  const bool is_global =
+      globals.scope->find(name) != nullptr && (self == nullptr || self->attributes.find(name) == nullptr);
+  if (self != nullptr && !is_global) set_attribute(this_of(frame_), name, value);
+  else store_in(globals, name, value);
+}
+
+/// `void Type::name() {}`, beside the class or in the file that is being checked.
+Value Interpreter::defined_outside(const Class& type, Symbol name) {
+  const Symbol qualified = intern(std::string(spelling(type.name)).append("::").append(spelling(name)));
+  for (const SourceFile* file : {type.members->file, &path_.home}) {
+    if (file->outline().globals().find(qualified) != nullptr) return member(module(*file), qualified);
+  }
+  return {};
+}
+
+/// Types are not known, so the number of arguments decides.
+Function& Interpreter::overload_for(Function& last, const Arguments& arguments) {
+  for (Function* candidate = &last; candidate != nullptr; candidate = candidate->overload) {
+    const auto parameters = candidate->parameters().children();
+    const auto required = std::ranges::count_if(parameters, [](const Node& one) { return !one[1].present(); });
+    if (arguments.size() >= static_cast<std::size_t>(required) && arguments.size() <= parameters.size())
+      return *candidate;
+  }
+  return last;
+}
+
+}  // namespace torchvet

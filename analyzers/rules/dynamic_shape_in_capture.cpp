@@ -1,0 +1,52 @@
+#include "analyzers/rules/capture_wording.h"
+#include "analyzers/rules/mask_rewrites.h"
+#include "analyzers/rules/registry.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+constexpr std::string_view kNoForm = "pad the result to a fixed size, or move this out of the capture";
+
+std::string advice(const Obstacle& obstacle, bool cpp) {
+  const std::string torch = cpp ? "torch::" : "torch.";
+  if (obstacle.row == "one-hot") return "pass `num_classes`";
+  if (obstacle.row == "repeat-interleave") return "pass `output_size`, or repeat by one integer";
+  if (obstacle.row == "bincount")
+    return "count into a tensor of fixed size, as in `counts.index_add_(0, x, " + torch + "ones_like(x))`";
+  if (obstacle.row == "nonzero" || obstacle.row == "where-condition")
+    return "pad the result to a fixed size, as `" + torch + "nonzero_static` does, or move this out of the capture";
+  if (obstacle.row.starts_with("mask"))
+    return "compute on the whole tensor and choose with `" + torch + "where(mask, a, b)`; or " + std::string(kNoForm);
+  return std::string(kNoForm);
+}
+
+void met_obstacle(const Obstacle& obstacle, Reports& reports) {
+  if (obstacle.kind != Obstacle::Kind::DynamicShape) return;
+  const Site& site = user_site(*obstacle.site);
+  const bool indexes = obstacle.row.starts_with("mask-");
+  const MaskRewrite rewrite = indexes ? rewrite_mask(obstacle, site) : MaskRewrite{site.node};
+  if (rewrite.place == nullptr) return;
+  reports.push_back({
+      .site = make(Site{site.file, rewrite.place, site.caller}),
+      .message = (indexes ? "indexing by a boolean mask" : quoted(obstacle.op)) +
+                 " gives a shape that depends on the data, which a CUDA graph cannot capture",
+      .label = std::string(obstacle.why),
+      .notes = capture_notes(*obstacle.capture, site),
+      .help = rewrite.code.empty()
+                  ? advice(obstacle, site.file->language == Language::Cpp)
+                  : "write `" + rewrite.code + "`" + (rewrite.caveat.empty() ? "" : "; " + rewrite.caveat),
+      .occasion = obstacle.capture->site,
+  });
+}
+
+}  // namespace
+
+const Rule kDynamicShapeInCapture{.code = "TV401",
+                                  .name = "dynamic-shape-in-capture",
+                                  .precedence = 8,
+                                  .blames_caller = true,
+                                  .covers_cpp = true,
+                                  .met_obstacle = met_obstacle};
+
+}  // namespace torchvet

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "analyzers/autograd/capture.h"
+
+namespace torchvet {
+
+/// The way out of one use of a boolean mask.
+struct MaskRewrite {
+  /// The whole use, which may hold several masked reads. Null where another obstacle of the same use says it all.
+  const Node* place = nullptr;
+  std::string code;  ///< What to write instead, in the language of the file. Empty if no form is known.
+  std::string caveat;
+};
+
+/// `site` is where the user's code met the obstacle.
+MaskRewrite rewrite_mask(const Obstacle& obstacle, const Site& site);
+
+}  // namespace torchvet

@@ -1,0 +1,205 @@
+#include "analyzers/torch/capture/captures.h"
+
+#include "analyzers/torch/libtorch.h"
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Kind = Capture::Kind;
+
+Captures& captures_of(Interpreter& in) { return Torch::of(in).captures; }
+
+Value has_gpu(Interpreter& in) { return in.plain(mix(0, "torch.cuda.is_available"_sym)); }
+
+bool is_random(std::string_view path) {
+  return (path.starts_with("random.") || path.starts_with("numpy.random.")) && !path.ends_with("seed");
+}
+
+Value begin_capture(Interpreter& in, Arguments& arguments) {
+  // A path that has guessed that there is no GPU has put its tensors on the host, and would not get this far.
+  if (in.truth(has_gpu(in), true)) captures_of(in).begin(Kind::Recorded, arguments[0]);
+  return None{};
+}
+
+Value call_compiled(Interpreter& in, Arguments& arguments) {
+  Arguments inputs = arguments.without_first().without_first();
+  return arguments[0].is<Instance>() ? captures_of(in).call_compiled(*arguments[0].as<Instance>(), arguments[1], inputs)
+                                     : Value{};
+}
+
+Value meet_obstacle(Interpreter& in, Arguments& arguments) {
+  if (captures_of(in).recording() && arguments[0].text() && arguments[1].text())
+    captures_of(in).obstacles.meet(*arguments[0].text(), intern(*arguments[1].text()));
+  return None{};
+}
+
+/// A native that does something and returns None.
+template <void (*Act)(Captures&, Arguments&)>
+Value command(Interpreter& in, Arguments& arguments) {
+  Act(captures_of(in), arguments);
+  return None{};
+}
+
+void end_capture(Captures& captures, Arguments& /*arguments*/) { captures.end(); }
+void replay_graph(Captures& captures, Arguments& arguments) { captures.replay(arguments[0]); }
+void mark_step(Captures& captures, Arguments& /*arguments*/) { captures.mark_step(); }
+void use_value(Captures& captures, Arguments& arguments) { captures.used(arguments[0]); }
+void set_validation(Captures& captures, Arguments& arguments) {
+  captures.obstacles.validates = Interpreter::usual_truth(arguments[0], false);
+}
+
+}  // namespace
+
+const NativeTable& capture_natives() {
+  static const NativeTable table{
+      {"intrinsics.capture_begin", begin_capture},
+      {"intrinsics.capture_end", command<end_capture>},
+      {"intrinsics.replay", command<replay_graph>},
+      {"intrinsics.call_compiled", call_compiled},
+      {"intrinsics.meet_obstacle", meet_obstacle},
+      {"intrinsics.use", command<use_value>},
+      {"intrinsics.new_number", [](Interpreter& in, Arguments& /*arguments*/) { return in.plain(in.fresh_key()); }},
+      {"torch.compiler.cudagraph_mark_step_begin", command<mark_step>},
+      {"torch.distributions.Distribution.set_default_validate_args "
+       "torch.distributions.distribution.Distribution.set_default_validate_args",
+       command<set_validation>},
+      {"torch.cuda.is_available", [](Interpreter& in, Arguments& /*arguments*/) { return has_gpu(in); }},
+      {"torch.cuda.is_current_stream_capturing torch.cuda.graphs.is_current_stream_capturing",
+       [](Interpreter& in, Arguments& /*arguments*/) -> Value { return captures_of(in).recording(); }},
+  };
+  return table;
+}
+
+bool Captures::recording() const {
+  return torch_.books.capture != nullptr && torch_.books.capture->kind != Kind::Compiled;
+}
+
+Capture& Captures::add(Kind kind, Value graph, const Site* site) {
+  torch_.in.watcher = this;
+  torch_.in.note_progress();
+  return *all_.emplace_back(make(Capture{kind, site, graph, torch_.books.tick()}));
+}
+
+Capture* Captures::find(Value graph) const {
+  const auto found = std::find_if(all_.rbegin(), all_.rend(), [&](const Capture* capture) {
+    return torch_.in.key_of(capture->graph) == torch_.in.key_of(graph);
+  });
+  return found == all_.rend() ? nullptr : *found;
+}
+
+void Captures::begin(Kind kind, Value graph) {
+  if (recording() || torch_.in.halted()) return;
+  Capture& capture = add(kind, graph, torch_.in.here());
+  for (const Frame* frame = &torch_.in.frame(); frame != nullptr; frame = frame->calling) {
+    for (const Frame* seen = frame; seen != nullptr && seen->file->role != SourceFile::Role::Model;
+         seen = seen->enclosing)
+      capture.frames.push_back(seen);
+  }
+  torch_.books.capture = &capture;
+  torch_.events.passed(*capture.site);
+}
+
+void Captures::end() {
+  if (!recording()) return;
+  Capture& capture = *std::exchange(torch_.books.capture, nullptr);
+  capture.ended = torch_.books.tick();
+  numbers_.ended(capture);
+}
+
+void Captures::count_replay(Capture& capture) {
+  ++capture.replays;
+  capture.replayed = torch_.books.tick();
+}
+
+void Captures::replay(Value graph) {
+  Capture* capture = find(graph);
+  if (capture == nullptr || capture->ended == 0 || torch_.in.halted()) return;
+  torch_.in.note_progress();
+  capture->last_replay = torch_.in.here();
+  torch_.events.passed(*capture->last_replay);
+  tensors_.replaying(*capture);
+  numbers_.replaying(*capture);
+  count_replay(*capture);
+}
+
+/// A call reuses the memory of the last one's outputs, unless that one still awaits its backward. Once the code marks
+/// its steps, only a new step does.
+Value Captures::call_compiled(const Instance& compiled, Value function, Arguments& arguments) {
+  if (torch_.books.capture != nullptr) return torch_.in.call(function, arguments);
+  const Value graph = torch_.in.plain(compiled.key);
+  Capture* capture = find(graph);
+  if (capture == nullptr) capture = &add(Kind::Compiled, graph, compiled.made_at);
+  const bool waits = pending_backward_ != nullptr && pending_backward_->visited == 0;
+  if (marked_steps_ ? std::exchange(step_is_new_, false) : !waits) count_replay(*capture);
+  capture->last_replay = torch_.in.here();
+  torch_.events.passed(*capture->last_replay);
+  for (const Value argument : arguments.positional) note_use(argument);
+
+  const Setting current(torch_.books.capture, capture);
+  const Value result = torch_.in.call(function, arguments);
+  pending_backward_ = nullptr;
+  for (const Tensor* output : torch_.tensors_in(result)) {
+    if (output->owner().node != nullptr) pending_backward_ = output->owner().node;
+  }
+  return result;
+}
+
+void Captures::note_use(Value value) {
+  value = value.settled();
+  if (recording()) numbers_.used(value);
+  if (const auto* tensor = value.as<Tensor>()) {
+    tensors_.used(*tensor);
+  } else if (const auto* sequence = value.as<Sequence>()) {
+    for (const Value element : sequence->items) {
+      if (const auto* part = element.settled().as<Tensor>()) tensors_.used(*part);
+    }
+  }
+}
+
+void Captures::calling_unknown(Unknown& result, const Arguments& arguments) {
+  if (torch_.in.watcher == nullptr) return;
+  const Symbol path = external_path(result.parent);
+  if (recording() && is_random(spelling(path))) return numbers_.drawn(result);
+  if (spelling(path).starts_with("math.")) HostValues::pass_on(arguments, result);
+  if (recording() && path != Symbol::Empty) obstacles.called(path, arguments, {});
+}
+
+Value Captures::call(const Native& native, Arguments& arguments) {
+  if (torch_.in.frame().file->language == Language::Cpp) name_options(native.name, arguments);
+  const Value result = native.code(torch_.in, arguments);
+  if (native.name == "print"_sym)
+    std::ranges::for_each(arguments.positional, [this](Value shown) {
+      for (const Tensor* tensor : torch_.tensors_in(shown)) tensors_.used(*tensor);
+    });
+  if (recording()) obstacles.called(native.name, arguments, result.settled());
+  if (auto* number = result.as<Unknown>();
+      number != nullptr && is_one_of(spelling(native.name), "int float abs min max round"))
+    HostValues::pass_on(arguments, *number);
+  return result;
+}
+
+void Captures::read(Value value, Reading reading) {
+  if (value.is<Tensor>()) used(value);
+  if (recording()) obstacles.read(value, reading);
+  // Only the arm that a random test took is in the graph.
+  const auto* test = value.as<Unknown>();
+  if (recording() && reading == Reading::Truth && test != nullptr && test->varies != nullptr &&
+      test->varies->place.holder.missing())
+    numbers_.used(value);
+}
+
+Value Captures::store(const Place& place, Value old, Value value) {
+  value = value.settled();
+  if (!all_.empty()) tensors_.stored(place, old, value);
+  return numbers_.store(place, old, keep(value));
+}
+
+/// Code often asks a flag of its own whether it is being captured.
+std::optional<bool> Captures::presume(const Unknown& test) {
+  const Unknown* named = test.origin == Unknown::Origin::Result && test.parent != nullptr ? test.parent : &test;
+  const bool asks = has_word(named->name, "capture capturing") && !has_word(named->name, "hidden aux layers");
+  return recording() && (asks || test.name == "is_cuda"_sym) ? std::optional(true) : std::nullopt;
+}
+
+}  // namespace torchvet

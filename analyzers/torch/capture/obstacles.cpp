@@ -1,0 +1,248 @@
+#include "analyzers/torch/capture/obstacles.h"
+
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+using Reading = Watcher::Reading;
+
+/// Their numbers are sizes or bounds, so a tensor in the place of one is read.
+constexpr std::string_view kTakeSizes =
+    "arange zeros ones empty full rand randn randperm eye linspace view reshape expand repeat narrow topk split "
+    "new_zeros new_ones new_empty new_full";
+constexpr std::string_view kValidated =
+    "Bernoulli Beta Binomial Categorical Cauchy Dirichlet Exponential Gamma Gumbel Laplace LogNormal Multinomial "
+    "MultivariateNormal Normal OneHotCategorical Poisson StudentT Uniform";
+
+/// Null unless the value is surely a tensor, and is taken to be on the GPU.
+const Tensor* on_gpu(Value value) {
+  const auto* tensor = value.settled().as<Tensor>();
+  return tensor != nullptr && tensor->device == Device::Shared && !tensor->presumed ? tensor : nullptr;
+}
+
+bool is_number(Value value) {
+  const auto* unknown = value.as<Unknown>();
+  return unknown != nullptr ? unknown->origin == Origin::Plain : value.number().has_value();
+}
+
+bool is_mask(Value part) {
+  const auto* tensor = part.as<Tensor>();
+  if (tensor != nullptr && tensor->dtype != DType::Unknown) return tensor->dtype == DType::Bool && tensor->rank != 0;
+  const Unknown* unknown = tensor != nullptr ? tensor->storage->unknown : part.as<Unknown>();
+  return unknown != nullptr && unknown->origin != Origin::Plain && has_word(unknown->name, "mask") &&
+         !has_word(unknown->name, "id ids idx index indices token slice");
+}
+
+bool is_exempt(const CaptureRow::Exemption& exemption, const Arguments& arguments) {
+  const Value value = arguments.get(exemption.position, exemption.name);
+  switch (exemption.test) {
+    case CaptureRow::Exemption::Test::Given:
+      return arguments.open || (!value.missing() && !value.is_none() && value.integer() != -1);
+    case CaptureRow::Exemption::Test::Number: return !value.missing() && on_gpu(value) == nullptr;
+    default: return value.missing();
+  }
+}
+
+bool is_non_blocking(const Arguments& arguments) {
+  const Value named = arguments.keywords.get("non_blocking"_sym);
+  return (!named.missing() && Interpreter::usual_truth(named, true)) ||
+         std::ranges::count(arguments.positional, true, &Value::flag) > 0;
+}
+
+/// Whether an argument of `to` can be nothing but a device.
+bool is_device(Value value) {
+  const auto* unknown = value.settled().as<Unknown>();
+  return unknown != nullptr ? has_word(unknown->name, "device dev") : value.text() || value.is<Tensor>();
+}
+
+bool compares_devices(const Node& test) {
+  return test.is(Syntax::Compare) && test[1].op == Operator::NotEqual && test[0].final_name() == "device"_sym &&
+         test[1][0].final_name() == "device"_sym;
+}
+
+/// A function that remembers its results has run in the warm-up, and does not run again.
+bool is_remembered(const Frame& innermost) {
+  for (const Frame* frame = &innermost; frame != nullptr; frame = frame->calling) {
+    const Node* code = frame->function != nullptr ? frame->function->node : nullptr;
+    const auto remembers = [](const Node& decorator) {
+      return has_word(decorator.uncalled().final_name(), "cache cached memoize once");
+    };
+    if (code != nullptr && code->is(Syntax::Function) && std::ranges::any_of((*code)[0].children(), remembers))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Obstacles::meet(const CaptureRow& row, Obstacle obstacle) {
+  if (torch_.in.halted() || is_remembered(torch_.in.frame())) return;
+  obstacle.kind = row.kind;
+  obstacle.row = row.id;
+  obstacle.why = row.why;
+  obstacle.site = torch_.in.here();
+  obstacle.capture = torch_.books.capture;
+  torch_.events.met_obstacle(obstacle);
+}
+
+/// Whether the code that is running calls a tensor by a name such as `lengths_cpu`.
+bool Obstacles::is_named_for_host() const {
+  bool found = false;
+  walk(*torch_.in.frame().at, [&](const Node& node) {
+    const Symbol name = node.final_name();
+    found |= spelling(name).find('_') != std::string_view::npos && is_host_name(name);
+    return !found && !node.is(Syntax::Block) && !node.is(Syntax::Keyword);
+  });
+  return found;
+}
+
+/// Code that tests whether its state is on another device, and then moves it for one call, expects it to be.
+bool Obstacles::follows_device_test(const Tensor& source) const {
+  const Frame& frame = torch_.in.frame();
+  if (torch_.books.capture->kind != Capture::Kind::Marked || frame.file != &torch_.in.path().home ||
+      source.storage->born == 0 || source.storage->parameter != nullptr)
+    return false;
+  const Unknown* was = source.storage->unknown;
+  if (was != nullptr ? was->origin != Origin::Attribute || was->whole().origin == Origin::Argument
+                     : source.storage->output_of != nullptr)
+    return false;
+  const auto around = enclosing(frame.outline->tree.root(), *frame.at);
+  const auto is_kept = [](const Node* node) { return node->is(Syntax::Assign) && !(*node)[0].is(Syntax::Name); };
+  const auto is_test = [&](const Node* node) {
+    return node->is(Syntax::If) && compares_devices((*node)[0]) && (*node)[1].range.contains(frame.at->range);
+  };
+  return std::ranges::any_of(around, is_test) && std::ranges::none_of(around, is_kept);
+}
+
+void Obstacles::read(Value value, Reading reading) {
+  if (const auto* sequence = value.as<Sequence>(); sequence != nullptr && reading != Reading::Truth) {
+    const auto found = std::ranges::find_if(sequence->items, on_gpu);
+    if (found != sequence->items.end()) value = *found;
+  }
+  static constexpr std::array kRows{"truth", "number", "text"};
+  if (on_gpu(value) != nullptr && !is_named_for_host()) meet(kRows[static_cast<std::size_t>(reading)]);
+}
+
+void Obstacles::check_listed(const CaptureRow& row, Symbol op, const Arguments& arguments) {
+  const auto exempts = [&](const CaptureRow::Exemption& exemption) { return is_exempt(exemption, arguments); };
+  if (std::ranges::any_of(row.exemptions, exempts)) return;
+  if (spelling(op).starts_with("torch.cuda.")) return meet(row, {.op = op});
+  const Tensor* first = torch_.as_tensor(arguments.get(0, "input"_sym));
+  if (first != nullptr && first->device == Device::Shared && !is_named_for_host())
+    meet(row, {.op = op, .mask = arguments[1].as<Tensor>(), .indexed = first});
+}
+
+void Obstacles::check_move(Symbol op, const Arguments& arguments, const Tensor& result) {
+  const auto* source = arguments[0].as<Tensor>();
+  if (source == nullptr) return;
+  if (source->device == Device::Shared && result.on_host() && !is_non_blocking(arguments) && !is_named_for_host())
+    return meet("to-host", op);
+  const bool names_device =
+      op == "Tensor.cuda"_sym || is_device(arguments[1]) || !arguments.keywords.get("device"_sym).missing();
+  if (!names_device || result.on_host() || (source->device == Device::Pinned && is_non_blocking(arguments))) return;
+  if (source->on_host() ? result.device == Device::Shared : follows_device_test(*source)) meet("to-device", op);
+}
+
+void Obstacles::check_copy(Symbol op, const Arguments& arguments) {
+  const auto* target = arguments[0].as<Tensor>();
+  const auto* source = arguments[1].as<Tensor>();
+  if (target == nullptr || source == nullptr) return;
+  const auto blocks = [&](const Tensor& host) {
+    return host.device == Device::Host || (host.device == Device::Pinned && !is_non_blocking(arguments));
+  };
+  if (on_gpu(arguments[0]) != nullptr && blocks(*source)) meet("to-device", op);
+  if (on_gpu(arguments[1]) != nullptr && blocks(*target)) meet("to-host", op);
+}
+
+void Obstacles::check_construction(Symbol op, const Arguments& arguments, const Tensor& result) {
+  const Value data = arguments.get(spelling(op).starts_with("Tensor.") ? 1 : 0, "data"_sym);
+  const auto* list = data.as<Sequence>();
+  const bool may_be_tensor = data.is<Tensor>() || (data.is<Unknown>() && !is_number(data) && op != "torch.tensor"_sym);
+  if (may_be_tensor || data.missing() || (list != nullptr && list->items.empty())) return;
+  if (result.device == Device::Shared) meet("tensor-from-data", op);
+  else read(data, Reading::Number);
+}
+
+void Obstacles::called(Symbol op, const Arguments& arguments, Value result) {
+  const std::string_view path = spelling(op);
+  const std::string_view name = last_name(op);
+  const bool method = path.starts_with("Tensor.");
+  const auto read_all = [&](std::size_t first, Reading reading) {
+    for (std::size_t index = first; index < arguments.size(); ++index) read(arguments[index], reading);
+  };
+  if (is_one_of(path, "int float range round") || path.starts_with("math.") ||
+      (is_one_of(path, "min max") && arguments.size() > 1))
+    read_all(0, Reading::Number);
+  if (is_one_of(path, "print repr format")) read_all(0, Reading::Text);
+  if (!method && !path.starts_with("torch.")) return;
+
+  if (const CaptureRow* row = capture_row_of(op)) return check_listed(*row, op, arguments);
+  if (path.starts_with("torch.distributions.") && is_one_of(name, kValidated) && !arguments.open &&
+      Interpreter::usual_truth(arguments.keywords.get("validate_args"_sym).or_else(validates), false) &&
+      (on_gpu(arguments[0]) != nullptr || std::ranges::any_of(arguments.keywords, on_gpu, &Attributes::Entry::second)))
+    meet("validation", op);
+  if (is_one_of(name, kTakeSizes))
+    read_all(method || is_one_of(name, "reshape narrow topk split") ? 1 : 0, Reading::Number);
+  if (is_one_of(name, "index_put index_put_") && arguments.get(1, "indices"_sym).is<Sequence>())
+    indexed(arguments[0], arguments.get(1, "indices"_sym).as<Sequence>()->items,
+            arguments.get(2, "values"_sym).or_else(None{}),
+            Interpreter::usual_truth(arguments.get(3, "accumulate"_sym), false));
+  if (name == "copy_") check_copy(op, arguments);
+  const auto* made = result.as<Tensor>();
+  if (made == nullptr) return;
+  if (method && is_one_of(name, "to cpu cuda type_as")) check_move(op, arguments, *made);
+  if (is_one_of(name, "tensor as_tensor new_tensor")) check_construction(op, arguments, *made);
+  if (name == "pin_memory" || arguments.keywords.get("pin_memory"_sym).flag() == true) meet("pinned-allocation", op);
+}
+
+void Obstacles::calling_method(const Unknown& receiver, Symbol name) {
+  if (!is_one_of(spelling(name), "synchronize query elapsed_time")) return;
+  const Symbol maker = receiver.origin == Origin::Result && receiver.parent != nullptr
+                           ? intern(last_name(receiver.parent->name))
+                           : Symbol::Empty;
+  constexpr std::string_view kWords = "stream streams event events cudaevent";
+  if (name == "synchronize"_sym || has_word(receiver.name, kWords) || has_word(maker, kWords))
+    meet("stream-wait", name);
+}
+
+void Obstacles::check_index(const Tensor* target, Value part, Value written) {
+  if (const auto* slice = part.as<Slice>()) {
+    if ((on_gpu(slice->lower) != nullptr || on_gpu(slice->upper) != nullptr) && !is_named_for_host())
+      meet("scalar-index");
+    return;
+  }
+  const auto* index = part.as<Tensor>();
+  if (on_gpu(part) != nullptr && index->rank == 0) return meet("scalar-index");
+  if (target == nullptr) return;
+  const auto* list = part.as<Sequence>();
+  if (list != nullptr && !list->items.empty() && std::ranges::all_of(list->items, is_number)) meet("list-index");
+  if (index != nullptr && index->device == Device::Host && index->rank != 0) meet("host-index");
+  if (on_gpu(part) != nullptr && index->dtype == DType::Integer && is_number(written)) meet("index-write-number");
+}
+
+void Obstacles::indexed(Value object, std::span<const Value> parts, Value written, bool accumulates) {
+  const auto* tensor = object.settled().as<Tensor>();
+  if ((tensor != nullptr && tensor->device != Device::Shared) || is_named_for_host()) return;
+  const auto mask = std::ranges::find_if(parts, [](Value part) {
+    const auto* index = part.as<Tensor>();
+    return is_mask(part) && (index == nullptr || index->device == Device::Shared);
+  });
+  // A name alone does not make a mask of what indexes something that may be a dict.
+  if (mask != parts.end() && (tensor != nullptr || mask->is<Tensor>())) {
+    const Obstacle details{.mask = mask->as<Tensor>(), .indexed = tensor, .written = written.as<Tensor>()};
+    if (written.missing() || accumulates)
+      return meet(capture_row(accumulates ? "mask-accumulate" : "mask-read"), details);
+    // One number goes through `masked_fill_`, unless another tensor indexes too.
+    if (on_gpu(written) != nullptr || std::ranges::count_if(parts, &Value::is<Tensor>) > 1)
+      meet(capture_row("mask-write"), details);
+    return;
+  }
+  for (const Value part : parts) check_index(on_gpu(object), part, written);
+  if (on_gpu(object) != nullptr && is_number(written) && tensor->rank == std::ssize(parts) &&
+      std::ranges::all_of(parts, is_number))
+    meet("element-write-number");
+}
+
+}  // namespace torchvet

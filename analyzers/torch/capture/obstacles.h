@@ -1,0 +1,39 @@
+#pragma once
+
+#include "analyzers/interpreter/watcher.h"
+#include "analyzers/torch/capture/capture_table.h"
+
+namespace torchvet {
+
+class Torch;
+
+/// Finds what the capture that is under way does not allow. Only call it during one.
+class Obstacles {
+ public:
+  explicit Obstacles(Torch& torch) : torch_(torch) {}
+
+  /// A function or a method of that dotted name has been called.
+  void called(Symbol op, const Arguments& arguments, Value result);
+  /// A method of something that is not known is about to be.
+  void calling_method(const Unknown& receiver, Symbol name);
+  /// `object[parts]` is read, or is assigned `written`.
+  void indexed(Value object, std::span<const Value> parts, Value written, bool accumulates = false);
+  void read(Value value, Watcher::Reading reading);
+  void meet(std::string_view row, Symbol op = Symbol::Empty) { meet(capture_row(row), {.op = op}); }
+
+  bool validates = true;  ///< Distributions do, by default.
+
+ private:
+  void meet(const CaptureRow& row, Obstacle obstacle);
+  void check_listed(const CaptureRow& row, Symbol op, const Arguments& arguments);
+  void check_move(Symbol op, const Arguments& arguments, const Tensor& result);
+  void check_copy(Symbol op, const Arguments& arguments);
+  void check_construction(Symbol op, const Arguments& arguments, const Tensor& result);
+  void check_index(const Tensor* target, Value part, Value written);
+  [[nodiscard]] bool is_named_for_host() const;
+  [[nodiscard]] bool follows_device_test(const Tensor& source) const;
+
+  Torch& torch_;
+};
+
+}  // namespace torchvet

@@ -1,0 +1,129 @@
+#include "analyzers/torch/capture/static_tensors.h"
+
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+bool is_written_since(const Storage* storage, Time time) {
+  return !storage->writes.empty() && storage->writes.back()->time > time;
+}
+
+bool holds_tensors_itself(Value value) { return value.is<Tensor>() || value.is<Sequence>() || value.is<Dict>(); }
+
+}  // namespace
+
+void StaticTensors::used(const Tensor& tensor) {
+  Capture* capture = torch_.books.capture;
+  if (capture != nullptr && capture->kind != Capture::Kind::Compiled) {
+    torch_.in.charge(capture->inputs.size() / 64);
+    if (tensor.storage->output_of != capture && !capture->reads(tensor.storage))
+      capture->inputs.push_back(tensor.storage);
+  } else if (tensor.kept != nullptr && tensor.kept->capture->replays > tensor.kept->replay && !torch_.in.halted()) {
+    torch_.events.read_overwritten_output(*tensor.kept, *torch_.in.here());
+  }
+}
+
+void StaticTensors::note_rebinding(const Place& place, const Tensor& old, Value value) {
+  const auto* replacement = value.as<Tensor>();
+  const auto* frame = place.holder.as<Frame>();
+  for (const Capture* capture : captures_) {
+    const bool captured = capture->ended == 0;
+    if (capture->kind != Capture::Kind::Recorded || !capture->reads(old.storage)) continue;
+    // A variable of a later call can only be another name for the input.
+    if (frame != nullptr && frame->enclosing != nullptr && std::ranges::count(capture->frames, frame) == 0) continue;
+    const auto is_input = [&](const Tensor* tensor) { return capture->reads(tensor->storage); };
+    if (std::ranges::any_of(torch_.tensors_in(value), is_input)) continue;
+    if (captured && (replacement == nullptr || replacement->cast_from == &old)) continue;
+    rebindings_.push_back({place, capture, old.storage, replacement, torch_.in.here(), captured});
+  }
+}
+
+void StaticTensors::stored(const Place& place, Value old, Value value) {
+  const Vector<Tensor*> now = holds_tensors_itself(value) ? torch_.tensors_in(value) : Vector<Tensor*>{};
+  // The input is put back, or a loop within the capture is only passing a value along.
+  std::erase_if(rebindings_, [&](const Rebinding& earlier) {
+    return earlier.place == place && (std::ranges::count(now, earlier.old, &Tensor::storage) > 0 ||
+                                      (earlier.capture->ended == 0 && place.holder.is<Frame>()));
+  });
+  const auto* unknown = value.as<Unknown>();
+  const bool may_be_tensor = !now.empty() || (unknown != nullptr && unknown->origin != Unknown::Origin::Plain);
+  if (may_be_tensor && holds_tensors_itself(old) && std::ranges::count(aliases_, place) == 0) {
+    for (const Tensor* tensor : torch_.tensors_in(old)) note_rebinding(place, *tensor, value);
+  }
+  const auto is_input = [&](const Tensor* tensor) {
+    return std::ranges::any_of(
+        captures_, [&](const Capture* capture) { return capture->ended != 0 && capture->reads(tensor->storage); });
+  };
+  torch_.in.charge(aliases_.size() / 32);
+  if (old != value && std::ranges::any_of(now, is_input)) aliases_.push_back(place);
+}
+
+bool StaticTensors::is_harmless(const Rebinding& rebinding) const {
+  const Capture& capture = *rebinding.capture;
+  // The input is still fed, under another name.
+  if (is_written_since(rebinding.old, std::max(capture.ended, capture.replayed))) return true;
+  const Storage* fresh = rebinding.replacement != nullptr ? rebinding.replacement->storage : nullptr;
+  // The name has moved on to the input of the next graph.
+  if (std::ranges::any_of(captures_, [&](const Capture* other) { return other->reads(fresh); })) return true;
+  if (!rebinding.captured || !rebinding.place.holder.is<Frame>()) return false;
+  // `x = f(x)` in a graph that is never fed is a benchmark.
+  const auto is_fed = [&](const Storage* input) { return is_written_since(input, capture.ended); };
+  return !is_fed(fresh) && std::ranges::none_of(capture.inputs, is_fed);
+}
+
+void StaticTensors::replaying(const Capture& capture) {
+  std::erase_if(rebindings_, [&](const Rebinding& rebinding) {
+    if (rebinding.capture != &capture) return false;
+    if (!is_harmless(rebinding)) torch_.events.replayed_old_input(capture, *rebinding.site, *torch_.in.here());
+    return true;
+  });
+}
+
+/// Whether the running function has replayed the graph, by itself or through a call, above or in this statement.
+/// Taking an output before the replay only gives the buffer a name.
+bool StaticTensors::follows_replay(const Capture& capture) const {
+  const Frame& frame = torch_.in.frame();
+  for (const Site* site = capture.last_replay; site != nullptr; site = site->caller) {
+    if (site->caller != frame.caller || site->file != frame.file) continue;
+    const auto around = enclosing(frame.outline->tree.root(), *frame.at);
+    const auto statement = std::ranges::find_if(around, [](const Node* node) { return is_statement(*node); });
+    return statement != around.end() && site->node->range.begin < (*statement)->range.end;
+  }
+  return false;
+}
+
+Value StaticTensors::keep(Value value, int depth) {
+  value = value.settled();
+  if (depth > 2 || torch_.books.capture != nullptr || torch_.in.frame().file->role == SourceFile::Role::Model)
+    return value;
+  if (const auto* sequence = value.as<Sequence>()) {
+    Sequence copy = *sequence;
+    torch_.in.charge(copy.items.size() / 8);
+    for (Value& element : copy.items) element = keep(element, depth + 1);
+    return std::ranges::equal(copy.items, sequence->items, {}, {}, &Value::settled) ? value : make(std::move(copy));
+  }
+  if (const auto* dict = value.as<Dict>()) {
+    Dict copy = *dict;
+    bool changed = false;
+    torch_.in.charge(copy.entries.size() / 8);
+    for (Dict::Entry& entry : copy.entries) {
+      const Value before = entry.value.settled();
+      entry.value = keep(before, depth + 1);
+      changed |= entry.value != before;
+    }
+    return changed ? make(std::move(copy)) : value;
+  }
+  const auto* unknown = value.as<Unknown>();
+  const Tensor* tensor = unknown != nullptr ? Torch::history_of(*unknown) : value.as<Tensor>();
+  const Capture* capture = tensor != nullptr ? tensor->storage->output_of : nullptr;
+  if (capture == nullptr || tensor->kept != nullptr || !follows_replay(*capture)) return value;
+  Tensor* source = torch_.as_tensor(value);
+  if (source == nullptr) return value;
+  Tensor* result = make(*source);
+  result->base = &source->owner();
+  result->kept = make(Kept{capture, capture->replays, torch_.in.here()});
+  return result;
+}
+
+}  // namespace torchvet
