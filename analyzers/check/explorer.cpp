@@ -77,7 +77,8 @@ Explorer::Attempt Explorer::attempt(const Choices& forced) {
   }
 }
 
-void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates) {
+void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcome) {
+  std::vector<Candidate>& candidates = outcome.candidates;
   std::vector<Guess> doubtful;
   std::ranges::copy_if(guesses, std::back_inserter(doubtful),
                        [](const Guess& guess) { return !guess.usual || guess.about_round; });
@@ -95,7 +96,9 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, std::vector<Can
     const Outcome other = run_entry_point(program_, entry_, path, nullptr);
     for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
       if (has_same(other.candidates, candidates[index])) continue;
-      grounds[index].add(guess, other.writes.contains(candidates[index].cause), file_);
+      // A guess that keeps a loop of replays going leads to the fault, and does not shape it.
+      const bool cut_short = candidates[index].of_graph && outcome.replayed_again && !other.replayed_again;
+      grounds[index].add(guess, other.writes.contains(candidates[index].cause) && !cut_short, file_);
     }
   }
   std::size_t index = 0;
@@ -120,7 +123,7 @@ void Explorer::take(Attempt& attempt) {
     return settled || (entry_.marked && !candidate.of_graph) || has_same(total_.candidates, candidate) ||
            ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
   });
-  if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome.candidates);
+  if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
   std::ranges::copy(outcome.module_uses, std::back_inserter(total_.module_uses));
   total_.writes.merge(outcome.writes);

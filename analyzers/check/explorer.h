@@ -31,7 +31,7 @@ class Explorer {
   void take(Attempt& attempt);
   void flip_each(const Attempt& base);
   void note_dropped(const Candidate& candidate, std::string_view reason) const;
-  void drop_guesswork(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
+  void drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcome);
 
   Program& program_;
   const SourceFile& file_;

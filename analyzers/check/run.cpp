@@ -265,7 +265,8 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, T
   Outcome outcome{.ran_backward = torch.books.ran_backward,
                   .raised = interpreter.raised(),
                   .applied_function = !torch.applications.empty(),
-                  .trained_module = runner.trained_module};
+                  .trained_module = runner.trained_module,
+                  .replayed_again = torch.captures.replayed_again};
   if (trace != nullptr && (reached || &path.home == &trace->file)) {
     if (outcome.raised && interpreter.raised_at() != nullptr)
       trace->note(path.home, entry, "a run ended at the `raise` at " + describe_site(*interpreter.raised_at()));

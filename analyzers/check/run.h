@@ -20,6 +20,7 @@ struct Outcome {
   bool raised = false;
   bool applied_function = false;
   bool trained_module = false;
+  bool replayed_again = false;
   std::size_t guesses_before_write = 0;  ///< A later guess cannot change what the last write at home did.
 };
 

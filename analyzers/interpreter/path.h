@@ -17,7 +17,7 @@ struct Guess {
   bool usual = false;          ///< It is what default options give.
   bool about_inplace = false;  ///< It tests an option with which the caller asks for a write.
   bool about_argument = false;
-  bool likely = false;  ///< It is what the run would take unsteered, for a better reason than that options are true.
+  bool likely = false;  ///< It is that a value is not some particular constant, or that it has its evident type.
   bool about_debugging = false;
   bool about_round = false;  ///< It asks which round of a shortened loop this is, which the run cannot know.
   const SourceFile* file = nullptr;

@@ -217,6 +217,7 @@ Interpreter::Flow Interpreter::run_with(const Node& statement, std::size_t index
     frame_->at = &part[0];
     call_method(manager, "__exit__"_sym, {None{}, None{}, None{}});
   }
+  if (watcher != nullptr) watcher->left(part[0]);
   raised_ = raised_.or_else(raised);
   return flow.value_or(Flow::Next);
 }

@@ -180,7 +180,7 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
           .usual = usual == decision->second,
           .about_inplace = about_inplace,
           .about_argument = unknown.parent != nullptr && unknown.parent->origin == Origin::Argument,
-          .likely = !usual && unknown.likely == decision->second && (!unknown.likely || !unknown.implies.missing()),
+          .likely = !usual && unknown.likely == decision->second && !unknown.implies.missing(),
           .about_debugging = watcher != nullptr && has_word(unknown.name, "debug verbose log logging check validate"),
           .about_round = unknown.root == kRoundRoot,
           .file = frame_->file,

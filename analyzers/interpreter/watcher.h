@@ -33,6 +33,8 @@ class Watcher {
   virtual Value keep(Value value) = 0;
   /// The outcome of a test that then needs no guess.
   virtual std::optional<bool> presume(const Unknown& test) = 0;
+  /// The `with` block of this manager is over.
+  virtual void left(const Node& manager) = 0;
 };
 
 }  // namespace torchvet

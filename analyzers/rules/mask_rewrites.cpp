@@ -174,8 +174,7 @@ class Rewriter {
       if (found->op == Operator::None) code = target + ".masked_scatter" + suffix + mask + ", " + *whole + ")";
       if (found->op == Operator::Add) code = target + ".add" + suffix + spread + ")";
       if (found->op == Operator::Subtract) code = target + ".sub" + suffix + spread + ")";
-      caveat_ += std::string(caveat_.empty() ? "" : "; ") +
-                 "it takes one value for each selected element, and none that needs a gradient";
+      add_caveat("it takes one value for each selected element, and none that needs a gradient");
     } else if (found->op == Operator::Add) {
       code = target + ".add" + suffix + where(mask, *whole, "0") + ")";
     } else {
@@ -183,8 +182,12 @@ class Rewriter {
           found->op == Operator::None ? *whole : target + " " + std::string(spelling(found->op)) + " " + tight(*whole);
       code = found->in_place ? target + ".copy_(" + where(mask, value, target) + ")" : where(mask, value, target);
     }
+    if (!plain && obstacle_.written == nullptr)
+      add_caveat("if there is one value for each selected element, spread them with `masked_scatter_` first");
     return MaskRewrite{&node, code, caveat_};
   }
+
+  void add_caveat(std::string_view text) { caveat_.append(caveat_.empty() ? "" : "; ").append(text); }
 
   /// `x.index_put_((i[keep],), v[keep], accumulate=True)`, and the same with `index_add_`.
   std::optional<MaskRewrite> filtered_accumulation(const Node& node) {

@@ -109,11 +109,9 @@ class EntryReader {
   }
 
   void read_case(std::span<const std::string_view> words) {
-    static const std::map<std::string_view, bool OpCase::*> kFlags{{"untracked", &OpCase::untracked},
-                                                                   {"dense", &OpCase::dense},
-                                                                   {"holds", &OpCase::holds},
-                                                                   {"keeps-dtype", &OpCase::keeps_dtype},
-                                                                   {"autocast", &OpCase::autocast}};
+    static const std::map<std::string_view, bool OpCase::*> kFlags{
+        {"untracked", &OpCase::untracked},     {"dense", &OpCase::dense},           {"holds", &OpCase::holds},
+        {"keeps-dtype", &OpCase::keeps_dtype}, {"keeps-bool", &OpCase::keeps_bool}, {"autocast", &OpCase::autocast}};
     OpCase facts;
     for (const std::string_view word : words) {
       const auto [name, value] = cut(word, '=');

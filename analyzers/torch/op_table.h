@@ -50,6 +50,7 @@ struct OpCase {
   bool dense = false;
   bool holds = false;
   bool keeps_dtype = false;
+  bool keeps_bool = false;
   bool autocast = false;
 };
 

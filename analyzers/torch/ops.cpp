@@ -216,9 +216,34 @@ class OpCall {
     }
   }
 
+  /// The dtype of the operands, where none is floating. A condition or an index is no operand.
+  [[nodiscard]] DType integral_dtype() const {
+    std::optional<DType> common;
+    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
+      if (std::ranges::count(facts_->no_grad, slot) > 0) continue;
+      for (const Tensor* tensor : inputs_[slot].tensors) {
+        if (common.value_or(DType::Bool) == DType::Bool) common = tensor->dtype;
+      }
+      const auto* unknown = inputs_[slot].value.settled().as<Unknown>();
+      if (common == DType::Bool && unknown != nullptr && op_.slots[slot].names.front() == "other"_sym)
+        return DType::Unknown;
+    }
+    return common == DType::Bool && !facts_->keeps_bool ? DType::Integer : common.value_or(DType::Unknown);
+  }
+
+  /// What `&` joins to a mask is one too, unless it is known to be an integer.
+  [[nodiscard]] bool joins_masks() const {
+    const auto is_integer = [](const Input& input) {
+      return std::ranges::count(input.tensors, DType::Integer, &Tensor::dtype) > 0;
+    };
+    return std::ranges::any_of(inputs_, [](const Input& input) { return is_mask(input.value); }) &&
+           std::ranges::none_of(inputs_, is_integer);
+  }
+
   [[nodiscard]] DType result_dtype(const OpCase::Output& output) const {
     if (const Value given = arguments_.keywords.get("dtype"_sym); !given.missing() && !given.usually().is_none())
       return dtype_of(given);
+    if (output.dtype == DType::Integer && facts_->keeps_bool && joins_masks()) return DType::Bool;
     if (output.dtype != DType::Float || first_ == nullptr) return output.dtype;
     if (torch_.autocast && facts_->autocast) return DType::Half;
     DType widest = DType::Unknown;
@@ -230,9 +255,10 @@ class OpCall {
       }
     }
     if (widest != DType::Unknown) return widest;
-    return facts_->keeps_dtype || !output.differentiable || facts_->rank == OpCase::Rank::Same
-               ? (first_->is_integral() && facts_->holds && !facts_->keeps_dtype ? DType::Unknown : first_->dtype)
-               : DType::Float;
+    if (!output.differentiable) return op_.slots[0].names.front() == "condition"_sym ? DType::Unknown : first_->dtype;
+    if (facts_->keeps_dtype) return integral_dtype();
+    if (facts_->rank != OpCase::Rank::Same) return DType::Float;
+    return facts_->holds ? DType::Unknown : integral_dtype();
   }
 
   Tensor* make_output(const OpCase::Output& output) {

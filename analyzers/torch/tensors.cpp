@@ -210,6 +210,10 @@ Value describe(Interpreter& in, Tensor& tensor, Symbol name) {
   if (name == "is_cuda"_sym && tensor.on_host() && in.watcher != nullptr) return false;
   if (name == "device"_sym || name == "is_cuda"_sym) property.key = mix(0, name);
   if (name == "ndim"_sym && tensor.rank >= 0) property.usual = std::int64_t{tensor.rank};
+  // Whether a graph's buffer is made anew often turns on its size.
+  if (name == "shape"_sym && in.watcher != nullptr && tensor.shape != nullptr &&
+      std::ranges::all_of(tensor.shape->items, [](Value size) { return size.integer() >= 0; }))
+    property.usual = make_tuple(tensor.shape->items);
   return in.adopt(std::move(property));
 }
 
@@ -405,6 +409,7 @@ Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
   const Value result = left.is<Tensor>() ? apply(in_place ? paths.in_place : paths.plain, {left, right})
                                          : apply(paths.reflected, {right, left});
   if (auto* tensor = result.as<Tensor>()) tensor->presumed = presumed;
+  if (in_place) captures.obstacles.augmented = {result, right};
   return result;
 }
 

@@ -152,6 +152,8 @@ Value op_native(Symbol qualified);
 Symbol method_path(Symbol name);
 DType dtype_of(Value value);
 bool names_dtype(Value value);
+/// Whether it is a boolean tensor, by its dtype or else by its name.
+bool is_mask(Value value, int depth = 0);
 /// The tensor whose `.dtype`, `.device` or `.shape` this is, or null.
 const Tensor* described(Value value, Symbol property);
 /// The device that a value names, if it is not None.

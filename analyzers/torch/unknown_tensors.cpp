@@ -34,6 +34,19 @@ bool has_slices(Value index) {
 
 }  // namespace
 
+bool is_mask(Value value, int depth) {
+  const auto* tensor = value.settled().as<Tensor>();
+  if (tensor != nullptr && tensor->dtype != DType::Unknown) return tensor->dtype == DType::Bool;
+  const Unknown* unknown = tensor != nullptr ? tensor->storage->unknown : value.as<Unknown>();
+  // As in `~mask` and `first_mask & second_mask`.
+  if (unknown != nullptr && unknown->origin == Origin::Arithmetic)
+    return depth < 4 &&
+           std::ranges::all_of(
+               unknown->sources, [&](Value operand) { return operand.missing() || is_mask(operand, depth + 1); });
+  return unknown != nullptr && unknown->origin != Origin::Plain && has_word(unknown->name, "mask") &&
+         !has_word(unknown->name, "id ids idx index indices token slice");
+}
+
 Tensor* Torch::hidden_parameter(Unknown& module) {
   if (auto* known = module.attributes.get("?parameter"_sym).as<Tensor>()) return known;
   Tensor* parameter = make_parameter(nullptr, true);

@@ -237,6 +237,9 @@ def measure_output(call: Call, plain: Run, facts: Facts) -> None:
         integral = attempt(call, [], dict.fromkeys(call.float_slots(), Tensor.long))
         keeps = integral and integral.outputs and dtype_class(output) == "float" != dtype_class(integral.outputs[0])
         facts.details["keeps-dtype"] = "yes" if keeps else ""
+        logical = attempt(call, [], dict.fromkeys(call.float_slots() or call.tensor_slots(), Tensor.bool))
+        keeps = logical and logical.outputs and dtype_class(output) != "bool" == dtype_class(logical.outputs[0])
+        facts.details["keeps-bool"] = "yes" if keeps else ""
 
 
 def measure(call: Call, variable_length: bool) -> Facts | None:

@@ -42,7 +42,6 @@ def for_each(rows):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="a real capture needs a CUDA GPU")
 @for_each(ROWS)
 def test_a_gpu_captures_the_legal_rows_and_no_others(row, tmp_path):
     # A failed capture can leave CUDA unusable, so each row has a process of its own.

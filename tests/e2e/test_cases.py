@@ -3,6 +3,8 @@
 import gc
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,21 @@ CASES = sorted(Path(__file__).parents[1].glob("cases/*.py"))
 RAISING = re.compile(r"# expect: (TV10[12346])")
 
 
+def needs_gpu(path):
+    return bool(re.search(r"CUDAGraph|make_graphed_callables|reduce-overhead", path.read_text()))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("path", [p for p in CASES if needs_gpu(p)], ids=lambda p: p.name)
+def test_a_capture_fails_only_where_it_is_expected_to(path):
+    result = subprocess.run([sys.executable, path], capture_output=True, text=True, timeout=300, check=False)
+    assert (result.returncode != 0) == bool(re.search(r"# expect: TV40[12]", path.read_text())), result.stderr
+
+
 @pytest.mark.parametrize(
-    "path", [p for p in CASES if ".ok." in p.name or RAISING.search(p.read_text())], ids=lambda p: p.name
+    "path",
+    [p for p in CASES if not needs_gpu(p) and (".ok." in p.name or RAISING.search(p.read_text()))],
+    ids=lambda p: p.name,
 )
 def test_a_case_raises_what_it_expects_or_runs(path):
     expected = set(RAISING.findall(path.read_text())) or {None}

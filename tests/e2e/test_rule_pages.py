@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,8 @@ PAGES = {path.stem: path.read_text(encoding="utf-8") for path in sorted((ROOT / 
 SECTIONS = ["What it finds", "Why it matters", "Example", "Instead", "Not reported"]
 # The Examples of the other rules run to the end: their faults are silent.
 RAISING = ["TV001", "TV101", "TV102", "TV103", "TV104", "TV106", "TV305", "TV306"]
+ON_GPU = [code for code in PAGES if code.startswith("TV4")]
+ON_CPU = [code for code in PAGES if code not in ON_GPU]
 EXAMPLES = {
     "custom_function.py": ["TV301", "TV303"],
     "masked_convolution.py": ["TV201"],
@@ -74,7 +78,16 @@ def test_instead_gets_no_finding(findings, tmp_path, code):
     assert findings("-", stdin=program(code, "Instead"), cwd=tmp_path) == []
 
 
-@pytest.mark.parametrize("code", PAGES)
+@pytest.mark.gpu
+@pytest.mark.parametrize("code", ON_GPU)
+@pytest.mark.parametrize("heading", ["Example", "Instead"])
+def test_only_the_example_of_a_capture_fails_or_is_incorrect(code, heading):
+    source = program(code, heading) + "assert globals().get('correct', True)\n"
+    result = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, timeout=300, check=False)
+    assert (result.returncode == 0) == (heading == "Instead"), result.stderr
+
+
+@pytest.mark.parametrize("code", ON_CPU)
 def test_instead_runs(code):
     run(code, "Instead")
 
@@ -86,7 +99,7 @@ def test_example_raises_an_error_that_the_page_quotes(code):
     assert f"{raised.typename}: {raised.value}".startswith(quoted_errors(code))
 
 
-@pytest.mark.parametrize("code", [code for code in PAGES if code not in RAISING])
+@pytest.mark.parametrize("code", [code for code in ON_CPU if code not in RAISING])
 def test_example_of_a_silent_fault_runs(code):
     run(code, "Example")
 

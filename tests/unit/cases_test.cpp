@@ -17,7 +17,7 @@ Sources read_cases() {
   for (const auto& entry : std::filesystem::directory_iterator(TORCHVET_CASES)) {
     std::stringstream text;
     text << std::ifstream(entry.path()).rdbuf();
-    if (entry.path().extension() == ".py") cases[entry.path().filename()] = text.str();
+    if (entry.is_regular_file()) cases[entry.path().filename()] = text.str();
   }
   return cases;
 }
@@ -27,7 +27,7 @@ TEST_CASE("each program in tests/cases gets exactly its marked findings") {
   REQUIRE_GT(cases.size(), 100);
   for (const auto& entry : cases) {
     INFO(entry.first);
-    CHECK_EQ(entry.first.ends_with(".bad.py"), entry.second.find("# expect: ") != std::string::npos);
+    CHECK_EQ(entry.first.find(".bad.") != std::string::npos, entry.second.find(" expect: ") != std::string::npos);
     check(Sources{entry});
   }
 }

@@ -34,6 +34,19 @@ Value meet_obstacle(Interpreter& in, Arguments& arguments) {
   return None{};
 }
 
+/// `reattach(output, *inputs)`: the same memory, with a history that begins anew at the inputs.
+Value reattach(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  const auto* output = arguments[0].as<Tensor>();
+  if (output == nullptr) return in.anything();
+  Tensor* result = torch.books.detach(*output, output->key);
+  if (!output->requires_grad() || !torch.books.grad_mode) return result;
+  result->node = torch.books.new_node();
+  result->gradient = output->owner().gradient;
+  for (const Value input : arguments.without_first().positional) torch.link(*result->node, input);
+  return result;
+}
+
 /// A native that does something and returns None.
 template <void (*Act)(Captures&, Arguments&)>
 Value command(Interpreter& in, Arguments& arguments) {
@@ -57,6 +70,7 @@ const NativeTable& capture_natives() {
       {"intrinsics.capture_end", command<end_capture>},
       {"intrinsics.replay", command<replay_graph>},
       {"intrinsics.call_compiled", call_compiled},
+      {"intrinsics.reattach", reattach},
       {"intrinsics.meet_obstacle", meet_obstacle},
       {"intrinsics.use", command<use_value>},
       {"intrinsics.new_number", [](Interpreter& in, Arguments& /*arguments*/) { return in.plain(in.fresh_key()); }},
@@ -107,8 +121,15 @@ void Captures::end() {
   numbers_.ended(capture);
 }
 
+/// A manager that begins a capture ends it, even where the run has lost its way to the call that does.
+void Captures::left(const Node& manager) {
+  for (const Site* site = recording() ? torch_.books.capture->site : nullptr; site != nullptr; site = site->caller) {
+    if (site->node == &manager) return end();
+  }
+}
+
 void Captures::count_replay(Capture& capture) {
-  ++capture.replays;
+  if (++capture.replays > 1) replayed_again = true;
   capture.replayed = torch_.books.tick();
 }
 

@@ -33,8 +33,10 @@ class Captures final : public Watcher {
   Value store(const Place& place, Value old, Value value) override;
   Value keep(Value value) override { return all_.empty() ? value : tensors_.keep(value); }
   std::optional<bool> presume(const Unknown& test) override;
+  void left(const Node& manager) override;
 
   Obstacles obstacles;
+  bool replayed_again = false;  ///< Some graph has been replayed more than once.
 
  private:
   Capture& add(Capture::Kind kind, Value graph, const Site* site);

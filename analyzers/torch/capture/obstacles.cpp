@@ -27,14 +27,6 @@ bool is_number(Value value) {
   return unknown != nullptr ? unknown->origin == Origin::Plain : value.number().has_value();
 }
 
-bool is_mask(Value part) {
-  const auto* tensor = part.as<Tensor>();
-  if (tensor != nullptr && tensor->dtype != DType::Unknown) return tensor->dtype == DType::Bool && tensor->rank != 0;
-  const Unknown* unknown = tensor != nullptr ? tensor->storage->unknown : part.as<Unknown>();
-  return unknown != nullptr && unknown->origin != Origin::Plain && has_word(unknown->name, "mask") &&
-         !has_word(unknown->name, "id ids idx index indices token slice");
-}
-
 bool is_exempt(const CaptureRow::Exemption& exemption, const Arguments& arguments) {
   const Value value = arguments.get(exemption.position, exemption.name);
   switch (exemption.test) {
@@ -218,20 +210,24 @@ void Obstacles::check_index(const Tensor* target, Value part, Value written) {
   if (target == nullptr) return;
   const auto* list = part.as<Sequence>();
   if (list != nullptr && !list->items.empty() && std::ranges::all_of(list->items, is_number)) meet("list-index");
-  if (index != nullptr && index->device == Device::Host && index->rank != 0) meet("host-index");
   if (on_gpu(part) != nullptr && index->dtype == DType::Integer && is_number(written)) meet("index-write-number");
 }
 
 void Obstacles::indexed(Value object, std::span<const Value> parts, Value written, bool accumulates) {
   const auto* tensor = object.settled().as<Tensor>();
+  const auto is_from_host = [](Value part) {
+    return part.is<Tensor>() && part.as<Tensor>()->device == Device::Host && part.as<Tensor>()->rank != 0;
+  };
+  if (on_gpu(object) != nullptr && std::ranges::any_of(parts, is_from_host)) return meet("host-index");
   if ((tensor != nullptr && tensor->device != Device::Shared) || is_named_for_host()) return;
   const auto mask = std::ranges::find_if(parts, [](Value part) {
     const auto* index = part.as<Tensor>();
-    return is_mask(part) && (index == nullptr || index->device == Device::Shared);
+    return is_mask(part) && (index == nullptr || (index->device == Device::Shared && index->rank != 0));
   });
   // A name alone does not make a mask of what indexes something that may be a dict.
   if (mask != parts.end() && (tensor != nullptr || mask->is<Tensor>())) {
-    const Obstacle details{.mask = mask->as<Tensor>(), .indexed = tensor, .written = written.as<Tensor>()};
+    const Value given = written == augmented.first ? augmented.second : written;
+    const Obstacle details{.mask = mask->as<Tensor>(), .indexed = tensor, .written = given.as<Tensor>()};
     if (written.missing() || accumulates)
       return meet(capture_row(accumulates ? "mask-accumulate" : "mask-read"), details);
     // One number goes through `masked_fill_`, unless another tensor indexes too.

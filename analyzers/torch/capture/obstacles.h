@@ -21,6 +21,8 @@ class Obstacles {
   void read(Value value, Watcher::Reading reading);
   void meet(std::string_view row, Symbol op = Symbol::Empty) { meet(capture_row(row), {.op = op}); }
 
+  /// The result and the operand of the last `+=` or its like, which `x[mask] += v` goes on to assign.
+  std::pair<Value, Value> augmented;
   bool validates = true;  ///< Distributions do, by default.
 
  private:

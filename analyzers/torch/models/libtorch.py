@@ -25,6 +25,9 @@ def vector(*arguments: Any) -> Any:
     return intrinsics.unknown() if arguments else []
 
 
+List = SmallVector = deque = vector
+
+
 def _first(value: Any = None, *rest: Any) -> Any:
     return value
 
@@ -142,6 +145,9 @@ class _Tensor:
         return self
 
     scalar_type = dtype
+
+
+index = _Tensor.index
 
 
 class Module(torch.nn.Module):

@@ -38,7 +38,9 @@ def _graphed(function: Any, sample: Any, warm_ups: Any) -> Any:
     def replay(*args: Any) -> Any:
         intrinsics.use(args)
         recorded.replay()
-        return outputs
+        if isinstance(outputs, tuple):
+            return tuple(intrinsics.reattach(output, *args) for output in outputs)
+        return intrinsics.reattach(outputs, *args)
 
     if forward is function:
         return replay

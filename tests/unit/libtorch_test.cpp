@@ -1,0 +1,132 @@
+#include <doctest/doctest.h>
+
+#include "tests/unit/harness.h"
+
+namespace torchvet::testing {
+namespace {
+
+void check_cpp(const std::string& source) { check(Sources{{"main.cpp", source}}); }
+
+/// The lines go in a capture.
+void check_captured(const std::string& lines) {
+  check_cpp(R"(
+#include <torch/torch.h>
+using namespace torch::indexing;
+int main() {
+  const auto options = torch::TensorOptions().device(torch::kCUDA);
+  torch::Tensor x = torch::randn({8, 4}, options);
+  auto index = torch::arange(8, options.dtype(torch::kLong));
+  auto host = torch::ones({8});
+  at::cuda::CUDAGraph graph;
+  graph.capture_begin();)" +
+            lines + R"(
+  graph.capture_end();
+  std::cout << x.sum().item<float>();
+})");
+}
+
+TEST_CASE("C++ indexes by a mask in several ways") {
+  check_captured(R"(
+  auto a = x.index({x > 0});  // expect: TV401
+  x.index_put_({x.lt(0)}, x.sum());  // expect: TV401
+  c10::List<std::optional<at::Tensor>> list{x < 0};
+  a = x.index_put(list, x.sum(), /*accumulate=*/true);  // expect: TV401
+  c10::List<std::optional<at::Tensor>> pushed;
+  pushed.push_back(x == 0);
+  a = at::index(x, pushed);  // expect: TV401
+  a = torch::nonzero(x);  // expect: TV401
+  a = x.index({index, Slice(None, 2)});
+  x.index_put_({x < 0}, 0.0);
+  x.index_put_({index}, x * 2, true);
+  a = torch::where(x < 0, -x, x);
+)");
+}
+
+TEST_CASE("C++ reads and copies") {
+  check_captured(R"(
+  float a = x.sum().item<float>();  // expect: TV402
+  a = x.max().item().toFloat();  // expect: TV402
+  auto b = x.cpu();  // expect: TV402
+  b = x.to(torch::kCPU);  // expect: TV402
+  b = host.to(x.device());  // expect: TV402
+  b = torch::tensor({1.0, 2.0}, options);  // expect: TV402
+  std::cout << x << '\n';  // expect: TV402
+  torch::cuda::synchronize();  // expect: TV402
+  at::cuda::getCurrentCUDAStream().synchronize();  // expect: TV402
+  std::cout << x.sizes() << x.size(0);
+  a = host.sum().item<float>();
+  b = x.to(torch::kHalf) + torch::zeros({4}, x.options());
+)");
+}
+
+TEST_CASE("a capture is followed into helpers and modules, in the file and in a header") {
+  check({{"include/net.h", R"(
+#pragma once
+#include <torch/torch.h>
+namespace app {
+inline float largest(const torch::Tensor& x) { return x.max().item<float>(); }  // expect: TV402
+inline float uncaptured(const torch::Tensor& x) { return x.min().item<float>(); }
+struct NetImpl : torch::nn::Module {
+  explicit NetImpl(int64_t width) : layer(register_module("layer", torch::nn::Linear(width, width))) {}
+  torch::Tensor forward(torch::Tensor x);
+  torch::nn::Linear layer{nullptr};
+};
+TORCH_MODULE(Net);
+}
+)"},
+         {"main.cu", R"(
+#include "include/net.h"
+__global__ void fill(float* x) { x[threadIdx.x] = 0; }
+torch::Tensor app::NetImpl::forward(torch::Tensor x) {
+  x = torch::relu(layer->forward(x));
+  return x.masked_select(x > largest(x));  // expect: TV401
+}
+int main() {
+  app::Net net(4);
+  net->to(torch::kCUDA);
+  auto x = torch::randn({4}, torch::kCUDA);
+  app::uncaptured(x);
+  auto graph = std::make_unique<at::cuda::CUDAGraph>();
+  graph->capture_begin();
+  fill<<<1, 4>>>(x.data_ptr<float>());
+  auto y = net->forward(x);
+  graph->capture_end();
+}
+)"}});
+}
+
+TEST_CASE("assigning a C++ tensor rebinds it, and declaring another does not") {
+  check_cpp(R"(
+class Runner {
+ public:
+  void record() {
+    input_ = torch::zeros({4}, torch::kCUDA);
+    bias_ = torch::zeros({4}, torch::kCUDA);
+    graph_.capture_begin();
+    output_ = input_ + bias_;
+    graph_.capture_end();
+  }
+  torch::Tensor run(const torch::Tensor& input, const torch::Tensor& bias) {
+    input_ = input;  // expect: TV403
+    bias_.copy_(bias);
+    { auto bias_ = bias * 2; }
+    graph_.replay();
+    return output_.clone();
+  }
+ private:
+  at::cuda::CUDAGraph graph_;
+  torch::Tensor input_, bias_, output_;
+};
+)");
+}
+
+TEST_CASE("C++ without a capture is not parsed, unless a function is marked") {
+  check_cpp("float f(torch::Tensor x) { return x.index({x > 0}).item<float>(); } }}} not C++");
+  check_cpp(R"(
+// torchvet: capturable
+float f(const torch::Tensor& x) { return x.sum().item<float>(); }  // expect: TV402
+)");
+}
+
+}  // namespace
+}  // namespace torchvet::testing
