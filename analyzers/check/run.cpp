@@ -158,7 +158,7 @@ class Runner {
   struct Subject {
     Definition definition;
     Value self;
-    std::size_t skipped;
+    std::size_t skipped = 0;
   };
 
   Subject prepare(Class* type) {
@@ -192,7 +192,7 @@ class Runner {
   /// Calls it once to warm it up, as whoever captures it must, and then in a capture, with its backward.
   void run_marked(Class* type) {
     const bool is_custom = type != nullptr && type->derives_from(&torch_.function_class());
-    const Subject subject = prepare(is_custom ? nullptr : type);
+    const Subject subject = is_custom ? Subject{} : prepare(type);
     torch_.assumptions.model_inputs = true;
     for (const bool captured : {false, true}) {
       in_.within(in_.frame(), *entry_.function, [&] {

@@ -27,7 +27,12 @@ bool is_worth_following(const Function& decorator, Path& path) {
 }  // namespace
 
 Value Interpreter::evaluate_call(const Node& node) {
-  const Value callee = evaluate(node[0]);
+  const bool is_chained =
+      constructing() && node.size == 1 && node[0].is(Syntax::Attribute) && node[0][0].is(Syntax::Call);
+  const Value made = is_chained ? evaluate(node[0][0]) : Value{};
+  const Value callee = is_chained ? attribute(made, node[0].name()) : evaluate(node[0]);
+  // In `Layer(...).method()`, a method of a base that is not known gives the layer back.
+  if (made.is<Instance>() && made.as<Instance>()->type->open && callee.is<Unknown>()) return made;
   Arguments arguments;
   arguments.positional.reserve(node.size);
   for (const Node& argument : node.children().subspan(1)) {
@@ -140,8 +145,12 @@ Value Interpreter::run_unless_idle(Frame& frame) {
   const Node* code = frame.function->node;
   const bool foreign =
       frame.file != &path_.home && frame.file->role != SourceFile::Role::Model && code->name() != "__init__"_sym;
-  const auto is_tensor = [](const Attributes::Entry& local) { return local.second.settled().is<Tensor>(); };
-  if (!foreign || idle_limit_ != kNoLimit || std::ranges::any_of(frame.locals, is_tensor)) return run_body(frame);
+  // A constructor may hand over the code that makes its layers.
+  const auto is_promising = [this](const Attributes::Entry& local) {
+    const Value given = local.second.settled();
+    return given.is<Tensor>() || (constructing() && (given.is<Function>() || given.is<Generator>()));
+  };
+  if (!foreign || idle_limit_ != kNoLimit || std::ranges::any_of(frame.locals, is_promising)) return run_body(frame);
   const auto [known, first] = path_.idle.try_emplace(code, false);
   bool& always_idle = known->second;
   if (first) always_idle = has_word(code->name(), "logger warn warning available check validate deprecate");

@@ -13,6 +13,12 @@ bool is_integer(Value part) {
 
 bool is_whole(const Slice& slice) { return slice.lower.is_none() && slice.upper.is_none() && slice.step.is_none(); }
 
+/// Whether its bounds alone show that it takes more than one element, of a dimension that has them.
+bool takes_several(const Slice& slice) {
+  const auto lower = slice.lower.is_none() ? 0 : slice.lower.integer();
+  return lower == 0 && slice.upper.integer() >= 2 && slice.step.is_none();
+}
+
 struct Index {
   explicit Index(Value index) {
     const auto* tuple = index.as<Sequence>();
@@ -56,7 +62,8 @@ void describe_view(const Tensor& source, const Index& index, Tensor& view) {
     } else {
       const bool whole = slice != nullptr && is_whole(*slice);
       gaps |= (narrowed && !whole) || (slice != nullptr && !slice->step.is_none());
-      cuts_repeats |= !whole && (source.expanded >> std::clamp(dimension, 0, 15) & 1U) != 0;
+      cuts_repeats |= !whole && (slice == nullptr || !takes_several(*slice)) &&
+                      (source.expanded >> std::clamp(dimension, 0, 15) & 1U) != 0;
       narrowed |= slice != nullptr;
       rank -= slice == nullptr && rank > 0 ? 1 : 0;
       ++dimension;

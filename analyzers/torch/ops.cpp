@@ -129,9 +129,7 @@ class OpCall {
 
   [[nodiscard]] Alias alias_of(const OpCase::Output& output) const {
     if (output.alias == Alias::New || inputs_[output.slot].tensors.empty()) return Alias::New;
-    // Such an op pairs its results with its inputs, which the table does not record.
-    const bool has_second = inputs_.size() > 1 && !inputs_[1].tensors.empty() && !spelling(name_).ends_with("split");
-    if (inputs_[output.slot].tensors.size() > 1 || (facts_->returns == "[t]" && has_second)) return Alias::New;
+    if (inputs_[output.slot].tensors.size() > 1) return Alias::New;
     return facts_->copies[static_cast<std::size_t>(source_of(output)->layout)] ? Alias::New : output.alias;
   }
 
@@ -264,7 +262,7 @@ class OpCall {
   Tensor* make_output(const OpCase::Output& output) {
     const Alias alias = alias_of(output);
     if (alias == Alias::Same) return source_of(output);
-    if (alias == Alias::Data) return books_.data(*torch_.view_of(*source_of(output)));
+    if (alias == Alias::Data) return make_unshared_view(output);
     if (alias == Alias::Detached) return books_.detach(*source_of(output), key_);
     const Layout given = first_ != nullptr ? first_->layout : Layout::Contiguous;
     const Layout layout =
@@ -275,6 +273,17 @@ class OpCall {
     if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
     result->key = mix(key_, outputs_.size());
     result->rank = result_rank();
+    return result;
+  }
+
+  /// It shares memory with its input, but has a version counter and a history of its own.
+  Tensor* make_unshared_view(const OpCase::Output& output) {
+    Tensor* result = books_.data(*torch_.view_of(*source_of(output)));
+    result->through_data = !output.differentiable;
+    if (output.differentiable && node_ != nullptr) {
+      result->node = node_;
+      result->gradient = gradient_;
+    }
     return result;
   }
 

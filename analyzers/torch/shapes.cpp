@@ -144,6 +144,32 @@ Value split_up(Interpreter& in, Arguments& arguments) {
   return result;
 }
 
+/// For an op that gives one result for each of its tensors, which may also come in one list.
+Value for_each_tensor(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  const auto* list = arguments[0].as<Sequence>();
+  const Vector<Value>& inputs = list != nullptr ? list->items : arguments.positional;
+  const bool open = list != nullptr ? list->open : arguments.open;
+  const std::string_view name = last_name(arguments.callee);
+  Sequence* results = make(Sequence{.open = open});
+  for (const Value input : inputs) {
+    Tensor* source = torch.as_tensor(input);
+    if (source == nullptr) return {};
+    const Value applied = torch.apply(arguments.callee, {source});
+    Tensor& result = *(applied.is<Sequence>() ? applied.as<Sequence>()->items.front() : applied).as<Tensor>();
+    results->items.emplace_back(&result);
+    if (&result == source) continue;
+    keep_elements(*source, result);
+    result.layout = source->layout;
+    if (name != "meshgrid" || inputs.size() < 2) continue;
+    result.rank = open ? -1 : static_cast<int>(inputs.size());
+    result.layout = Layout::Strided;
+    result.expanded = kAnyDimension;
+    if (result.view == View::Plain) result.origin = in.here();
+  }
+  return name.starts_with("atleast") && list == nullptr && inputs.size() == 1 ? results->items.front() : results;
+}
+
 /// Only inputs of rank 4 get the fused kernel. The others get the plain one, which the table shows under dropout.
 Value attend(Interpreter& in, Arguments& arguments) {
   const auto* query = arguments[0].as<Tensor>();
@@ -217,6 +243,7 @@ const NativeTable& shape_natives() {
       {"torch.eye", create_of_rank<2>},
       {"Tensor.split Tensor.chunk torch.split torch.chunk", split_up},
       {"torch.nn.functional.scaled_dot_product_attention", attend},
+      {"torch.atleast_1d torch.atleast_2d torch.atleast_3d torch.broadcast_tensors torch.meshgrid", for_each_tensor},
       {"torch.einsum", einsum},
       {"einops.rearrange", rearrange},
   };

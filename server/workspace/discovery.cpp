@@ -92,10 +92,13 @@ std::vector<std::string> list_nearest(const fs::path& folder, SettingsFinder& se
 }
 
 fs::path project_folder(const fs::path& folder) {
+  // The folders within a package need no `__init__.py`.
+  fs::path outermost = folder;
   for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
+    if (is_file(above / "__init__.py")) outermost = above.parent_path();
     if (is_file(above / "pyproject.toml") || is_folder(above / ".git") || is_file(above / ".git")) return above;
   }
-  return above_packages(folder);
+  return outermost;
 }
 
 std::vector<std::string> find_import_roots(const fs::path& folder, const Settings& settings,

@@ -151,6 +151,35 @@ class Layer(torch.nn.Module):
 )");
 }
 
+TEST_CASE("a mark on a custom Function covers its backward") {
+  check(R"(
+import torch
+class Loss(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):  # torchvet: capturable
+        return x.sum()
+    @staticmethod
+    def backward(ctx, grad):
+        return grad.item()  # expect: TV402
+)");
+}
+
+TEST_CASE("a method of an unknown base gives back the layer that was just made") {
+  check(R"(
+import torch
+from graphs import Layer
+class Edges(Layer):
+    def forward(self, x: torch.Tensor):
+        return x[x > 0]  # expect: TV401
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.edges = Edges().prepared()
+    def forward(self, x):  # torchvet: capturable
+        return self.edges(x)
+)");
+}
+
 TEST_CASE("a mark that is on no function is reported") {
   check(R"(
 import torch

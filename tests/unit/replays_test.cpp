@@ -27,6 +27,7 @@ graph.replay()
 x += new
 x.copy_(new)
 x[:] = new
+x = x.to(precision.choose().dtype).to(precision.choose().dtype)
 graph.replay()
 x = new
 )");

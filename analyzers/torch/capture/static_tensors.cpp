@@ -9,6 +9,13 @@ bool is_written_since(const Storage* storage, Time time) {
   return !storage->writes.empty() && storage->writes.back()->time > time;
 }
 
+/// A cast to a dtype that is not known may return its input.
+bool may_be_same(const Tensor& old, const Tensor& replacement) {
+  const bool differs =
+      old.dtype != replacement.dtype && old.dtype != DType::Unknown && replacement.dtype != DType::Unknown;
+  return !differs && replacement.cast_from == (old.cast_from != nullptr ? old.cast_from : &old);
+}
+
 bool holds_tensors_itself(Value value) { return value.is<Tensor>() || value.is<Sequence>() || value.is<Dict>(); }
 
 }  // namespace
@@ -34,7 +41,7 @@ void StaticTensors::note_rebinding(const Place& place, const Tensor& old, Value 
     if (frame != nullptr && frame->enclosing != nullptr && std::ranges::count(capture->frames, frame) == 0) continue;
     const auto is_input = [&](const Tensor* tensor) { return capture->reads(tensor->storage); };
     if (std::ranges::any_of(torch_.tensors_in(value), is_input)) continue;
-    if (captured && (replacement == nullptr || replacement->cast_from == &old)) continue;
+    if (replacement != nullptr ? may_be_same(old, *replacement) : captured) continue;
     rebindings_.push_back({place, capture, old.storage, replacement, torch_.in.here(), captured});
   }
 }
