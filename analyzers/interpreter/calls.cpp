@@ -128,7 +128,7 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
   const Value result = run_unless_idle(frame);
   if (result.missing()) {
     if (auto* self = arguments[0].as<Instance>()) self->open = true;
-    return unknown_result(&function, arguments, "it ran long without touching torch");
+    return unknown_result(&function, arguments, "it ran long, or raised, without touching torch");
   }
   // An abstract method stands for whatever a subclass does.
   const Node& body = function.node->last();
@@ -157,9 +157,12 @@ Value Interpreter::run_unless_idle(Frame& frame) {
   if (always_idle) return {};
   idle_limit_ = steps_ + Limits::kIdleSteps;
   const Value result = run_body(frame);
-  const bool gave_up = steps_ > std::exchange(idle_limit_, kNoLimit);
-  always_idle = gave_up && first;
-  return gave_up ? Value{} : result;
+  const std::int64_t limit = std::exchange(idle_limit_, kNoLimit);
+  always_idle = steps_ > limit && first;
+  // It has been given made-up values, so its refusal must not cost the whole model.
+  const bool refused = limit != kNoLimit && raised() && open_tries_ == 0 && constructing();
+  if (refused) raised_ = {};
+  return steps_ > limit || refused ? Value{} : result;
 }
 
 Value Interpreter::run_body(Frame& frame) {

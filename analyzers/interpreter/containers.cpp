@@ -46,6 +46,10 @@ std::optional<std::size_t> position_in(const Sequence& sequence, Value index) {
   return static_cast<std::size_t>(std::clamp<std::int64_t>(at, 0, size - 1));
 }
 
+std::ptrdiff_t count_attributes(Value value) {
+  return value.is<Instance>() ? std::ranges::distance(value.as<Instance>()->attributes) : 0;
+}
+
 }  // namespace
 
 Dict::Entry* Interpreter::find_entry(Dict& dict, Value key) {
@@ -71,8 +75,9 @@ Value Interpreter::item(Value object, Value index) {
     if (const auto* slice = index.as<Slice>()) return slice_of(*sequence, *slice);
     if (const auto at = position_in(*sequence, index)) return sequence->items[*at].settled();
     if (index.integer() && !sequence->open) return fail("IndexError"_sym);
-    // Any layer of a list serves for an unknown index. Taking any tensor would invent an alias.
-    if (!sequence->items.empty() && sequence->items.front().is<Instance>()) return sequence->items.front();
+    // Any layer of a list serves for an unknown index, but a placeholder least. A tensor would invent an alias.
+    if (!sequence->items.empty() && sequence->items.front().is<Instance>())
+      return std::ranges::max(sequence->items, {}, count_attributes);
   } else if (auto* dict = object.as<Dict>()) {
     if (const Dict::Entry* entry = find_entry(*dict, index)) return entry->value.settled();
     if (!dict->factory.missing()) {

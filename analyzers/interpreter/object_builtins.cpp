@@ -229,6 +229,11 @@ const NativeTable& object_builtins() {
       {"copy.copy", [](Interpreter& in, Arguments& arguments) { return Copier(in, false).copy(arguments[0]); }},
       {"copy.deepcopy", [](Interpreter& in, Arguments& arguments) { return Copier(in, true).copy(arguments[0]); }},
       {"dataclasses.dataclass", dataclass},
+      {"os.getenv os.environ.get",
+       [](Interpreter& in, Arguments& arguments) {
+         const Value unset = arguments.get(1, "default"_sym).or_else(None{}).usually();
+         return in.plain(mix(in.key_of(arguments[0]), "environ"_sym), unset.is_constant() ? unset : Value{});
+       }},
       {"intrinsics.field_names", field_names},
   };
   return table;

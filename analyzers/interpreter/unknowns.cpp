@@ -25,6 +25,12 @@ bool concerns_inplace(const Unknown& unknown) {
   return unknown.origin == Origin::Plain && unknown.parent != nullptr && concerns_inplace(*unknown.parent);
 }
 
+/// Whether the likely outcome of a test is hardly in doubt. Only what was computed from tensors is evidently one.
+bool is_evident(const Unknown& test) {
+  if (!test.implies.is<Native>() || test.parent == nullptr) return !test.implies.missing();
+  return test.parent->whole().history != nullptr || test.parent->whole().origin == Origin::Argument;
+}
+
 /// What an annotation says, looking through Optional and unions.
 struct Annotation {
   bool tensor = false;
@@ -180,7 +186,7 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
           .usual = usual == decision->second,
           .about_inplace = about_inplace,
           .about_argument = unknown.parent != nullptr && unknown.parent->origin == Origin::Argument,
-          .likely = !usual && unknown.likely == decision->second && !unknown.implies.missing(),
+          .likely = !usual && unknown.likely == decision->second && is_evident(unknown),
           .about_debugging = watcher != nullptr && has_word(unknown.name, "debug verbose log logging check validate"),
           .about_round = unknown.root == kRoundRoot,
           .file = frame_->file,

@@ -271,6 +271,7 @@ class OpCall {
                                          : torch_.view_of(*source_of(output),
                                                           alias == Alias::Protected ? View::OneOfMany : View::Plain);
     if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
+    if (alias != Alias::New) result->region.key = mix(result->region.key, outputs_.size()) | 1U;
     result->key = mix(key_, outputs_.size());
     result->rank = result_rank();
     return result;

@@ -89,6 +89,7 @@ void unsqueeze(Interpreter& /*in*/, const Tensor& source, Tensor& result, const 
 
 void expand(Interpreter& in, const Tensor& source, Tensor& result, const Arguments& arguments) {
   const auto* like = arguments[1].as<Tensor>();
+  if (like == &source) return keep_elements(source, result);
   const Sequence* sizes = like != nullptr ? like->shape : sizes_in(arguments, 1);
   std::uint16_t repeated = sizes == nullptr || sizes->items.size() > 16 || source.expanded != 0 ? kAnyDimension : 0;
   for (std::size_t at = 0; repeated != kAnyDimension && at < sizes->items.size(); ++at) {
@@ -116,6 +117,18 @@ void expand(Interpreter& in, const Tensor& source, Tensor& result, const Argumen
   if (repeated == 0) result.region = source.region;
   result.layout = repeated != 0 ? Layout::Strided : source.layout;
   if (repeated != 0 && result.view == View::Plain) result.origin = in.here();
+}
+
+/// Returns its input where there is nothing to merge.
+Value flatten(Interpreter& in, Arguments& arguments) {
+  const auto* source = arguments[0].as<Tensor>();
+  const auto first = arguments.get(1, "start_dim"_sym).or_else(std::int64_t{0}).integer();
+  const bool to_end = arguments.get(2, "end_dim"_sym).or_else(std::int64_t{-1}).integer() == -1;
+  if (source != nullptr && source->rank > 0 && to_end && first == source->rank - 1) return arguments[0];
+  const Value result = refined<rearranged>(in, arguments);
+  if (auto* flat = result.as<Tensor>(); flat != nullptr && flat != source && to_end && first >= 0 && first < 16)
+    flat->rank = static_cast<int>(first.value_or(0)) + 1;
+  return result;
 }
 
 Value create(Interpreter& in, Arguments& arguments) {
@@ -233,7 +246,8 @@ const NativeTable& shape_natives() {
       {"Tensor.permute torch.permute", refined<permute>},
       {"Tensor.view Tensor.reshape torch.reshape", refined<reshape>},
       {"Tensor.squeeze torch.squeeze Tensor.movedim torch.movedim Tensor.moveaxis torch.moveaxis", refined<squeeze>},
-      {"Tensor.view_as Tensor.reshape_as Tensor.flatten torch.flatten", refined<rearranged>},
+      {"Tensor.view_as Tensor.reshape_as", refined<rearranged>},
+      {"Tensor.flatten torch.flatten", flatten},
       {"Tensor.unsqueeze torch.unsqueeze", refined<unsqueeze>},
       {"Tensor.expand Tensor.expand_as Tensor.broadcast_to torch.broadcast_to", refined<expand>},
       {"torch.zeros torch.ones torch.empty torch.rand torch.randn torch.full Tensor.new_zeros Tensor.new_ones "

@@ -147,6 +147,38 @@ def test_standard_input_resolves_imports_as_the_named_file(findings, project):
     assert places(findings("--stdin-filename", root / "pkg/net.py", "-", stdin=source)) == [("net.py", 5, "TV101")]
 
 
+def test_a_package_is_found_above_folders_that_have_no_init_file(findings, project):
+    root = project(
+        {
+            "net/__init__.py": "",
+            "net/layers/gate.py": "def gate(x):\n    return x.sigmoid()\n",
+            "net/models/small.py": "import torch\nfrom net.layers.gate import gate\n"
+            "y = gate(torch.randn(2, requires_grad=True))\ny += 1\ny.sum().backward()\n",
+        }
+    )
+    assert [finding["code"] for finding in findings(root / "net/models/small.py")] == ["TV101"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "severity"),
+    [("reduce-overhead", "error"), ("max-autotune", "error"), ("max-autotune-no-cudagraphs", "warning")],
+)
+def test_assigning_data_is_an_error_only_where_the_module_is_graphed(torchvet, findings, mode, severity):
+    source = f"""import torch
+class Pruned(torch.nn.Linear):
+    def forward(self, x):
+        self.weight.data *= self.weight > 0
+        return super().forward(x)
+model = torch.compile(Pruned(4, 4), mode="{mode}")
+"""
+    (finding,) = findings("-", stdin=source)
+    assert (finding["code"], finding["severity"]) == ("TV201", severity)
+    graphed = severity == "error"
+    assert (6 in [place["location"]["row"] for place in finding["related"]]) == graphed
+    assert ("max-autotune-no-cudagraphs" in finding["help"]) == graphed
+    assert ("not tracked as outputs" in torchvet("check", "-", stdin=source).stdout) == graphed
+
+
 def test_a_write_in_a_dependency_is_reported_at_the_checked_line(findings, project):
     net = FAULTY.replace("y += 1", "bump(y)") + "from lib.ops import bump\n"
     root = project({"pyproject.toml": "", "src/lib/ops.py": "def bump(t):\n    t.add_(1)\n", "scripts/net.py": net})

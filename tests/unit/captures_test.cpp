@@ -180,6 +180,64 @@ class Net(torch.nn.Module):
 )");
 }
 
+TEST_CASE("layers are found that a helper makes, among placeholders, after a setting that cannot be read") {
+  check({{"stages.py", R"(
+import os
+from torch import nn
+def read_setting(name):
+    for kind in ("on", "off"):
+        if look_up(name) == kind:
+            return kind
+    raise ValueError(name)
+def make_stage(make, first, last):
+    if os.environ.get("SKIP_LAYERS", "0") == "1":
+        return nn.ModuleList()
+    sizes = [[[row * column * 2 + 1 for row in range(8)] for column in range(8)] for _ in range(2)]
+    return nn.ModuleList([nn.Identity() for _ in range(first)] + [make() for _ in range(first, last)])
+)"},
+         {"model.py", R"(
+from torch import nn
+from stages import make_stage, read_setting
+class Layer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = nn.Linear(4, 4)
+        self.outer = nn.Linear(4, 4)
+    def forward(self, x):
+        return self.inner(x).sum().item()  # expect: TV402
+class Net(nn.Module):
+    def __init__(self, first, last):
+        super().__init__()
+        self.mode = read_setting("mode")
+        self.first = first
+        self.layers = make_stage(lambda: Layer(), first, last)
+    def forward(self, x):  # torchvet: capturable
+        return self.layers[self.first](x)
+)"}});
+}
+
+TEST_CASE("what a test expects to raise is not reported") {
+  check_captured(R"(
+    with pytest.raises(RuntimeError):
+        x.sum().item()
+    with pytest.warns(UserWarning):
+        x.sum().item()  # expect: TV402
+)");
+}
+
+TEST_CASE("a value is no tensor merely because the code allows for one") {
+  check_captured(R"(
+    scale = settings.read()
+    if isinstance(scale, torch.Tensor):
+        scale = scale.view(1).clone()
+    if scale > 1:
+        x = x * 2
+    result = library.layer(x)
+    if isinstance(result, torch.Tensor) and result.sum() > 1:  # expect: TV402
+        x = x * 2
+)");
+}
+
 TEST_CASE("a mark that is on no function is reported") {
   check(R"(
 import torch

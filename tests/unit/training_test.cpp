@@ -102,6 +102,44 @@ class Reduce(torch.autograd.Function):
 )");
 }
 
+TEST_CASE("each result of an op on several tensors aliases its own input") {
+  check(R"(
+weight = torch.randn(4, requires_grad=True)
+plain = torch.randn(4)
+first, second = torch.atleast_2d([plain, weight])
+first += 1
+second += 1  # expect: TV102
+rows, columns = torch.meshgrid(plain, torch.randn(4), indexing="ij")
+columns += 0.5  # expect: TV104
+line, = torch.meshgrid(plain, indexing="ij")
+line += 0.5
+)");
+}
+
+TEST_CASE("a view repeats or overlaps only where its elements do") {
+  check(R"(
+x = torch.randn(4, 4)
+x[None].expand(3, 4, 4)[:2].mul_(2)  # expect: TV104
+x[None].expand(3, 4, 4)[:1].mul_(2)
+row = x[None]
+row.expand_as(row).mul_(2)
+top, bottom = x.split_with_sizes([2, 2])
+top[[0, 1]] = bottom[:2]
+top[1:] = bottom[:-1]
+)");
+}
+
+TEST_CASE("an unsafe split has a history and a version of its own") {
+  check(R"(
+weight = torch.randn(4, requires_grad=True)
+first, second = (weight * 2).unsafe_chunk(2)
+first += 1
+loss = first.sin().sum()
+first += 1  # expect: TV101
+loss.backward()
+)");
+}
+
 TEST_CASE("an optimizer owns the parameters of a Module that is not known") {
   check(R"(
 class Gan:
