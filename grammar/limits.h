@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 
 /// What the parser refuses with TV001. Each is far above real code, and guards against a crash or a hang.
@@ -10,5 +11,6 @@ constexpr std::size_t kIndentLevels = 100;  // CPython's limit.
 constexpr std::size_t kBrackets = 200;      // CPython's limit.
 constexpr std::size_t kTreeDepth = 1500;    // Keeps recursive walks within the stack.
 constexpr std::size_t kProblems = 100;
+constexpr std::chrono::seconds kCppParse{20};
 
 }  // namespace torchvet::parse_limits

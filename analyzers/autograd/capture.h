@@ -43,11 +43,20 @@ struct Obstacle {
   Symbol op = Symbol::Empty;
   const Site* site = nullptr;
   const Capture* capture = nullptr;
+  bool grad_mode = true;
 
   // For a mask: what it indexes, and what is written there. Any may be null.
   const Tensor* mask = nullptr;
   const Tensor* indexed = nullptr;
   const Tensor* written = nullptr;
+};
+
+/// A place that held an input of a graph, and holds something else at a replay.
+struct ReboundInput {
+  const Capture* capture = nullptr;
+  const Site* site = nullptr;
+  const Site* replay = nullptr;
+  bool in_container = false;  ///< The place held a list or a dict with the input in it.
 };
 
 /// A Python value that a graph holds as a constant, though it changes.

@@ -150,7 +150,7 @@ class Events {
   /// The run has come to a capture or a replay.
   virtual void passed(const Site& site) = 0;
   virtual void met_obstacle(const Obstacle& obstacle) = 0;
-  virtual void replayed_old_input(const Capture& capture, const Site& rebinding, const Site& replay) = 0;
+  virtual void replayed_old_input(const ReboundInput& input) = 0;
   virtual void froze(const FrozenValue& value) = 0;
   virtual void read_overwritten_output(const Kept& kept, const Site& use) = 0;
 };

@@ -99,8 +99,8 @@ void CandidateCollector::met_obstacle(const Obstacle& obstacle) {
   if (!only_repeats) dispatch(&Rule::met_obstacle, obstacle);
 }
 
-void CandidateCollector::replayed_old_input(const Capture& capture, const Site& rebinding, const Site& replay) {
-  if (!only_repeats) dispatch(&Rule::replayed_old_input, capture, rebinding, replay);
+void CandidateCollector::replayed_old_input(const ReboundInput& input) {
+  if (!only_repeats) dispatch(&Rule::replayed_old_input, input);
 }
 
 void CandidateCollector::froze(const FrozenValue& value) {

@@ -32,7 +32,7 @@ class CandidateCollector final : public Events {
   void applied(const Application& application) override;
   void passed(const Site& site) override;
   void met_obstacle(const Obstacle& obstacle) override;
-  void replayed_old_input(const Capture& capture, const Site& rebinding, const Site& replay) override;
+  void replayed_old_input(const ReboundInput& input) override;
   void froze(const FrozenValue& value) override;
   void read_overwritten_output(const Kept& kept, const Site& use) override;
 

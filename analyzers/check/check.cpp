@@ -18,7 +18,7 @@ class FileCheck {
         continue;
       Outcome outcome =
           Explorer(program_, file_, entry, idle_, trace_, [&](const Candidate& candidate, const Outcome& run) {
-            return is_settled(candidate,
+            return is_settled(candidate, entry,
                               entry.kind == EntryPoint::Kind::Function && !run.trained_module && !run.ran_backward);
           }).explore();
       if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
@@ -42,13 +42,13 @@ class FileCheck {
 
  private:
   /// A write that was seen with its real arguments is not judged again on assumed ones.
-  [[nodiscard]] bool is_settled(const Candidate& candidate, bool on_its_own) const {
+  [[nodiscard]] bool is_settled(const Candidate& candidate, const EntryPoint& entry, bool on_its_own) const {
     const auto is_known = [&](const Candidate& known) {
       return known.rule == candidate.rule && known.node == candidate.node &&
              known.finding.severity >= candidate.finding.severity && known.forward == candidate.forward;
     };
     if (std::ranges::any_of(candidates_, is_known)) return true;
-    if (candidate.of_graph) return seen_writes_.contains(candidate.cause);
+    if (candidate.of_graph) return !entry.is_root && seen_writes_.contains(candidate.cause);
     // The uses of a Module are gathered by the file that defines it.
     if (candidate.forward != nullptr) return !file_.outline().tree.holds(*candidate.forward);
     if (!candidate.rule->blames_caller) return false;

@@ -38,7 +38,7 @@ struct Grounds {
     roots.insert(guess.root);
     about_inplace |= guess.about_inplace;
     shapes_the_fault |= still_occurs;
-    if (!still_occurs || guess.likely || guess.about_argument) return;
+    if (!still_occurs || guess.likely || guess.about_argument || guess.file->role == SourceFile::Role::Model) return;
     options.insert(guess.root);
     about_debugging |= guess.about_debugging || guess.file != &home;
   }

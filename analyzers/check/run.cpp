@@ -218,13 +218,16 @@ class Runner {
       }
     };
     if (const auto* closure = owner.as<Function>()) run_twice(*closure, owner, 0);
-    if (!owner.is<Instance>() || entry_.type == nullptr) return;
-    for (const Node& member : entry_.type->last().children()) {
-      const bool is_other = member.is(Syntax::Function) && &member != entry_.function;
-      const auto* code =
-          is_other ? in_.class_member(*owner.as<Instance>()->type, member.name()).as<Function>() : nullptr;
-      if (code != nullptr)
-        run_twice({&member, owner.as<Instance>()->type->members}, in_.attribute(owner, member.name()), 1);
+    const Class* type = owner.is<Instance>() ? owner.as<Instance>()->type : nullptr;
+    if (type == nullptr) return;
+    // A C++ method may be defined outside its class.
+    const bool outside = entry_.type == nullptr;
+    for (const Node& member : (outside ? in_.frame().outline->tree.root() : entry_.type->last()).children()) {
+      if (!member.is(Syntax::Function) || &member == entry_.function) continue;
+      const Symbol name = intern(last_cpp_name(member.name()));
+      const auto* code = in_.class_member(*type, name).as<Function>();
+      if (code != nullptr && (!outside || code->node == &member))
+        run_twice({&member, outside ? code->enclosing : type->members}, in_.attribute(owner, name), 1);
     }
   }
 
@@ -258,7 +261,7 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, T
   interpreter.breakpoint = trace != nullptr ? trace->statement : nullptr;
   interpreter.on_breakpoint = [&] {
     reached = true;
-    trace->observe(path.home, entry, interpreter, torch.books.grad_mode);
+    trace->observe(path.home, entry, interpreter, torch.books);
   };
   Runner runner(interpreter, torch, entry);
   runner.run();

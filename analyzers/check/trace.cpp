@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "analyzers/autograd/events.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
@@ -13,6 +12,9 @@ constexpr std::size_t kRemarksPerEntry = 6;
 std::string describe_tensor(const Tensor& tensor) {
   const Gradient gradient = tensor.owner().gradient;
   std::string text = tensor.parameter ? "a parameter" : (tensor.base != nullptr ? "a view" : "a tensor");
+  if (tensor.is_integral()) text += tensor.dtype == DType::Bool ? " of booleans" : " of integers";
+  if (tensor.device != Device::Shared) text += tensor.on_host() ? " on the host" : " on a device that is not known";
+  if (tensor.storage->output_of != nullptr) text += ", made in a capture";
   if (tensor.through_data) text += " from `.data`";
   if (tensor.expanded != 0) text += ", expanded";
   if (tensor.view != View::Plain) text += ", protected";
@@ -25,10 +27,10 @@ std::string describe_tensor(const Tensor& tensor) {
 std::string describe_unknown(const Unknown& unknown) {
   const std::string name = unknown.name == Symbol::Empty ? "" : " `" + std::string(spelling(unknown.name)) + "`";
   switch (unknown.origin) {
-    case Unknown::Origin::Argument: return "the argument" + name + ", which nothing has shown to be a tensor";
+    case Unknown::Origin::Argument: return "the argument" + name;
     case Unknown::Origin::Option: return "the option" + name + ", whose value is not known";
     case Unknown::Origin::External: return "in a package that is not read:" + name;
-    case Unknown::Origin::Plain: return "not a tensor";
+    case Unknown::Origin::Plain: return "a value that is no tensor";
     case Unknown::Origin::Arithmetic: return "computed from values that are not known";
     case Unknown::Origin::Result:
       return "the result of a call at " + describe_site(*unknown.call) + " that was not followed, because " +
@@ -44,7 +46,9 @@ std::string describe_value(Value value) {
   if (const auto* tensor = value.as<Tensor>())
     return describe_tensor(*tensor) +
            (tensor->storage->unknown != nullptr ? "; it is " + describe_unknown(*tensor->storage->unknown) : "");
-  if (const auto* unknown = value.as<Unknown>()) return "unknown: " + describe_unknown(*unknown);
+  if (const auto* unknown = value.as<Unknown>())
+    return "unknown: " + describe_unknown(*unknown) +
+           (unknown->origin == Unknown::Origin::Argument ? ", which nothing has shown to be a tensor" : "");
   if (const auto* instance = value.as<Instance>()) return "an instance of " + quoted(instance->type->name);
   return value.is_none() ? "None" : (value.is_constant() ? "a constant" : "not a tensor");
 }
@@ -100,9 +104,15 @@ void Trace::note(const SourceFile& home, const EntryPoint& entry, const std::str
     known.push_back(remark);
 }
 
-void Trace::observe(const SourceFile& home, const EntryPoint& entry, Interpreter& interpreter, bool grad_mode) {
+void Trace::note_silenced(const Finding& finding) {
+  if (finding.place.file == &file && statement->range.contains(finding.place.range))
+    silenced_.append(finding.code).append(" is found here, but a setting, a flag or a comment turns it off.\n");
+}
+
+void Trace::observe(const SourceFile& home, const EntryPoint& entry, Interpreter& interpreter, const Books& books) {
   const Frame& frame = interpreter.frame();
-  std::string remark = grad_mode ? "reached" : "reached with grad mode off";
+  std::string remark = books.grad_mode ? "reached" : "reached with grad mode off";
+  if (books.capture != nullptr) remark += ", in the capture at " + describe_site(*books.capture->site);
   for (const Site* site = frame.caller; site != nullptr; site = site->caller) {
     if (site->file->role != SourceFile::Role::Model && !site->node->is(Syntax::Class) &&
         !site->node->is(Syntax::Function))
@@ -121,16 +131,17 @@ void Trace::observe(const SourceFile& home, const EntryPoint& entry, Interpreter
 
 std::string Trace::text() const {
   if (remarks_.empty()) {
-    return "No run reached this line. Entry points that can reach no write are not run, a function that this file "
-           "only\n"
-           "calls under `no_grad` is not run alone, and a branch may be ruled out by the values that were known.\n";
+    return "No run reached this line. A function is run alone only if it can reach a write or a capture, shows that "
+           "it\n"
+           "handles tensors (an annotation will do), and is not only called under `no_grad`. A branch may also be\n"
+           "ruled out by the values that were known.\n";
   }
   std::string text;
   for (const auto& [entry, remarks] : remarks_) {
     text += "From " + entry + ":\n";
     for (const std::string& remark : remarks) text += "  " + remark + "\n";
   }
-  return text;
+  return text + silenced_;
 }
 
 }  // namespace torchvet

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/autograd/books.h"
+#include "analyzers/finding.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/program/entry_points.h"
 
@@ -16,8 +18,10 @@ class Trace {
   Trace(const SourceFile& file, std::uint32_t row);
 
   /// Notes the call stack, and what is known of the names in the statement that is about to run.
-  void observe(const SourceFile& home, const EntryPoint& entry, Interpreter& interpreter, bool grad_mode);
+  void observe(const SourceFile& home, const EntryPoint& entry, Interpreter& interpreter, const Books& books);
   void note(const SourceFile& home, const EntryPoint& entry, const std::string& remark);
+  /// The finding stood, but the user has turned it off.
+  void note_silenced(const Finding& finding);
   [[nodiscard]] bool covers(const Node& node) const;
   [[nodiscard]] std::string text() const;
 
@@ -27,6 +31,7 @@ class Trace {
  private:
   /// For each entry point by its description, what its runs saw, without repeats.
   std::map<std::string, std::vector<std::string>> remarks_;
+  std::string silenced_;
   std::mutex mutex_;
 };
 

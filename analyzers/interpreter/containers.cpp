@@ -46,8 +46,9 @@ std::optional<std::size_t> position_in(const Sequence& sequence, Value index) {
   return static_cast<std::size_t>(std::clamp<std::int64_t>(at, 0, size - 1));
 }
 
-std::ptrdiff_t count_attributes(Value value) {
-  return value.is<Instance>() ? std::ranges::distance(value.as<Instance>()->attributes) : 0;
+bool does_work(Value layer) {
+  return layer.is<Instance>() &&
+         std::ranges::count(layer.as<Instance>()->type->order, "Identity"_sym, &Class::name) == 0;
 }
 
 }  // namespace
@@ -77,7 +78,7 @@ Value Interpreter::item(Value object, Value index) {
     if (index.integer() && !sequence->open) return fail("IndexError"_sym);
     // Any layer of a list serves for an unknown index, but a placeholder least. A tensor would invent an alias.
     if (!sequence->items.empty() && sequence->items.front().is<Instance>())
-      return std::ranges::max(sequence->items, {}, count_attributes);
+      return std::ranges::max(sequence->items, {}, does_work);
   } else if (auto* dict = object.as<Dict>()) {
     if (const Dict::Entry* entry = find_entry(*dict, index)) return entry->value.settled();
     if (!dict->factory.missing()) {

@@ -101,6 +101,7 @@ Value Interpreter::dictionary(const Node& node) {
 Value Interpreter::formatted(const Node& node) {
   Vector<Value> parts;
   for (const Node& part : node.children()) parts.push_back(evaluate(part.is(Syntax::Field) ? part[0] : part));
+  const Setting at(frame_->at, &node);
   return concatenate(*this, parts);
 }
 
@@ -141,7 +142,10 @@ Value Interpreter::comprehension(const Node& node) {
 
 void Interpreter::run_clauses(const Node& node, std::size_t index, Value result) {
   if (index == node.size) {
-    if (auto* sequence = result.as<Sequence>()) return append(*sequence, evaluate(node[0]));
+    if (auto* sequence = result.as<Sequence>()) {
+      const Value element = evaluate(node[0]);
+      return append(*sequence, watcher != nullptr ? watcher->keep(element) : element);
+    }
     if (!node[0].is(Syntax::Pair)) return;
     const Value key = evaluate(node[0][0]);
     return set_item(result, key, evaluate(node[0][1]));

@@ -73,7 +73,9 @@ class Finder {
         if (node[1].size > 0) add_class(node);
         visit(node.last(), &node, local);
       } else if (node.is(Syntax::Function)) {
-        if (!local && handles_tensors(node, type)) functions_.push_back({Kind::Function, type, &node});
+        const bool is_root = type == nullptr && !calls_.contains(node.name()) && file_.language == Language::Python;
+        if (!local && handles_tensors(node, type))
+          functions_.push_back({.kind = Kind::Function, .type = type, .function = &node, .is_root = is_root});
         if (outline_.capturable.contains(&node))
           marked_.push_back({.kind = Kind::Function, .type = type, .function = &node, .marked = true});
         visit(node.last(), nullptr, true);

@@ -19,6 +19,7 @@ struct EntryPoint {
   const Node* function = nullptr;
   const Node* construction = nullptr;  ///< A call of the class in this file, which lends its constant arguments.
   bool marked = false;                 ///< The function is marked `capturable`, and is run in a capture.
+  bool is_root = false;                ///< It is a plain function, and nothing in its file calls it.
   bool given_data = false;             ///< No gradient reaches its arguments.
 };
 

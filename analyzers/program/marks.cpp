@@ -146,6 +146,9 @@ bool Marks::propagate() {
         known != callables_.end() && may_call)
       own |= known->second;
     if (node.is(Syntax::Lambda)) own &= ~kYields;
+    // As in `step = torch.compile(step, mode="reduce-overhead")`.
+    if (node.is(Syntax::Assign) && (own & kCaptures) != 0 && node.last().uncalled().final_name() == "compile"_sym)
+      changed |= mark_callable(node[0].final_name(), kWrites | kCaptures);
     if (!node.is(Syntax::Function) && !node.is(Syntax::Class)) continue;
 
     const std::string_view text = spelling(node.name());
@@ -159,11 +162,14 @@ bool Marks::propagate() {
         ((own & kWritesInput) != 0 ? kWrites | kMakesWriter : 0) | ((own & kCaptures) != 0 ? kWrites | kCaptures : 0);
     const Bits to_callers = node.is(Syntax::Function) ? own : to_users;
     if (to_callers == 0 || is_one_of(text, "__init__ forward __call__")) continue;
-    Bits& known = callables_[node.name()];
-    changed |= (to_callers & ~known) != 0;
-    known |= to_callers;
+    changed |= mark_callable(node.name(), to_callers);
   }
   return changed;
+}
+
+bool Marks::mark_callable(Symbol name, Bits bits) {
+  Bits& known = callables_[name];
+  return (bits & ~std::exchange(known, known | bits)) != 0;
 }
 
 }  // namespace torchvet

@@ -38,6 +38,8 @@ class Marks {
   [[nodiscard]] Bits class_bits(const Node& type) const;
   [[nodiscard]] bool writes_parameter(const Node& function) const;
   bool propagate();
+  /// Returns whether any of the bits is new.
+  bool mark_callable(Symbol name, Bits bits);
 
   const Tree& tree_;
   std::vector<Bits> bits_;

@@ -9,6 +9,8 @@ bool marks_capturable(std::string_view comment) {
   return mentions(squeezed, {"torchvet:capturable"});
 }
 
+bool is_docstring(const Node& statement) { return statement.is(Syntax::Expression) && statement[0].is(Syntax::String); }
+
 /// The function whose header, decorators or first lines hold a comment, or that it stands just above.
 const Node* function_at(const Tree& tree, Range comment) {
   const Node* next = nullptr;
@@ -17,7 +19,9 @@ const Node* function_at(const Tree& tree, Range comment) {
     if (!node.is(Syntax::Function) || node.name() == "__fields__"_sym) continue;
     const std::uint32_t begin =
         node[0].size > 0 ? std::min(node.range.begin, node[0][0].range.begin) : node.range.begin;
-    const std::uint32_t body = node.last().size > 0 ? node.last()[0].range.begin : node.range.end;
+    const auto statements = node.last().children();
+    const auto first = std::ranges::find_if_not(statements, is_docstring);
+    const std::uint32_t body = first != statements.end() ? first->range.begin : node.range.end;
     if (begin <= comment.begin && comment.begin < body) return &node;
     if (begin < comment.end || begin - comment.end >= distance) continue;
     next = &node;

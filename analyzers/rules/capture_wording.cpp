@@ -33,7 +33,7 @@ std::vector<Report::Note> capture_notes(const Capture& capture, const Site& site
 }
 
 const Node* assigned_by(const Node& statement) {
-  if (statement.is(Syntax::Assign) || statement.is(Syntax::Annotated)) return &statement[0];
+  if ((statement.is(Syntax::Assign) && statement.size == 2) || statement.is(Syntax::Annotated)) return &statement[0];
   return statement.final_name() != Symbol::Empty || statement.is(Syntax::Subscript) ? &statement : nullptr;
 }
 

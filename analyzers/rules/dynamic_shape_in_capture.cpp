@@ -27,11 +27,12 @@ void met_obstacle(const Obstacle& obstacle, Reports& reports) {
   const bool indexes = obstacle.row.starts_with("mask-");
   const MaskRewrite rewrite = indexes ? rewrite_mask(obstacle, site) : MaskRewrite{site.node};
   if (rewrite.place == nullptr) return;
+  const bool by_name = indexes && (obstacle.mask == nullptr || obstacle.mask->dtype != DType::Bool);
   reports.push_back({
       .site = make(Site{site.file, rewrite.place, site.caller}),
       .message = (indexes ? "indexing by a boolean mask" : quoted(obstacle.op)) +
                  " gives a shape that depends on the data, which a CUDA graph cannot capture",
-      .label = std::string(obstacle.why),
+      .label = std::string(obstacle.why) + (by_name ? " (it is taken for a mask by its name)" : ""),
       .notes = capture_notes(*obstacle.capture, site),
       .help = rewrite.code.empty()
                   ? advice(obstacle, site.file->language == Language::Cpp)

@@ -1,8 +1,22 @@
+#include "analyzers/program/program.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
 
 namespace torchvet {
 namespace {
+
+const char* advice(const FrozenValue& value) {
+  if (value.cause == FrozenValue::Cause::Random)
+    return "draw it on the GPU, as with `torch.rand((), device=...)`, and choose with `torch.where`";
+  if (value.used_at->file == &model_file("torch_optim"))
+    return "give the optimizer its learning rate as a tensor, as in `lr=torch.tensor(1e-3, device=\"cuda\")`; "
+           "schedulers then change it in place";
+  const Node* target = assigned_by(*value.used_at->node);
+  if (target != nullptr && target->is(Syntax::Subscript))
+    return "keep the position in a tensor of rank 1 on the GPU, update that in place, and use `index_select` or "
+           "`index_copy_`";
+  return "keep it in a tensor on the GPU, and update that in place with `fill_` or `add_`";
+}
 
 void froze(const FrozenValue& value, Reports& reports) {
   static constexpr std::array kWhat{"a random number from Python", "a Python counter",
@@ -17,9 +31,7 @@ void froze(const FrozenValue& value, Reports& reports) {
       .message = std::string(kWhat[cause]) + " is frozen into the CUDA graph here",
       .label = "every replay uses the value that it had during the capture",
       .notes = std::move(notes),
-      .help = value.cause == FrozenValue::Cause::Random
-                  ? "draw it on the GPU, as with `torch.rand((), device=...)`, and choose with `torch.where`"
-                  : "keep it in a tensor on the GPU, and update that in place with `fill_` or `add_`",
+      .help = advice(value),
       .occasion = value.capture->site,
   });
 }

@@ -22,7 +22,26 @@ bool calls_method(const Node& node, std::string_view names, std::size_t argument
          is_one_of(spelling(node[0].name()), names);
 }
 
-const Node& value_of(const Node& argument) { return argument.is(Syntax::Keyword) ? argument[0] : argument; }
+/// By its keyword, else by its position from 1. Null if it is not given.
+const Node* argument_of(const Node& call, std::size_t position, Symbol keyword) {
+  for (const Node& argument : call.children().subspan(1)) {
+    if (argument.is(Syntax::Keyword) && argument.name() == keyword) return &argument[0];
+  }
+  return position < call.size && !call[position].is(Syntax::Keyword) ? &call[position] : nullptr;
+}
+
+bool is_number(const Node& node) {
+  return node.is(Syntax::Integer) || node.is(Syntax::Float) || (node.is(Syntax::Unary) && is_number(node[0]));
+}
+
+/// Whether backward may need an operand of this operation.
+bool may_save(const Node& operation) {
+  if (!operation.is(Syntax::Binary)) return !operation.is(Syntax::Unary);
+  const bool scales =
+      (operation.op == Operator::Multiply && is_number(operation[0])) ||
+      ((operation.op == Operator::Multiply || operation.op == Operator::Divide) && is_number(operation[1]));
+  return operation.op != Operator::Add && operation.op != Operator::Subtract && !scales;
+}
 
 class Rewriter {
  public:
@@ -60,6 +79,14 @@ class Rewriter {
     return loose ? "(" + code + ")" : code;
   }
 
+  /// The tensor that a method is called on, which in C++ may be behind a pointer.
+  [[nodiscard]] std::string receiver(const Node& object) const {
+    const std::string_view after = std::string_view(file_.text).substr(object.range.end);
+    const bool starred = after.starts_with(')') && object.range.begin > 0 && file_.text[object.range.begin - 1] == '*';
+    const bool pointed_at = file_.language == Language::Cpp && (after.starts_with("->") || starred);
+    return pointed_at ? "(*" + tight(text(object)) + ")" : tight(text(object));
+  }
+
   [[nodiscard]] std::optional<Selection> selection_in(const Node& node) const {
     if (node.is(Syntax::Subscript)) return Selection{&node[0], &node[1]};
     if (file_.language == Language::Cpp && calls_method(node, "index", 1)) return Selection{&node[0][0], &node[1]};
@@ -95,8 +122,12 @@ class Rewriter {
   }
 
   /// The expression over whole tensors, if all that it does with the selected parts is elementwise.
-  [[nodiscard]] std::optional<std::string> unmasked(const Node& value) const {
-    if (selects(value)) return text(*selection_in(value)->object);
+  /// A selection is a copy, so where backward may need one of the tensor that is to be written, it stays a copy.
+  std::optional<std::string> unmasked(const Node& value, bool saved = false) {
+    if (selects(value)) {
+      const std::string whole = receiver(*selection_in(value)->object);
+      return saved && whole == needs_copy_ ? whole + ".clone()" : whole;
+    }
     if (!has_selection(value)) return text(value);
     const bool elementwise = value.is(Syntax::Unary) ||
                              (value.is(Syntax::Binary) && value.op != Operator::MatrixMultiply) ||
@@ -106,7 +137,9 @@ class Rewriter {
     std::string code;
     std::uint32_t from = value.range.begin;
     for (const Node& part : value.children()) {
-      const auto inner = unmasked(part);
+      const bool is_callee = value.is(Syntax::Call) && &part == &value[0];
+      has_other_operand_ |= !is_callee && !has_selection(part) && !is_number(part.is(Syntax::Keyword) ? part[0] : part);
+      const auto inner = unmasked(part, saved || may_save(value));
       if (!inner || part.range.begin < from) return std::nullopt;
       code.append(Range{from, part.range.begin}.in(file_.text)).append(*inner);
       from = part.range.end;
@@ -149,39 +182,71 @@ class Rewriter {
   [[nodiscard]] static std::optional<MaskedWrite> write_in(const Node& node) {
     if ((node.is(Syntax::Assign) || node.is(Syntax::Augmented)) && node.size == 2 && node[0].is(Syntax::Subscript))
       return MaskedWrite{&node[0][0], &node[0][1], &node[1], node.op, true};
-    if (!calls_method(node, "index_put index_put_", 2)) return std::nullopt;
-    const bool accumulates = node.size > 3 && !value_of(node[3]).is(Syntax::False);
-    return MaskedWrite{&node[0][0], &value_of(node[1]), &value_of(node[2]),
-                       accumulates ? Operator::Add : Operator::None, node[0].name() == "index_put_"_sym};
+    if (!calls_method(node, "index_put index_put_", 2) || node[0][0].final_name() == "torch"_sym) return std::nullopt;
+    const Node* indices = argument_of(node, 1, "indices"_sym);
+    const Node* values = argument_of(node, 2, "values"_sym);
+    const Node* accumulate = argument_of(node, 3, "accumulate"_sym);
+    const bool adds = accumulate != nullptr && accumulate->is(Syntax::True);
+    if (indices == nullptr || values == nullptr || (accumulate != nullptr && !adds && !accumulate->is(Syntax::False)))
+      return std::nullopt;
+    return MaskedWrite{&node[0][0], indices, values, adds ? Operator::Add : Operator::None,
+                       node[0].name() == "index_put_"_sym};
+  }
+
+  /// Whether a gradient may flow through the write: the obstacle shows only one of the tensors in it.
+  [[nodiscard]] bool may_train(const MaskedWrite& found) const {
+    bool has_other = false;
+    walk(*found.value, [&](const Node& node) {
+      if (selects(node)) has_other |= text(*selection_in(node)->object) != text(*found.target);
+      else has_other |= node.is(Syntax::Name) && !is_one_of(cut(spelling(node.name()), ':').first, "torch at F");
+      return !selects(node);
+    });
+    return obstacle_.grad_mode && (has_other || obstacle_.indexed == nullptr || obstacle_.indexed->requires_grad());
+  }
+
+  /// `masked_scatter_` does not broadcast. Empty where there is no form.
+  std::string packed_form(const MaskedWrite& found, const std::string& mask, const std::string& values) {
+    const Sequence* shape = obstacle_.written->shape;
+    if (shape != nullptr && std::ranges::count(shape->items, 1, &Value::integer) > 0) return "";
+    add_caveat("it takes one value for each selected element, and none that needs a gradient");
+    const std::string target = receiver(*found.target);
+    const std::string suffix = found.in_place ? "_(" : "(";
+    if (found.op == Operator::None) return target + ".masked_scatter" + suffix + mask + ", " + values + ")";
+    if (found.op != Operator::Add && found.op != Operator::Subtract) return "";
+    return target + (found.op == Operator::Add ? ".add" : ".sub") + suffix + torch_ + "zeros_like(" + target +
+           ").masked_scatter_(" + mask + ", " + values + "))";
+  }
+
+  [[nodiscard]] std::string whole_form(const MaskedWrite& found, const std::string& mask,
+                                       const std::string& whole) const {
+    const std::string target = receiver(*found.target);
+    const bool of_booleans = obstacle_.indexed != nullptr && obstacle_.indexed->dtype == DType::Bool;
+    if (found.op == Operator::Add && !of_booleans)
+      return target + (found.in_place ? ".add_(" : ".add(") + where(mask, whole, "0") + ")";
+    const bool is_linear =
+        found.op == Operator::Add || found.op == Operator::Subtract ||
+        ((found.op == Operator::Multiply || found.op == Operator::Divide) && is_number(*found.value));
+    const std::string old = !is_linear && target == needs_copy_ ? target + ".clone()" : target;
+    const std::string value =
+        found.op == Operator::None ? whole : old + " " + std::string(spelling(found.op)) + " " + tight(whole);
+    return found.in_place ? target + ".copy_(" + where(mask, value, target) + ")" : where(mask, value, target);
   }
 
   std::optional<MaskRewrite> write(const Node& node, bool after_read) {
     const auto found = write_in(node);
     if (!found || (after_read && text_of_index(*found->index) != mask_)) return std::nullopt;
     mask_ = text_of_index(*found->index);
-    const std::optional<std::string> whole = mask_.empty() ? std::nullopt : unmasked(*found->value);
+    if (mask_.empty()) return MaskRewrite{&node};
+    if (found->in_place && may_train(*found)) needs_copy_ = receiver(*found->target);
+    const std::optional<std::string> whole = unmasked(*found->value, found->op > Operator::Subtract);
     if (!whole) return MaskRewrite{&node};
     // In `x[m] += v`, the write that follows this read knows the shape of v.
-    const bool plain =
-        found->value->is(Syntax::Integer) || found->value->is(Syntax::Float) || has_selection(*found->value);
+    const bool plain = is_number(*found->value) || has_selection(*found->value);
     if (after_read && !plain) return MaskRewrite{};
-    const std::string target = tight(text(*found->target));
-    const std::string suffix = found->in_place ? "_(" : "(";
     const std::string mask = aligned_mask();
-    std::string code;
-    if (!plain && is_packed()) {
-      const std::string spread = torch_ + "zeros_like(" + target + ").masked_scatter_(" + mask + ", " + *whole + ")";
-      if (found->op == Operator::None) code = target + ".masked_scatter" + suffix + mask + ", " + *whole + ")";
-      if (found->op == Operator::Add) code = target + ".add" + suffix + spread + ")";
-      if (found->op == Operator::Subtract) code = target + ".sub" + suffix + spread + ")";
-      add_caveat("it takes one value for each selected element, and none that needs a gradient");
-    } else if (found->op == Operator::Add) {
-      code = target + ".add" + suffix + where(mask, *whole, "0") + ")";
-    } else {
-      const std::string value =
-          found->op == Operator::None ? *whole : target + " " + std::string(spelling(found->op)) + " " + tight(*whole);
-      code = found->in_place ? target + ".copy_(" + where(mask, value, target) + ")" : where(mask, value, target);
-    }
+    const std::string code =
+        !plain && is_packed() ? packed_form(*found, mask, *whole) : whole_form(*found, mask, *whole);
+    if (has_other_operand_) add_caveat("each other operand must be the same for all the selected elements");
     if (!plain && obstacle_.written == nullptr)
       add_caveat("if there is one value for each selected element, spread them with `masked_scatter_` first");
     return MaskRewrite{&node, code, caveat_};
@@ -199,7 +264,7 @@ class Rewriter {
     if (index == nullptr || !selects(*index) || !selects(values) || (adds && text(node[1]) != "0")) return std::nullopt;
     if (around_.front() != &values) return MaskRewrite{};
     const std::string code =
-        tight(text(node[0][0])) + (spelling(node[0].name()).ends_with('_') ? ".index_add_(0, " : ".index_add(0, ") +
+        receiver(node[0][0]) + (spelling(node[0].name()).ends_with('_') ? ".index_add_(0, " : ".index_add(0, ") +
         where(mask_, *unmasked(*index), "0") + ", " + where(aligned_mask(), *unmasked(values), "0") + ")";
     return MaskRewrite{&node, code, caveat_};
   }
@@ -208,9 +273,13 @@ class Rewriter {
     const Node* call = around_.size() > 2 ? around_[2] : nullptr;
     if (call == nullptr || !calls_method(*call, "sum mean", 0) || call->size != 1) return {around_.front()};
     const std::string mask = aligned_mask();
-    std::string code = where(mask, text(*read.object), "0") + ".sum()";
-    if ((*call)[0].name() == "mean"_sym) code += " / " + tight(mask) + ".expand_as(" + text(*read.object) + ").sum()";
-    return {call, code, caveat_};
+    std::string code = where(mask, receiver(*read.object), "0") + ".sum()";
+    if ((*call)[0].name() == "mean"_sym)
+      code += " / " + tight(mask) + ".expand_as(" + receiver(*read.object) + ").sum()";
+    const Syntax parent = around_.size() > 3 ? around_[3]->kind : Syntax::Absent;
+    const bool binds = parent == Syntax::Unary || parent == Syntax::Binary || parent == Syntax::Attribute ||
+                       parent == Syntax::Subscript;
+    return {call, binds ? tight(code) : code, caveat_};
   }
 
   [[nodiscard]] std::string where(const std::string& mask, const std::string& chosen, const std::string& other) const {
@@ -224,6 +293,8 @@ class Rewriter {
   const Node* statement_ = nullptr;
   std::string mask_;
   std::string caveat_;
+  std::string needs_copy_;  ///< The tensor that is written, if a gradient may flow.
+  bool has_other_operand_ = false;
 };
 
 }  // namespace

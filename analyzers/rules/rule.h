@@ -48,7 +48,7 @@ struct Rule {
   void (*replaced_parameter_again)(const Site&, Symbol, Reports&) = nullptr;
   void (*applied)(const Application&, Reports&) = nullptr;
   void (*met_obstacle)(const Obstacle&, Reports&) = nullptr;
-  void (*replayed_old_input)(const Capture&, const Site&, const Site&, Reports&) = nullptr;
+  void (*replayed_old_input)(const ReboundInput&, Reports&) = nullptr;
   void (*froze)(const FrozenValue&, Reports&) = nullptr;
   void (*read_overwritten_output)(const Kept&, const Site&, Reports&) = nullptr;
 };

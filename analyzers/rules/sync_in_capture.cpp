@@ -30,7 +30,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {"scaler-step", "", "capture only forward and backward, and step the scaler after the replay"},
     {"masked-fill-tensor index-fill-tensor", "", "pass a number, or use `where`"},
     {"inverse solve cholesky lu-factor", "", "use its `linalg` variant that ends in `_ex`, which does not check"},
-    {"pinned-allocation pin-memory", "", "allocate the pinned tensor before the capture"},
+    {"pinned-allocation", "", "allocate the pinned tensor before the capture"},
     {"", "reading a tensor as a number", "keep the value as a tensor on the GPU, or read it after the replay"},
 });
 

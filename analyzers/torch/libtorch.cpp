@@ -49,9 +49,9 @@ void name_options(Symbol callee, Arguments& arguments) {
     const Value last = arguments[arguments.size() - 1];
     const auto* options = last.as<Instance>();
     const auto* unknown = last.as<Unknown>();
-    if (options != nullptr && options->type->name == "TensorOptions"_sym) {
+    if (options != nullptr && options->type->name == "TensorOptions"_sym && options->contents.is<Dict>()) {
       for (const auto& [key, value] : options->contents.as<Dict>()->entries)
-        arguments.keywords.set(intern(*key.text()), value);
+        arguments.keywords.set(intern(key.text().value_or("?")), value);
     } else if (names_dtype(last)) {
       arguments.keywords.set("dtype"_sym, last);
     } else if (last.text() || (unknown != nullptr && has_word(unknown->name, "device dev options opts opt"))) {

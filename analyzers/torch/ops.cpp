@@ -173,8 +173,9 @@ class OpCall {
           results ? Saved::Role::Result : (op_.slots[save.index].attribute ? Saved::Role::State : Saved::Role::Input);
       for (const Tensor* tensor :
            results ? std::span(outputs_).subspan(save.index, 1) : std::span(inputs_[save.index].tensors)) {
-        const bool relaid =
-            save.copied[static_cast<std::size_t>(tensor->layout)] && (tensor->rank < 0 || tensor->rank > 2);
+        // The matrix products, which are what autocast casts for, take a matrix with any strides.
+        const bool is_matrix = facts_->autocast && tensor->rank >= 0 && tensor->rank <= 2;
+        const bool relaid = save.copied[static_cast<std::size_t>(tensor->layout)] && !is_matrix;
         const bool cast = torch_.autocast && facts_->autocast && tensor->dtype != DType::Half && !tensor->is_integral();
         if (!relaid && !cast && is_wanted(save, *tensor))
           books_.save(*node_, {tensor, name_, role, save.itself}, site());

@@ -134,6 +134,7 @@ Value construct(Interpreter& in, Arguments& arguments) {
   if (auto* source = arguments[0].as<Tensor>(); source != nullptr && name == "as_tensor")
     return convert(torch, *source, given.missing() ? std::nullopt : std::optional(dtype_of(given)), source->device,
                    false);
+  torch.captures.used(arguments[0]);
   Tensor* result = torch.books.fresh(in.fresh_key());
   Value sample = arguments[0];
   for (int depth = 0; depth < 8 && sample.is<Sequence>() && !sample.as<Sequence>()->items.empty(); ++depth)

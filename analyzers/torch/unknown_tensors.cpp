@@ -44,7 +44,7 @@ bool is_mask(Value value, int depth) {
            std::ranges::all_of(
                unknown->sources, [&](Value operand) { return operand.missing() || is_mask(operand, depth + 1); });
   return unknown != nullptr && unknown->origin != Origin::Plain && has_word(unknown->name, "mask") &&
-         !has_word(unknown->name, "id ids idx index indices token slice");
+         !has_word(unknown->name, "id ids idx index indices inds token slice pos position positions loc locs");
 }
 
 Tensor* Torch::hidden_parameter(Unknown& module) {
@@ -186,8 +186,9 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
       return answer;
   }
   GraphNode* node = books.new_node();
-  // As in `model(**inputs)`.
-  bool given_tensors = arguments.open && callee != nullptr && callee->origin == Origin::Argument;
+  // As in `model(**inputs)`, and in any call of a model that is captured.
+  bool given_tensors =
+      (arguments.open || books.capture != nullptr) && callee != nullptr && callee->origin == Origin::Argument;
   bool needs_grad = false;
   bool given_host_tensors = false;
   const auto take = [&](Value source) {

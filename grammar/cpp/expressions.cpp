@@ -28,7 +28,7 @@ Node CppLowering::expression(CppNode node) {
   if (node.is("binary_expression unary_expression")) return operation(node);
   if (node.is("lambda_expression")) return lambda(node);
   if (node.is("parenthesized_expression pointer_expression cast_expression comma_expression assignment_expression "
-              "update_expression initializer_pair"))
+              "update_expression initializer_pair preproc_defined"))
     return expression(node.last());
   // What looked like a parameter in `Tensor y(x);` is an argument.
   if (node.is("parameter_declaration")) return expression(node["type"]);

@@ -64,6 +64,7 @@ class CppLowering : Builder {
   Node block(CppNode node, Nodes statements = {});
   void statements(std::span<const CppNode> nodes, Nodes& out);
   void statement(CppNode node, Nodes& out);
+  Node conditional_lines(CppNode node);
   Node effect(CppNode node);
   Node condition(CppNode clause, Nodes& before);
   void loop(CppNode node, Nodes& out);

@@ -12,7 +12,16 @@ namespace torchvet {
 namespace {
 
 /// tree-sitter reports progress once in a hundred operations, and real code needs about one for each byte.
-bool has_run_too_long(TSParseState* state) { return --*static_cast<std::int64_t*>(state->payload) < 0; }
+/// Recovering from a long run of errors makes each operation slow, which only a clock can see.
+struct Budget {
+  std::int64_t reports = 0;
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::now() + parse_limits::kCppParse;
+};
+
+bool has_run_too_long(TSParseState* state) {
+  Budget& budget = *static_cast<Budget*>(state->payload);
+  return --budget.reports < 0 || std::chrono::steady_clock::now() > budget.deadline;
+}
 
 const char* read_text(void* payload, std::uint32_t offset, TSPoint /*point*/, std::uint32_t* length) {
   const std::string& text = *static_cast<const std::string*>(payload);
@@ -21,17 +30,20 @@ const char* read_text(void* payload, std::uint32_t offset, TSPoint /*point*/, st
 }
 
 /// Most errors are macros, and cost nothing. One that swallows the start of a capture leaves it unchecked.
-std::vector<Problem> find_problems(TSNode root, std::string_view text) {
-  std::vector<Problem> problems;
+/// Returns whether the tree is shallow enough to be lowered.
+bool find_problems(TSNode root, std::string_view text, std::vector<Problem>& problems) {
   TSTreeCursor cursor = ts_tree_cursor_new(root);
-  for (std::size_t depth = 0; problems.empty();) {
+  bool shallow = true;
+  for (std::size_t depth = 0; shallow;) {
     const TSNode node = ts_tree_cursor_current_node(&cursor);
     const Range range = CppNode(node).range();
-    const auto capture = ts_node_is_error(node) ? range.in(text).find("capture_begin") : std::string_view::npos;
+    const auto capture =
+        ts_node_is_error(node) && problems.empty() ? range.in(text).find("capture_begin") : std::string_view::npos;
     const auto begin = static_cast<std::uint32_t>(range.begin + capture);
     if (capture != std::string_view::npos && !ts_node_eq(node, root))
       problems.push_back({{begin, begin + 13}, "the code around this capture could not be parsed"});
-    if (depth > parse_limits::kTreeDepth / 4) problems.push_back({range, "this code is nested too deep"});
+    shallow = depth <= parse_limits::kTreeDepth / 4;
+    if (!shallow) problems = {{range, "this code is nested too deep"}};
     if (ts_tree_cursor_goto_first_child(&cursor)) {
       ++depth;
       continue;
@@ -41,7 +53,7 @@ std::vector<Problem> find_problems(TSNode root, std::string_view text) {
     if (depth == 0) break;
   }
   ts_tree_cursor_delete(&cursor);
-  return problems;
+  return shallow;
 }
 
 }  // namespace
@@ -74,14 +86,14 @@ Tree parse_cpp(std::string_view source) {
   CppSource prepared = prepare_cpp(source);
   const std::unique_ptr<TSParser, decltype(&ts_parser_delete)> parser(ts_parser_new(), ts_parser_delete);
   ts_parser_set_language(parser.get(), tree_sitter_cuda());
-  auto budget = static_cast<std::int64_t>(1000 + source.size() / 10);
+  Budget budget{static_cast<std::int64_t>(1000 + source.size() / 10)};
   const std::unique_ptr<TSTree, decltype(&ts_tree_delete)> parsed(
       ts_parser_parse_with_options(parser.get(), nullptr, {&prepared.text, read_text, TSInputEncodingUTF8, nullptr},
                                    {&budget, has_run_too_long}),
       ts_tree_delete);
-  std::vector<Problem> problems{{{}, "this file is too tangled to parse"}};
-  if (parsed) problems = find_problems(ts_tree_root_node(parsed.get()), prepared.text);
-  const bool usable = problems.empty() || problems.front().message.ends_with("parsed");
+  std::vector<Problem> problems;
+  if (!parsed) problems.push_back({{}, "this file is too tangled to parse"});
+  const bool usable = parsed && find_problems(ts_tree_root_node(parsed.get()), prepared.text, problems);
   Tree tree = CppLowering(prepared.text).run(usable ? CppNode(ts_tree_root_node(parsed.get())) : CppNode());
   tree.directives = std::move(prepared.directives);
   tree.problems = std::move(problems);

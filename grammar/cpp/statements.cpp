@@ -8,7 +8,8 @@ Symbol CppLowering::bind(std::string_view name) {
   const std::string spelled(name.empty() ? "_" : name);
   if (scopes_.empty()) return intern(spelled);
   // The first two scopes are a function's parameters and its body.
-  return scopes_.back()[name] = intern(scopes_.size() <= 2 ? spelled : spelled + "_'" + std::to_string(++renamed_));
+  const Symbol fresh = intern(scopes_.size() <= 2 ? spelled : spelled + "_'" + std::to_string(++renamed_));
+  return scopes_.back().try_emplace(name, fresh).first->second;
 }
 
 Node CppLowering::block(CppNode node, Nodes statements) {
@@ -66,11 +67,27 @@ void CppLowering::statement(CppNode node, Nodes& out) {
     out.push_back(make(Syntax::Raise, range, {make(Syntax::OtherLiteral, range), Node{}}));
   } else if (node.is("break_statement continue_statement")) {
     out.push_back(make(node.is("break_statement") ? Syntax::Break : Syntax::Continue, range));
-  } else if (node.is("preproc_if preproc_ifdef init_statement labeled_statement ERROR")) {
+  } else if (node.is("preproc_if preproc_ifdef")) {
+    out.push_back(conditional_lines(node));
+  } else if (node.is("init_statement labeled_statement ERROR")) {
     for (const CppNode inner : node.children()) statement(inner, out);
   } else if (node.is("class_specifier struct_specifier alias_declaration")) {
     declare(node, out);
   }
+}
+
+/// `#if` and its kin, as an `if` on an option. Their arms open no scope.
+Node CppLowering::conditional_lines(CppNode node) {
+  const Range range = node.range();
+  Nodes lines;
+  for (const CppNode inner : node.children()) statement(inner, lines);
+  Node first = make(Syntax::Block, range, lines);
+  if (node.is("preproc_else")) return first;
+  const CppNode alternative = node["alternative"];
+  Node second = make(Syntax::Block, range, alternative.present() ? Nodes{conditional_lines(alternative)} : Nodes{});
+  if (mentions(cut(text(node), '\n').first, {"ifndef"})) std::swap(first, second);
+  return make(Syntax::If, range,
+              {expression(node["name"].present() ? node["name"] : node["condition"]), first, second});
 }
 
 /// An expression that stands as a statement.

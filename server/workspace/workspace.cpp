@@ -1,6 +1,7 @@
 #include "server/workspace/workspace.h"
 
 #include "analyzers/check/check.h"
+#include "analyzers/check/trace.h"
 #include "grammar/limits.h"
 #include "server/workspace/discovery.h"
 #include "server/workspace/disk.h"
@@ -70,7 +71,11 @@ std::vector<Finding> Workspace::check(Trace* trace) {
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));
   merge_findings(findings);
-  std::erase_if(findings, [&](const Finding& finding) { return !is_wanted(finding); });
+  std::erase_if(findings, [&](const Finding& finding) {
+    const bool wanted = is_wanted(finding);
+    if (!wanted && trace != nullptr) trace->note_silenced(finding);
+    return !wanted;
+  });
   return findings;
 }
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 ROWS = capture_table.read_rows()
-CODES = {"shape": {"TV401"}, "sync": {"TV402"}, "old": {"TV402"}, "legal": set()}
+CODES = {"shape": {"TV401 error"}, "sync": {"TV402 error"}, "old": {"TV402 warning"}, "legal": set()}
 REQUIRED = {"row", "verdict", "source", "example"}
 OPTIONAL = {"ops", "unless", "why"}
 LOOKED_UP_BY_ID = {
@@ -116,7 +116,7 @@ def reported(findings, tmp_path_factory):
     for finding in findings(folder):
         assert finding["code"] != "TV001", finding
         if finding["code"].startswith("TV4"):
-            codes[ids[Path(finding["filename"]).name]].add(finding["code"])
+            codes[ids[Path(finding["filename"]).name]].add(f"{finding['code']} {finding['severity']}")
     return codes
 
 

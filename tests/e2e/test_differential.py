@@ -5,7 +5,7 @@ import torch
 from differential.generator import generate
 from differential.judge import score
 
-COUNT = 300
+COUNT = 1500
 
 
 @pytest.fixture(scope="module")

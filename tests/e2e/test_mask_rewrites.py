@@ -50,9 +50,34 @@ ORIGINALS = [
     "out = x[mask].sum()",
     "out = x[mask].mean()",
     "out = x[rows].mean()",
+    "out = x[mask].mean() ** 2",
+    "out = x[mask].mean().abs()",
+    "x[mask] = (x + full)[mask] * 2",
+    "x[mask] = -(x + full)[mask]",
+    "x[mask] = x[mask] * scalar",
+    "x[mask] += -1",
+    "mask[rows] += mask[rows]",
+    "x.index_put_(values=scalar, indices=(mask,))",
+    "x.index_put_((mask,), accumulate=True, values=scalar)",
+]
+TRAINED = [
+    "x[mask] = x[mask] ** 2",
+    "x[mask] = torch.sin(x[mask]) + x[mask]",
+    "x[mask] *= full[mask]",
+    "x[mask] *= x[mask]",
+    "x[mask] += x[mask] * full[mask]",
+    "x[mask] *= 0.5",
+    "x[rows] = -x[rows]",
 ]
 # No form that is elementwise computes these.
-WITHOUT_FORM = ["out = x[mask]", "x[mask] = x[mask].cumsum(0)", "x[rows] = x[rows] - x[rows].mean()"]
+WITHOUT_FORM = [
+    "out = x[mask]",
+    "x[mask] = x[mask].cumsum(0)",
+    "x[rows] = x[rows] - x[rows].mean()",
+    "x[rows] = torch.randn(3, 1, device='cuda')",
+    "out = torch.index_put(x, (mask,), packed)",
+    "x.index_put_((mask,), scalar, accumulate=1 > 2)",
+]
 
 
 class RefuseMasks(TorchDispatchMode):
@@ -86,9 +111,9 @@ def inputs(seed, density, with_nan):
     }
 
 
-def forms(findings, line, folder):
+def forms(findings, line, folder, preparation=PREPARATION):
     """The line with each form that is offered in the place of what is underlined."""
-    found = findings("-", stdin=f"{PREPARATION}    {line}\n", cwd=folder)
+    found = findings("-", stdin=f"{preparation}    {line}\n", cwd=folder)
     assert {finding["code"] for finding in found} == {"TV401"}
     offers = [(finding, re.match(r"write `(.*?)`", finding["help"])) for finding in found]
     return [
@@ -107,8 +132,24 @@ def test_the_form_computes_the_same_without_a_dynamic_shape(original, findings, 
         exec(original, expected)
         with RefuseMasks():
             exec(form, actual)
-        for name in ("x", "out"):
+        for name in ("x", "mask", "out"):
             torch.testing.assert_close(actual.get(name), expected.get(name), equal_nan=True, msg=f"{form} {trial}")
+
+
+@pytest.mark.parametrize("original", TRAINED)
+def test_the_form_has_the_same_gradient(original, findings, tmp_path):
+    preparation = PREPARATION.replace(
+        'x = torch.randn(6, 6, device="cuda")', "x = torch.nn.Linear(6, 6).cuda().weight * 2"
+    )
+    (form,) = forms(findings, original, tmp_path, preparation)
+    gradients = []
+    for line in (original, form):
+        names = inputs(0, 0.5, with_nan=False)
+        leaves = [names[name].clone().requires_grad_() for name in ("x", "full")]
+        names["x"], names["full"] = (leaf * 2 for leaf in leaves)
+        exec(line, names)
+        gradients.append(torch.autograd.grad(names["x"].square().sum(), leaves, allow_unused=True))
+    torch.testing.assert_close(*gradients, msg=form)
 
 
 @pytest.mark.parametrize("original", ORIGINALS)

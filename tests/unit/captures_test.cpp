@@ -216,6 +216,19 @@ class Net(nn.Module):
 )"}});
 }
 
+TEST_CASE("there is a GPU wherever there is a capture") {
+  check(R"(
+import torch
+def step(x, mask_positions):
+    """The mark may follow a docstring."""
+    # torchvet: capturable
+    if not (torch.cuda.is_available() and torch.cuda.is_current_stream_capturing()):
+        print(x.sum().item())
+    longest = max(x, x[mask_positions], key=lambda part: part.numel())
+    return torch.where(x > 0, -1, -1), longest.tolist()  # expect: TV402
+)");
+}
+
 TEST_CASE("what a test expects to raise is not reported") {
   check_captured(R"(
     with pytest.raises(RuntimeError):

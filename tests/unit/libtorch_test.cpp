@@ -42,6 +42,60 @@ TEST_CASE("C++ indexes by a mask in several ways") {
 )");
 }
 
+TEST_CASE("C++ that is not compiled, or that runs once, is not in the capture") {
+  check_captured(R"(
+#if 0
+  x.sum().item<float>();
+#else
+  x.max().item<float>();  // expect: TV402
+#endif
+#ifdef DEBUG
+  std::cout << x;
+#endif
+  static auto constant = torch::tensor({1.0}, torch::kCUDA);
+  auto each_time = torch::tensor({1.0}, torch::kCUDA);  // expect: TV402
+  std::optional<torch::Tensor> bias = x;
+  if (bias) x = x + *bias;
+)");
+}
+
+TEST_CASE("a capture under an `#ifdef` is checked") {
+  check_cpp(R"(
+namespace mine { struct TensorOptions { int size; }; }
+void run(torch::Tensor x) {
+#ifdef USE_CUDA
+  at::cuda::CUDAGraph graph;
+  graph.capture_begin();
+  torch::zeros({1}, mine::TensorOptions());
+  x.nonzero();  // expect: TV401
+  graph.capture_end();
+#endif
+})");
+}
+
+TEST_CASE("methods that are defined outside their class capture and replay in turn") {
+  check_cpp(R"(
+class Runner {
+  at::cuda::CUDAGraph graph_;
+  at::Tensor input_, output_;
+};
+void Runner::capture() {
+  input_ = torch::zeros({3}, torch::kCUDA);
+  graph_.capture_begin();
+  output_ = input_ * 2;
+  graph_.capture_end();
+}
+void Runner::run(const at::Tensor& given) {
+  input_ = given.clone();  // expect: TV403
+  graph_.replay();
+})");
+}
+
+TEST_CASE("deep C++ is refused also after an error") {
+  check_cpp("void a() { x = 1 graph.capture_begin() 2; }\nint b() { return " + std::string(50'000, '(') + "1" +
+            std::string(50'000, ')') + "; }  // expect: TV001\n");
+}
+
 TEST_CASE("C++ reads and copies") {
   check_captured(R"(
   float a = x.sum().item<float>();  // expect: TV402

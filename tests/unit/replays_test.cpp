@@ -189,5 +189,38 @@ def decode(model, position, limit):
 )");
 }
 
+TEST_CASE("inputs may be handed to their owner after the capture") {
+  check(R"(
+import torch
+class Runner:
+    def capture(self, ids: torch.Tensor, positions: torch.Tensor):
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph):
+            self.out = ids + positions
+        self.ids = ids
+        self.buffers = {"positions": positions}
+    def run(self, ids, positions):
+        self.ids = ids  # expect: TV403
+        self.buffers["positions"] = positions  # expect: TV403
+        self.graph.replay()
+)");
+}
+
+TEST_CASE("a function that is compiled at the top level is followed into its callers") {
+  check(R"(
+import torch
+def decode(model, token):
+    return model(token).argmax(-1)
+decode = torch.compile(decode, mode="reduce-overhead")
+@torch.no_grad()
+def generate(model, token):
+    tokens = [decode(model, token) for _ in range(3)]  # expect: TV405
+    return torch.tensor(tokens)
+@torch.no_grad()
+def generate_copies(model, token):
+    return torch.tensor([decode(model, token).clone() for _ in range(3)])
+)");
+}
+
 }  // namespace
 }  // namespace torchvet::testing

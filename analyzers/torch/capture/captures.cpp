@@ -10,7 +10,9 @@ using Kind = Capture::Kind;
 
 Captures& captures_of(Interpreter& in) { return Torch::of(in).captures; }
 
-Value has_gpu(Interpreter& in) { return in.plain(mix(0, "torch.cuda.is_available"_sym)); }
+constexpr Key kHasGpu = mix(0, Key{0xC0DA});
+
+Value has_gpu(Interpreter& in) { return in.plain(kHasGpu); }
 
 bool is_random(std::string_view path) {
   return (path.starts_with("random.") || path.starts_with("numpy.random.")) && !path.ends_with("seed");
@@ -201,6 +203,8 @@ Value Captures::call(const Native& native, Arguments& arguments) {
 }
 
 void Captures::read(Value value, Reading reading) {
+  // In C++, only an optional tensor or a pointer to one can be tested.
+  if (reading == Reading::Truth && torch_.in.frame().file->language == Language::Cpp) return;
   if (value.is<Tensor>()) used(value);
   if (recording()) obstacles.read(value, reading);
   // Only the arm that a random test took is in the graph.
@@ -220,7 +224,8 @@ Value Captures::store(const Place& place, Value old, Value value) {
 std::optional<bool> Captures::presume(const Unknown& test) {
   const Unknown* named = test.origin == Unknown::Origin::Result && test.parent != nullptr ? test.parent : &test;
   const bool asks = has_word(named->name, "capture capturing") && !has_word(named->name, "hidden aux layers");
-  return recording() && (asks || test.name == "is_cuda"_sym) ? std::optional(true) : std::nullopt;
+  return recording() && (asks || test.name == "is_cuda"_sym || test.key == kHasGpu) ? std::optional(true)
+                                                                                    : std::nullopt;
 }
 
 }  // namespace torchvet

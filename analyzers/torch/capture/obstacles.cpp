@@ -31,7 +31,9 @@ bool is_exempt(const CaptureRow::Exemption& exemption, const Arguments& argument
   const Value value = arguments.get(exemption.position, exemption.name);
   switch (exemption.test) {
     case CaptureRow::Exemption::Test::Given:
-      return arguments.open || (!value.missing() && !value.is_none() && value.integer() != -1);
+      // -1 is how `one_hot` spells that there is none.
+      return arguments.open ||
+             (!value.missing() && !value.is_none() && (value.integer() != -1 || exemption.name != "num_classes"_sym));
     case CaptureRow::Exemption::Test::Number: return !value.missing() && on_gpu(value) == nullptr;
     default: return value.missing();
   }
@@ -54,9 +56,17 @@ bool compares_devices(const Node& test) {
          test[1][0].final_name() == "device"_sym;
 }
 
-/// A function that remembers its results has run in the warm-up, and does not run again.
+bool initialises_static(const Frame& frame) {
+  if (frame.file->language != Language::Cpp) return false;
+  return std::ranges::any_of(enclosing(frame.outline->tree.root(), *frame.at), [&](const Node* node) {
+    return node->is(Syntax::Annotated) && node->range.in(frame.file->text).starts_with("static ");
+  });
+}
+
+/// What remembers its result has run in the warm-up, and does not run again.
 bool is_remembered(const Frame& innermost) {
   for (const Frame* frame = &innermost; frame != nullptr; frame = frame->calling) {
+    if (initialises_static(*frame)) return true;
     const Node* code = frame->function != nullptr ? frame->function->node : nullptr;
     const auto remembers = [](const Node& decorator) {
       return has_word(decorator.uncalled().final_name(), "cache cached memoize once");
@@ -76,6 +86,7 @@ void Obstacles::meet(const CaptureRow& row, Obstacle obstacle) {
   obstacle.why = row.why;
   obstacle.site = torch_.in.here();
   obstacle.capture = torch_.books.capture;
+  obstacle.grad_mode = torch_.books.grad_mode;
   torch_.events.met_obstacle(obstacle);
 }
 
@@ -165,7 +176,7 @@ void Obstacles::called(Symbol op, const Arguments& arguments, Value result) {
     for (std::size_t index = first; index < arguments.size(); ++index) read(arguments[index], reading);
   };
   if (is_one_of(path, "int float range round") || path.starts_with("math.") ||
-      (is_one_of(path, "min max") && arguments.size() > 1))
+      (is_one_of(path, "min max") && arguments.size() > 1 && arguments.keywords.get("key"_sym).missing()))
     read_all(0, Reading::Number);
   if (is_one_of(path, "print repr format")) read_all(0, Reading::Text);
   if (!method && !path.starts_with("torch.")) return;

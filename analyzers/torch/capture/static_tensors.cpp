@@ -31,7 +31,7 @@ void StaticTensors::used(const Tensor& tensor) {
   }
 }
 
-void StaticTensors::note_rebinding(const Place& place, const Tensor& old, Value value) {
+void StaticTensors::note_rebinding(const Place& place, const Tensor& old, Value value, bool in_container) {
   const auto* replacement = value.as<Tensor>();
   const auto* frame = place.holder.as<Frame>();
   for (const Capture* capture : captures_) {
@@ -42,7 +42,7 @@ void StaticTensors::note_rebinding(const Place& place, const Tensor& old, Value 
     const auto is_input = [&](const Tensor* tensor) { return capture->reads(tensor->storage); };
     if (std::ranges::any_of(torch_.tensors_in(value), is_input)) continue;
     if (replacement != nullptr ? may_be_same(old, *replacement) : captured) continue;
-    rebindings_.push_back({place, capture, old.storage, replacement, torch_.in.here(), captured});
+    rebindings_.push_back({place, capture, old.storage, replacement, torch_.in.here(), captured, in_container});
   }
 }
 
@@ -56,11 +56,15 @@ void StaticTensors::stored(const Place& place, Value old, Value value) {
   const auto* unknown = value.as<Unknown>();
   const bool may_be_tensor = !now.empty() || (unknown != nullptr && unknown->origin != Unknown::Origin::Plain);
   if (may_be_tensor && holds_tensors_itself(old) && std::ranges::count(aliases_, place) == 0) {
-    for (const Tensor* tensor : torch_.tensors_in(old)) note_rebinding(place, *tensor, value);
+    for (const Tensor* tensor : torch_.tensors_in(old)) note_rebinding(place, *tensor, value, !old.is<Tensor>());
   }
+  // The function that has captured may go on to hand the inputs to their owner.
   const auto is_input = [&](const Tensor* tensor) {
-    return std::ranges::any_of(
-        captures_, [&](const Capture* capture) { return capture->ended != 0 && capture->reads(tensor->storage); });
+    return std::ranges::any_of(captures_, [&](const Capture* capture) {
+      const bool hands_over = !place.holder.is<Frame>() && !old.is<Tensor>() && capture->replays == 0 &&
+                              std::ranges::count(capture->frames, &torch_.in.frame()) > 0;
+      return capture->ended != 0 && capture->reads(tensor->storage) && !hands_over;
+    });
   };
   torch_.in.charge(aliases_.size() / 32);
   if (old != value && std::ranges::any_of(now, is_input)) aliases_.push_back(place);
@@ -82,7 +86,8 @@ bool StaticTensors::is_harmless(const Rebinding& rebinding) const {
 void StaticTensors::replaying(const Capture& capture) {
   std::erase_if(rebindings_, [&](const Rebinding& rebinding) {
     if (rebinding.capture != &capture) return false;
-    if (!is_harmless(rebinding)) torch_.events.replayed_old_input(capture, *rebinding.site, *torch_.in.here());
+    if (!is_harmless(rebinding))
+      torch_.events.replayed_old_input({&capture, rebinding.site, torch_.in.here(), rebinding.in_container});
     return true;
   });
 }

@@ -27,9 +27,10 @@ class StaticTensors {
     const Tensor* replacement;  ///< Null if it is not known.
     const Site* site;
     bool captured;
+    bool in_container;
   };
 
-  void note_rebinding(const Place& place, const Tensor& old, Value value);
+  void note_rebinding(const Place& place, const Tensor& old, Value value, bool in_container);
   [[nodiscard]] bool is_harmless(const Rebinding& rebinding) const;
   [[nodiscard]] bool follows_replay(const Capture& capture) const;
 
