@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/fixes/fix.h"
 #include "analyzers/program/source_file.h"
 
 namespace torchvet {
@@ -22,6 +23,7 @@ struct Finding {
   Label place;
   std::vector<Label> related;
   std::string help;
+  MaybeFix fix;
   bool assumes_training = false;  ///< It rests on a backward, or a grad mode, that no code was seen to ask for.
 };
 

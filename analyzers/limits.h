@@ -22,6 +22,8 @@ struct Limits {
   static constexpr std::int64_t kExplorationSteps = 30'000;
   /// Past this many, only guesses in the entry point's own file are flipped, and only if it has written a tensor.
   static constexpr std::int64_t kLongShotSteps = 5'000;
+  /// How often an entry point is run again because an unknown proved too late to be a tensor.
+  static constexpr int kRestarts = 6;
   static constexpr int kRunsToCoverWrites = 8;
   /// How many guesses are flipped, one at a time, to learn which a finding rests on.
   static constexpr std::size_t kGuessesToTest = 48;

@@ -160,6 +160,10 @@ inline bool is_statement(const Node& node) {
   return node.kind > Syntax::Block && node.kind < Syntax::Group && !is_part;
 }
 
+inline bool is_docstring(const Node& statement) {
+  return statement.is(Syntax::Expression) && statement[0].is(Syntax::String);
+}
+
 /// A parsed file. Children come before their parents, so one pass over `nodes` works from the leaves up.
 struct Tree {
   std::vector<Node> nodes;

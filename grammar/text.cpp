@@ -9,8 +9,6 @@
 namespace torchvet {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
 /// The encoding that a comment on the first or second line declares (PEP 263).
 std::string_view declared_encoding(std::string_view bytes) {
   for (int row = 0; row < 2; ++row) {
@@ -43,8 +41,8 @@ Decoded failure(std::string text, std::string message) {
   return {std::move(text), Problem{{end, end}, std::move(message)}};
 }
 
-Decoded convert(std::string& bytes, const std::string& encoding) {
-  iconv_t converter = iconv_open("UTF-8", iconv_name(encoding).c_str());
+Decoded convert(std::string& bytes, const std::string& encoding, const std::string& into = "utf-8") {
+  iconv_t converter = iconv_open(iconv_name(into).c_str(), iconv_name(encoding).c_str());
   if (reinterpret_cast<std::intptr_t>(converter) == -1) return failure("", "unknown encoding `" + encoding + "`");
   std::string text(bytes.size() * 4, '\0');
   char* input = bytes.data();
@@ -80,6 +78,12 @@ Decoded decode_python(std::string bytes) {
     return failure(decoded.text.substr(0, null), "the file holds a null byte, so it is not Python source");
   }
   return decoded;
+}
+
+std::optional<std::string> encode_python_like(std::string_view original, std::string text) {
+  if (original.starts_with(kByteOrderMark)) return text.insert(0, kByteOrderMark);
+  Decoded encoded = convert(text, "utf-8", std::string(declared_encoding(original)));
+  return encoded.problem ? std::nullopt : std::optional(std::move(encoded.text));
 }
 
 LineIndex::LineIndex(std::string_view text) : text_(text), starts_{0} {

@@ -32,6 +32,15 @@ struct Decoded {
 /// Decodes by Python's rule: a byte order mark, else a `coding` line, else UTF-8.
 Decoded decode_python(std::string bytes);
 
+/// The bytes of `text`, with the encoding and the byte order mark that `original` has. Nothing if there are none.
+std::optional<std::string> encode_python_like(std::string_view original, std::string text);
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+/// The mark that the bytes begin with, else empty.
+inline std::string_view byte_order_mark(std::string_view bytes) {
+  return bytes.starts_with(kByteOrderMark) ? kByteOrderMark : "";
+}
+
 /// Decodes UTF-8, with or without a byte order mark. Compilers take any bytes in comments and strings, so in a file
 /// that is not UTF-8, each byte beyond ASCII becomes `?`.
 Decoded decode_cpp(std::string bytes);

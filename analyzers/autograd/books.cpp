@@ -1,29 +1,39 @@
 #include "analyzers/autograd/books.h"
 
 namespace torchvet {
+namespace {
+
+Tensor* enlist(Tensor tensor) {
+  Tensor* made = make(std::move(tensor));
+  made->older = std::exchange(made->storage->newest, made);
+  return made;
+}
+
+}  // namespace
 
 Tensor* Books::fresh(Key key) {
   const Time now = tick();
-  return make(
+  return enlist(
       Tensor{.storage = make(Storage{.born = now, .output_of = capture}), .counter = now, .key = key, .born = now});
 }
 
 Tensor* Books::detach(const Tensor& source, Key key) {
-  return make(Tensor{.storage = source.storage,
-                     .counter = source.counter,
-                     .key = key,
-                     .born = tick(),
-                     .dtype = source.dtype,
-                     .device = source.device,
-                     .layout = source.layout,
-                     .rank = source.rank,
-                     .shape = source.shape,
-                     .region = source.region,
-                     .expanded = source.expanded,
-                     .origin = source.expanded != 0 ? source.origin : nullptr,
-                     .through_data = source.through_data,
-                     .presumed = source.presumed,
-                     .kept = source.kept});
+  return enlist(Tensor{.storage = source.storage,
+                       .counter = source.counter,
+                       .key = key,
+                       .born = tick(),
+                       .dtype = source.dtype,
+                       .device = source.device,
+                       .layout = source.layout,
+                       .rank = source.rank,
+                       .shape = source.shape,
+                       .region = source.region,
+                       .expanded = source.expanded,
+                       .origin = source.expanded != 0 ? source.origin : nullptr,
+                       .through_data = source.through_data,
+                       .presumed = source.presumed,
+                       .kept = source.kept,
+                       .viewed = &source});
 }
 
 Tensor* Books::view(Tensor& source, View kind, Key key) {
@@ -42,6 +52,12 @@ Tensor* Books::data(const Tensor& source) {
   return result;
 }
 
+Tensor* Books::sibling(Tensor part, std::size_t position) {
+  part.key = mix(part.key, position);
+  part.region.key = mix(part.region.key, position) | 1U;
+  return enlist(std::move(part));
+}
+
 GraphNode* Books::new_node() { return make(GraphNode{.time = tick()}); }
 
 /// A plain view needs no node: its gradient goes to whatever history its base has by then.
@@ -54,7 +70,7 @@ GraphNode* Books::edge_to(Tensor& tensor) {
 }
 
 Gradient Books::link(GraphNode& node, Tensor& input, const std::function<const Site*()>& site) {
-  input.storage->read = time_;
+  input.storage->read = input.read = time_;
   if (!grad_mode || !input.requires_grad()) return {};
   if (input.view != View::Plain) {
     const auto& writes = input.storage->writes;
@@ -71,6 +87,7 @@ void Books::save(GraphNode& node, Saved saved, const Site* site) {
   node.holds = true;
   if (saving == Saving::Copied) return;
   saved.storage = saved.tensor->storage;
+  saved.previous = saved.storage->last_save;
   saved.site = site;
   saved.time = tick();
   if (saved.storage->saved == 0) saved.tensor->storage->saved = saved.time;
@@ -161,15 +178,20 @@ void Books::check(const Saved& saved, const Backward& backward) {
 
 void Books::check_freed(const Vector<GraphNode*>& nodes, const Backward& backward) {
   const GraphNode* freed = nullptr;
-  const Site* carried = nullptr;
+  Carried carried;
   for (GraphNode* node : nodes) {
     const bool gone = node->holds && node->freed_by != nullptr;
     node->marked = gone || std::ranges::any_of(node->edges, [&](const GraphNode* edge) {
                      return edge->marked && edge->visited == node->visited;
                    });
     if (gone) freed = node;
-    if (node->marked && node->freed_by != nullptr && node->kept_at != nullptr) carried = node->kept_at;
+    if (node->marked && node->freed_by != nullptr && node->kept_at != nullptr)
+      carried = {node->kept_at, node->kept_alone};
   }
+  const auto is_new_state = [&](const GraphNode* node) {
+    return node->freed_by == nullptr && node->kept_at != nullptr && node->kept_at->node == carried.site->node;
+  };
+  if (carried.site != nullptr) carried.can_detach &= std::ranges::count_if(nodes, is_new_state) <= 1;
   if (freed != nullptr) events_.found_freed(*freed, carried, backward);
 }
 
@@ -177,7 +199,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
                             const std::function<void(const Sequence&)>& run_hooks,
                             const std::function<void(Application&)>& run_custom) {
   ran_backward |= !backward.assumed && application == nullptr;
-  for (const Tensor* root : roots) root->storage->read = tick();
+  for (Tensor* root : roots) root->storage->read = root->read = tick();
   const Vector<GraphNode*> nodes = reachable(roots, backward);
   check_freed(nodes, backward);
   for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {

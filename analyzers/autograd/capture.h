@@ -31,6 +31,8 @@ struct Kept {
   const Capture* capture = nullptr;
   std::size_t replay = 0;
   const Site* site = nullptr;
+  int depth = 0;             ///< How many containers it was in.
+  std::size_t position = 0;  ///< In the innermost.
 };
 
 /// Something that a capture does not allow.

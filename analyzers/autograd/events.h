@@ -34,6 +34,7 @@ struct Write {
   bool needs_dense = false;     ///< It refuses an expanded target.
   bool scatters = false;
   const Tensor* distinct = nullptr;  ///< A source that may not overlap the target.
+  const Tensor* indexed = nullptr;   ///< The `x` of `x[i] = y`.
 
   // Filled in by the books.
   const Site* site = nullptr;
@@ -51,9 +52,12 @@ struct Saved {
   Symbol op = Symbol::Empty;
   Role role = Role::Input;
   bool itself = false;  ///< The tensor is kept, and not a view of it, so assigning its `.data` changes what is kept.
+  bool alone = false;   ///< It is the op's one result, or all of the positional argument at `position`.
+  std::size_t position = 0;
 
   // Filled in by the books.
   const Storage* storage = nullptr;
+  const Saved* previous = nullptr;  ///< Of the same storage.
   const Site* site = nullptr;
   Time time = 0;
   Time until = 0;  ///< If set, later writes do no harm, since backward computes the tensor again.
@@ -72,6 +76,7 @@ struct GraphNode {
   bool holds = false;  ///< It keeps something that a backward frees.
   const Site* freed_by = nullptr;
   const Site* kept_at = nullptr;  ///< Where its result was stored on a Module.
+  bool kept_alone = false;        ///< It was stored as it is, and not in a container.
   Tensor* leaf = nullptr;
   Application* application = nullptr;
   Sequence* hooks = nullptr;  ///< Backward calls each with the gradient, before it runs this node.
@@ -79,6 +84,12 @@ struct GraphNode {
   // Scratch for a walk.
   Time visited = 0;
   bool marked = false;
+};
+
+/// Where a Module kept the tensor that leads a backward into a freed graph, if one did.
+struct Carried {
+  const Site* site = nullptr;
+  bool can_detach = false;  ///< It is one tensor, and no backward is meant to pass through it.
 };
 
 struct Backward {
@@ -137,8 +148,8 @@ class Events {
   virtual void wrote(const Write& write) = 0;
   /// A backward has come to a saved tensor that `write` has changed.
   virtual void found_stale(const Saved& saved, const Write& write, const Backward& backward) = 0;
-  /// A backward has come to a freed node. `carried` is where a Module kept the tensor that leads there, if one did.
-  virtual void found_freed(const GraphNode& node, const Site* carried, const Backward& backward) = 0;
+  /// A backward has come to a freed node.
+  virtual void found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) = 0;
   /// A protected view is used after `write` changed its base.
   virtual void used_outdated_view(const Tensor& view, const Write& write, const Site& use) = 0;
   /// A second call of a Module has made the same change to a parameter as the first.

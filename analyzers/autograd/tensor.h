@@ -38,10 +38,12 @@ struct Gradient {
 struct Storage {
   Vector<const Write*> writes;
   Tensor* parameter = nullptr;
+  const Tensor* newest = nullptr;  ///< Of the tensors on it, which `Tensor::older` links.
   Time born = 0;
   Time read = 0;
   Time saved = 0;  ///< When it first was.
   const Saved* last_save = nullptr;
+  const Site* escaped = nullptr;       ///< Where a call that was not followed was given it, with grad mode on.
   const Unknown* unknown = nullptr;    ///< What it was before it proved to be a tensor.
   const Capture* output_of = nullptr;  ///< It was allocated in that capture.
   bool faulted = false;                ///< PyTorch would have raised at a write to it, so later writes say nothing new.
@@ -52,6 +54,7 @@ struct Region {
   Key key = 0;     ///< Of the indexing that led to it; 0 is the whole.
   Key within = 0;  ///< The key of the tensor that was indexed last.
   Value index;     ///< That index, where it was a single integer or slice.
+  int axis = 0;    ///< Names the one dimension along which it was cut last, or is 0.
 };
 
 struct Tensor {
@@ -64,6 +67,7 @@ struct Tensor {
 
   Key key = 0;
   Time born = 0;
+  Time read = 0;  ///< When it last was.
   DType dtype = DType::Unknown;
   Device device = Device::Shared;
   Layout layout = Layout::Contiguous;
@@ -81,6 +85,8 @@ struct Tensor {
   const Kept* kept = nullptr;
   const Write* reassigned = nullptr;  ///< The last `.data = ...`.
   const Tensor* cast_from = nullptr;
+  const Tensor* viewed = nullptr;  ///< The tensor on the same storage that it was taken from.
+  const Tensor* older = nullptr;
   Tensor* grad = nullptr;
   Attributes attributes;
 

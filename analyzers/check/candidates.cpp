@@ -23,8 +23,12 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
       (site != &cause && site->node->kind > Syntax::Try))
     return;
   const auto same = std::ranges::find_if(
-      candidates, [&](const Candidate& known) { return known.rule == &rule && known.node == site->node; });
-  if (same != candidates.end() && same->finding.severity >= report.severity) return;
+      candidates_, [&](const Candidate& known) { return known.rule == &rule && known.node == site->node; });
+  if (same != candidates_.end() && same->finding.severity >= report.severity) return;
+  const auto index = static_cast<std::size_t>(same - candidates_.begin());
+  candidates_.resize(std::max(candidates_.size(), index + 1));
+  fixes_.resize(candidates_.size());
+  fixes_[index] = site == &cause ? std::move(report.fix) : nullptr;
 
   Finding finding{rule.code,
                   report.severity,
@@ -42,14 +46,20 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
     if (note.range || (!is_entry && (at->node != site->node || report.occasion == nullptr)))
       finding.related.push_back({at->file, note.range.value_or(at->node->range), std::move(note.message)});
   }
-  (same != candidates.end() ? *same : candidates.emplace_back()) = {
-      &rule,
-      site->node,
-      report.occasion != nullptr ? user_site(*report.occasion).node : cause.node,
-      std::move(finding),
-      report.forward,
-      report.position,
-      report.occasion != nullptr};
+  candidates_[index] = {&rule,
+                        site->node,
+                        report.occasion != nullptr ? user_site(*report.occasion).node : cause.node,
+                        std::move(finding),
+                        report.forward,
+                        report.position,
+                        report.occasion != nullptr};
+}
+
+std::vector<Candidate> CandidateCollector::take_candidates() {
+  for (std::size_t index = 0; index < candidates_.size(); ++index) {
+    if (fixes_[index]) candidates_[index].finding.fix = fixes_[index]();
+  }
+  return std::move(candidates_);
 }
 
 void CandidateCollector::wrote(const Write& write) {
@@ -72,7 +82,7 @@ void CandidateCollector::found_stale(const Saved& saved, const Write& write, con
   if (!only_repeats) dispatch(&Rule::found_stale, saved, write, backward);
 }
 
-void CandidateCollector::found_freed(const GraphNode& node, const Site* carried, const Backward& backward) {
+void CandidateCollector::found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) {
   if (!only_repeats) dispatch(&Rule::found_freed, node, carried, backward);
 }
 

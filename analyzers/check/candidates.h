@@ -25,7 +25,7 @@ class CandidateCollector final : public Events {
 
   void wrote(const Write& write) override;
   void found_stale(const Saved& saved, const Write& write, const Backward& backward) override;
-  void found_freed(const GraphNode& node, const Site* carried, const Backward& backward) override;
+  void found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) override;
   void used_outdated_view(const Tensor& view, const Write& write, const Site& use) override;
   void changed_parameter_again(const Write& write) override;
   void replaced_parameter_again(const Site& site, Symbol name) override;
@@ -36,7 +36,9 @@ class CandidateCollector final : public Events {
   void froze(const FrozenValue& value) override;
   void read_overwritten_output(const Kept& kept, const Site& use) override;
 
-  std::vector<Candidate> candidates;
+  /// Call it once the run is over, and while its arena lives.
+  std::vector<Candidate> take_candidates();
+
   std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor, captured or replayed.
   bool used_graph = false;
   bool wrote_at_home = false;
@@ -50,6 +52,8 @@ class CandidateCollector final : public Events {
   void add(const Rule& rule, Report& report);
 
   const Path& path_;
+  std::vector<Candidate> candidates_;
+  std::vector<std::function<MaybeFix()>> fixes_;  ///< One for each candidate.
 };
 
 }  // namespace torchvet

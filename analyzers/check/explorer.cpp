@@ -5,7 +5,6 @@
 namespace torchvet {
 namespace {
 
-constexpr int kRestarts = 6;
 /// A candidate that was dropped may come up again on a path with fewer guesses.
 constexpr int kTestsOfCandidate = 3;
 
@@ -71,7 +70,7 @@ Explorer::Attempt Explorer::attempt(const Choices& forced) {
         !outcome.writes.empty() || !outcome.candidates.empty() || entry_.kind == EntryPoint::Kind::Script ||
         file_.outline().marks.may_write(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
         outcome.applied_function;
-    if (!path.learned_late || !may_matter || ++restarts_ > kRestarts)
+    if (!path.learned_late || !may_matter || ++restarts_ > Limits::kRestarts)
       return {std::move(outcome), std::move(path.guesses), path.left_a_write};
     experience_.ran = ran;
   }

@@ -250,7 +250,7 @@ class Runner {
 
 }  // namespace
 
-Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Trace* trace) {
+Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Probe* probe) {
   const Arena arena;
   CandidateCollector collector(path);
   const bool is_long = entry.kind == EntryPoint::Kind::Script || entry.marked ||
@@ -258,11 +258,12 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, T
   Interpreter interpreter(program, path, is_long ? Limits::kScriptSteps : Limits::kRunSteps);
   Torch torch(interpreter, collector);
   bool reached = false;
-  interpreter.breakpoint = trace != nullptr ? trace->statement : nullptr;
-  interpreter.on_breakpoint = [&] {
+  const auto observe = [&] {
     reached = true;
-    trace->observe(path.home, entry, interpreter, torch.books);
+    interpreter.breakpoint.is_sought = false;
+    probe->observe(path.home, entry, torch);
   };
+  if (probe != nullptr) interpreter.breakpoint = {probe->statement, observe, probe->looks_after, probe->steers};
   Runner runner(interpreter, torch, entry);
   runner.run();
   Outcome outcome{.ran_backward = torch.books.ran_backward,
@@ -270,18 +271,18 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, T
                   .applied_function = !torch.applications.empty(),
                   .trained_module = runner.trained_module,
                   .replayed_again = torch.captures.replayed_again};
-  if (trace != nullptr && (reached || &path.home == &trace->file)) {
+  if (probe != nullptr && (reached || &path.home == &probe->file)) {
     if (outcome.raised && interpreter.raised_at() != nullptr)
-      trace->note(path.home, entry, "a run ended at the `raise` at " + describe_site(*interpreter.raised_at()));
+      probe->note(path.home, entry, "a run ended at the `raise` at " + describe_site(*interpreter.raised_at()));
     if (interpreter.spent())
-      trace->note(path.home, entry, "a run spent its budget, and did not follow the calls after that");
+      probe->note(path.home, entry, "a run spent its budget, and did not follow the calls after that");
   }
   // A capture that a `raise` left open does not hold what follows.
   torch.books.capture = nullptr;
   torch.finish_applications();
   collector.only_repeats = true;
   torch.repeat_changes();
-  outcome.candidates = std::move(collector.candidates);
+  outcome.candidates = collector.take_candidates();
   outcome.writes = std::move(collector.writes);
   outcome.module_uses = std::move(torch.module_uses);
   outcome.steps = interpreter.steps();

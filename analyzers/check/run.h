@@ -25,6 +25,6 @@ struct Outcome {
 };
 
 /// Runs an entry point of `path.home` once, as someone who trains that code would.
-Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Trace* trace);
+Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Probe* probe);
 
 }  // namespace torchvet

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analyzers/rules/wording.h"
+#include "analyzers/torch/torch.h"
 
 namespace torchvet {
 namespace {
@@ -75,7 +76,7 @@ std::string describe_site(const Site& site) {
   return shown.file->path + ":" + std::to_string(LineIndex(shown.file->text).position(shown.node->range.begin).row);
 }
 
-Trace::Trace(const SourceFile& file, std::uint32_t row) : file(file) {
+Trace::Trace(const SourceFile& file, std::uint32_t row) : Probe(file) {
   const LineIndex lines(file.text);
   if (row == 0 || row > lines.rows()) return;
   const Range line = lines.line(row);
@@ -109,8 +110,9 @@ void Trace::note_silenced(const Finding& finding) {
     silenced_.append(finding.code).append(" is found here, but a setting, a flag or a comment turns it off.\n");
 }
 
-void Trace::observe(const SourceFile& home, const EntryPoint& entry, Interpreter& interpreter, const Books& books) {
-  const Frame& frame = interpreter.frame();
+void Trace::observe(const SourceFile& home, const EntryPoint& entry, Torch& torch) {
+  const Frame& frame = torch.in.frame();
+  const Books& books = torch.books;
   std::string remark = books.grad_mode ? "reached" : "reached with grad mode off";
   if (books.capture != nullptr) remark += ", in the capture at " + describe_site(*books.capture->site);
   for (const Site* site = frame.caller; site != nullptr; site = site->caller) {

@@ -26,6 +26,13 @@ bool Interpreter::has_untried_write(const Node& node) const {
 }
 
 std::optional<bool> Interpreter::preferred_arm(const Node& statement) const {
+  if (breakpoint.is_sought && frame_->file == &path_.home) {
+    const Range sought = breakpoint.statement->range;
+    if (statement.range.contains(sought)) return statement[1].range.contains(sought);
+    if (frame_->function != nullptr && frame_->function->node->range.contains(sought) &&
+        leaves_early(statement[1]) != leaves_early(statement[2]))
+      return leaves_early(statement[2]);
+  }
   if (has_untried_write(statement[1])) return true;
   if (has_untried_write(statement[2])) return false;
   if (frame_->function != nullptr && leaves_early(statement[1]) && has_untried_write(frame_->function->node->last()))

@@ -139,9 +139,12 @@ class Interpreter {
     const Site* returned_at = nullptr;
   } watch;
   Watcher* watcher = nullptr;
-  /// Called before one statement runs.
-  const Node* breakpoint = nullptr;
-  std::function<void()> on_breakpoint;
+  struct Breakpoint {
+    const Node* statement = nullptr;  ///< Of the home file, if it is sought.
+    std::function<void()> visit;
+    bool is_after = false;
+    bool is_sought = false;
+  } breakpoint;
 
  private:
   enum class Flow : std::uint8_t { Next, Break, Continue, Return };

@@ -11,8 +11,9 @@ Interpreter::Flow Interpreter::execute(const Node& statement) {
   frame_->at = &statement;
   if (frame_->file == &path_.home && frame_->outline->marks.may_write(statement))
     path_.experience.ran.insert(&statement);
-  if (&statement == breakpoint) on_breakpoint();
+  if (&statement == breakpoint.statement && !breakpoint.is_after) breakpoint.visit();
   const Flow flow = dispatch(statement);
+  if (&statement == breakpoint.statement && breakpoint.is_after) breakpoint.visit();
   return halted() ? Flow::Return : flow;
 }
 

@@ -73,7 +73,7 @@ struct Annotation {
 /// `:param LongTensor ids:`, else empty.
 std::string_view documented_type(const Node& function, const Tree& tree, Symbol name) {
   const Node& body = function.last();
-  if (body.size == 0 || !body[0].is(Syntax::Expression) || !body[0][0].is(Syntax::String)) return {};
+  if (body.size == 0 || !is_docstring(body[0])) return {};
   const std::string_view text = tree.strings[body[0][0].value];
   if (!mentions(text, {"LongTensor", "IntTensor", "BoolTensor"})) return {};
   for (const std::string_view line : split(text, '\n')) {

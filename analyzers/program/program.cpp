@@ -43,10 +43,7 @@ const SourceFile& Program::file(const std::string& path) {
   Slot& slot = slots_[path];
   lock.unlock();
   std::call_once(slot.loaded, [&] {
-    // A namespace package has no `__init__.py`, and is an empty module.
-    Decoded decoded = slot.checked || files_.is_file(path) ? files_.read(path) : Decoded{};
-    slot.file = std::make_unique<SourceFile>(path, std::move(decoded),
-                                             slot.checked ? SourceFile::Role::Checked : SourceFile::Role::Dependency);
+    slot.file = files_.load(path, slot.checked ? SourceFile::Role::Checked : SourceFile::Role::Dependency);
   });
   return *slot.file;
 }

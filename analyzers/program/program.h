@@ -18,7 +18,9 @@ class Files {
   Files& operator=(const Files&) = delete;
   virtual ~Files() = default;
 
-  [[nodiscard]] virtual Decoded read(const std::string& path) const = 0;
+  /// A dependency that does not exist is empty.
+  [[nodiscard]] virtual std::shared_ptr<const SourceFile> load(const std::string& path,
+                                                               SourceFile::Role role) const = 0;
   [[nodiscard]] virtual bool is_file(const std::string& path) const = 0;
   [[nodiscard]] virtual bool is_folder(const std::string& path) const = 0;
   /// Where the absolute imports of the files in a folder are looked for, in order.
@@ -45,7 +47,7 @@ class Program {
   struct Slot {
     bool checked = false;
     std::once_flag loaded;
-    std::unique_ptr<SourceFile> file;
+    std::shared_ptr<const SourceFile> file;
   };
 
   template <class Compute>

@@ -9,8 +9,6 @@ bool marks_capturable(std::string_view comment) {
   return mentions(squeezed, {"torchvet:capturable"});
 }
 
-bool is_docstring(const Node& statement) { return statement.is(Syntax::Expression) && statement[0].is(Syntax::String); }
-
 /// The function whose header, decorators or first lines hold a comment, or that it stands just above.
 const Node* function_at(const Tree& tree, Range comment) {
   const Node* next = nullptr;

@@ -1,3 +1,4 @@
+#include "analyzers/fixes/editor.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/mask_rewrites.h"
 #include "analyzers/rules/registry.h"
@@ -21,6 +22,16 @@ std::string advice(const Obstacle& obstacle, bool cpp) {
   return std::string(kNoForm);
 }
 
+/// Unsafe, since `where` also computes what is not chosen, which can make a gradient NaN.
+MaybeFix use_form(const Obstacle& obstacle, const Site& site) {
+  Editor editor(*site.file);
+  const MaskRewrite rewrite = rewrite_mask(obstacle, site, &editor);
+  if (rewrite.code.empty() || !rewrite.certain || mentions(rewrite.place->range.in(site.file->text), {"#", "//"}))
+    return std::nullopt;
+  editor.replace(rewrite.place->range, rewrite.code);
+  return std::move(editor).finish(Safety::Unsafe, "Use a form whose shapes do not depend on the mask");
+}
+
 void met_obstacle(const Obstacle& obstacle, Reports& reports) {
   if (obstacle.kind != Obstacle::Kind::DynamicShape) return;
   const Site& site = user_site(*obstacle.site);
@@ -37,6 +48,7 @@ void met_obstacle(const Obstacle& obstacle, Reports& reports) {
       .help = rewrite.code.empty()
                   ? advice(obstacle, site.file->language == Language::Cpp)
                   : "write `" + rewrite.code + "`" + (rewrite.caveat.empty() ? "" : "; " + rewrite.caveat),
+      .fix = [obstacle, &site, indexes] { return indexes ? use_form(obstacle, site) : std::nullopt; },
       .occasion = obstacle.capture->site,
   });
 }

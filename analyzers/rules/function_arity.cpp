@@ -1,3 +1,5 @@
+#include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/surroundings.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -6,6 +8,42 @@ namespace {
 
 const Site* call_of(const Application& application) {
   return application.site->node->is(Syntax::Class) ? nullptr : application.site;
+}
+
+/// Removes the last parameters only if nothing reads them.
+MaybeFix fit_parameters(const Site& definition, std::size_t outputs) {
+  const auto parameters = (*definition.node)[1].children();
+  const auto is_read = [&](const Node& parameter) { return has_name(definition.node->last(), parameter.name()); };
+  if (std::ranges::any_of(parameters, [](const Node& one) { return one.op != Operator::None || one[1].present(); }))
+    return std::nullopt;
+  const auto surplus = parameters.subspan(std::min(parameters.size(), outputs + 1));
+  if (std::ranges::any_of(surplus, is_read)) return std::nullopt;
+  std::string added;
+  for (std::size_t output = parameters.size() - 1; output < outputs; ++output)
+    added += ", _grad" + std::to_string(output);
+  Editor editor(*definition.file);
+  editor.replace({parameters[parameters.size() - surplus.size() - 1].range.end, parameters.back().range.end}, added);
+  return std::move(editor).finish(Safety::Unsafe, "Give backward one parameter for each output");
+}
+
+MaybeFix fit_gradients(const Site& site, std::size_t count, std::size_t inputs) {
+  const Node& value = (*site.node)[0];
+  const bool is_listed =
+      value.is(Syntax::Tuple) ? value.size == count && count > 0 : count == 1 && !value.is(Syntax::Call);
+  if (!is_listed || inputs == 0) return std::nullopt;
+  const auto gradients = value.is(Syntax::Tuple) ? value.children() : std::span(&value, 1);
+  std::string added;
+  for (std::size_t input = count; input < inputs; ++input) added += ", None";
+  // A gradient's range leaves out its parentheses.
+  const Range tail{gradients[std::min(count, inputs) - 1].range.end, gradients.back().range.end};
+  const std::string_view rest = Range{tail.begin, site.node->range.end}.in(site.file->text);
+  const bool is_enclosed =
+      value.is(Syntax::Tuple) && value.range.begin < value[0].range.begin && value.range.end > tail.end;
+  if (std::ranges::count(rest, ')') - std::ranges::count(rest, '(') > (is_enclosed ? 1 : 0)) return std::nullopt;
+  Editor editor(*site.file);
+  editor.replace(tail, added);
+  return std::move(editor).finish(Safety::Unsafe,
+                                  count < inputs ? "Return `None` for the last inputs" : "Remove the last gradients");
 }
 
 void check_parameters(const Application& application, Reports& reports) {
@@ -33,6 +71,7 @@ void check_parameters(const Application& application, Reports& reports) {
       .label = "raises a TypeError when backward runs",
       .notes = {{call_of(application), "the Function is applied here"}},
       .help = "give backward one parameter, after the context, for each output",
+      .fix = [&definition, outputs] { return fit_parameters(definition, outputs); },
   });
 }
 
@@ -56,6 +95,8 @@ void check_returned(const Application& application, Reports& reports) {
       .label = "raises \"returned an incorrect number of gradients\"",
       .notes = {{call_of(application), "applied to " + counted(inputs, "input") + " here"}},
       .help = too_few ? "return `None` for each input that has no gradient" : "remove the surplus gradients",
+      .fix = [&application, count = returned.size(),
+              inputs] { return fit_gradients(*application.returned_at, count, inputs); },
   });
 }
 

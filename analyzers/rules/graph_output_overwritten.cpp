@@ -1,8 +1,32 @@
+#include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/surroundings.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
 
 namespace torchvet {
 namespace {
+
+MaybeFix clone_output(const Kept& kept) {
+  const Node& node = *kept.site->node;
+  const Node* parent = Surroundings(*kept.site).parent_of(node);
+  const bool appends = node.is(Syntax::Call) && node.size == 2 && node[0].final_name() == "append"_sym;
+  const Node* value = appends || (node.kind >= Syntax::Assign && node.kind <= Syntax::Return) ? &node.last() : nullptr;
+  if (parent != nullptr && parent->kind >= Syntax::ListComprehension && parent->kind <= Syntax::Generator)
+    value = &node;
+  if (parent != nullptr && parent->is(Syntax::Pair) && &parent->last() == &node) value = &node;
+  const bool unpacks = node.is(Syntax::Assign) && node[0].is(Syntax::Tuple);
+  if (value == nullptr || kept.depth > 1 || (unpacks && kept.depth == 0)) return std::nullopt;
+  if (kept.depth == 1) {
+    const auto is_starred = [](const Node& part) { return part.is(Syntax::Starred) || part.is(Syntax::DoubleStarred); };
+    const bool is_display = value->is(Syntax::Tuple) || value->is(Syntax::List) || value->is(Syntax::Dict);
+    if (!is_display || kept.position >= value->size || std::ranges::any_of(value->children(), is_starred))
+      return std::nullopt;
+    value = value->is(Syntax::Dict) ? &(*value)[kept.position][1] : &(*value)[kept.position];
+  }
+  Editor editor(*kept.site->file);
+  editor.append(*value, ".clone()");
+  return std::move(editor).finish(Safety::Unsafe, "Keep a clone");
+}
 
 void read_overwritten_output(const Kept& kept, const Site& use, Reports& reports) {
   const Capture& capture = *kept.capture;
@@ -16,6 +40,7 @@ void read_overwritten_output(const Kept& kept, const Site& use, Reports& reports
                 {capture.last_replay, "overwritten when this runs again"},
                 {use.node != capture.last_replay->node ? &use : nullptr, "read here as the earlier result"}},
       .help = "keep a `.clone()` of it",
+      .fix = [&kept] { return clone_output(kept); },
       .occasion = capture.last_replay,
   });
 }

@@ -1,3 +1,5 @@
+#include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/surroundings.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -22,7 +24,31 @@ bool is_reset_elsewhere(const Site& carried) {
   return found;
 }
 
-void found_freed(const GraphNode& node, const Site* carried, const Backward& backward, Reports& reports) {
+/// Cuts the state where nothing of this step passes through it: as it is stored, or else as it is read back.
+MaybeFix detach_state(const Carried& state, const Site& finding) {
+  if (!state.can_detach || state.site->file != finding.file) return std::nullopt;
+  const Surroundings code(*state.site);
+  const Node& store = *state.site->node;
+  if (!store.is(Syntax::Assign) || store.size != 2 || code.function == nullptr) return std::nullopt;
+  const std::string name = code.text(store[0]);
+  const auto is_state = [&](const Node& node) { return node.is(Syntax::Attribute) && node.name() == store[0].name(); };
+  const auto clears_it = [&](const Node& node) {
+    return node.is(Syntax::Assign) && is_state(node[0]) && node.last().is(Syntax::None);
+  };
+  const auto reads = find_all(store[1], is_state);
+  const auto later = find_all(code.file.outline().tree.root(), [&](const Node& node) {
+    return is_state(node) && !code.body->range.contains(node.range) &&
+           Surroundings(code.file, node).statement->range.begin != node.range.begin;
+  });
+  Editor editor(code.file);
+  if (!code.is_mentioned_later(store[0]) && later.empty()) editor.append(store[1], ".detach()");
+  else if (find_all(code.file.outline().tree.root(), clears_it).empty())
+    std::ranges::for_each(reads, [&](const Node* read) { editor.append(*read, ".detach()"); });
+  return std::move(editor).finish(Safety::Unsafe, "Detach `" + name + "` between steps");
+}
+
+void found_freed(const GraphNode& node, const Carried& state, const Backward& backward, Reports& reports) {
+  const Site* carried = state.site;
   const Site* saved_at = node.saved.empty() ? nullptr : node.saved.front().site;
   if (!backward.assumed) {
     const bool in_loop = node.freed_by->key == backward.site->key;
@@ -35,6 +61,7 @@ void found_freed(const GraphNode& node, const Site* carried, const Backward& bac
                   {carried, "a result is kept here, with its graph"}},
         .help = "`.detach()` what is carried over, or compute it again; to share a graph on purpose, give the earlier "
                 "backward `retain_graph=True`",
+        .fix = [state, site = backward.site] { return detach_state(state, user_site(*site)); },
     });
   } else if (carried != nullptr && !is_reset_elsewhere(user_site(*carried))) {
     reports.push_back({
@@ -43,6 +70,7 @@ void found_freed(const GraphNode& node, const Site* carried, const Backward& bac
         .label = "the first backward frees this graph, and the second needs it",
         .notes = {{saved_at, "this op is part of both graphs"}},
         .help = "keep a `.detach()` of it, or compute it in every step",
+        .fix = [state] { return detach_state(state, user_site(*state.site)); },
     });
   }
 }

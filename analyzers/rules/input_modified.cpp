@@ -1,3 +1,4 @@
+#include "analyzers/fixes/writes.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
@@ -20,6 +21,17 @@ bool offers_inplace(const ForwardCall& call, const Write& write) {
   }
   return has_option(*call.forward->node) ||
          std::ranges::any_of(call.module->attributes, is_option, &Attributes::Entry::first);
+}
+
+MaybeFix spare_argument(const Write& write, const Node& parameter, bool is_tensor) {
+  const Function& forward = *write.forward->forward;
+  const Node& node = *write.site->node;
+  const bool is_direct = node.is(Syntax::Augmented) && node[0].is(Syntax::Name) && node[0].name() == parameter.name() &&
+                         write.site->file == forward.enclosing->file && forward.node->range.contains(node.range);
+  if (MaybeFix fix = is_direct ? write_elsewhere(write) : std::nullopt) return fix;
+  // An argument that may be left out has to be cloned where it is known to be there.
+  if (!is_tensor || parameter[1].present()) return write_elsewhere(write);
+  return clone_parameter(write, *forward.enclosing->file, *forward.node, parameter);
 }
 
 void wrote(const Write& write, Reports& reports) {
@@ -48,6 +60,7 @@ void wrote(const Write& write, Reports& reports) {
                           .append(" = ")
                           .append(name)
                           .append(".clone()`"),
+        .fix = [&write, &parameter, alone = given.is<Tensor>()] { return spare_argument(write, parameter, alone); },
         .forward = call->forward->node,
         .position = index - 1,
     });

@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "analyzers/fixes/surroundings.h"
+
 namespace torchvet {
 namespace {
 
@@ -24,9 +26,7 @@ bool calls_method(const Node& node, std::string_view names, std::size_t argument
 
 /// By its keyword, else by its position from 1. Null if it is not given.
 const Node* argument_of(const Node& call, std::size_t position, Symbol keyword) {
-  for (const Node& argument : call.children().subspan(1)) {
-    if (argument.is(Syntax::Keyword) && argument.name() == keyword) return &argument[0];
-  }
+  if (const Node* named = keyword_of(call, keyword)) return named;
   return position < call.size && !call[position].is(Syntax::Keyword) ? &call[position] : nullptr;
 }
 
@@ -45,10 +45,10 @@ bool may_save(const Node& operation) {
 
 class Rewriter {
  public:
-  Rewriter(const Obstacle& obstacle, const Site& site)
+  Rewriter(const Obstacle& obstacle, const Site& site, Editor* editor)
       : obstacle_(obstacle),
         file_(*site.file),
-        torch_(file_.language == Language::Cpp ? "torch::" : "torch."),
+        editor_(editor),
         around_(enclosing(file_.outline().tree.root(), *site.node)) {
     const auto statement = std::ranges::find_if(around_, [](const Node* node) { return is_statement(*node); });
     if (statement != around_.end()) statement_ = *statement;
@@ -68,6 +68,14 @@ class Rewriter {
 
  private:
   [[nodiscard]] std::string text(const Node& node) const { return std::string(node.range.in(file_.text)); }
+
+  [[nodiscard]] std::string function(const std::string& name) const {
+    if (file_.language == Language::Cpp)
+      return (mentions(file_.text, {"torch::", "torch/"}) ? "torch::" : "at::") + name;
+    if (editor_ != nullptr) return editor_->imported("torch." + name);
+    const std::string own = name_in(file_, "torch." + name);
+    return own.empty() ? "torch." + name : own;
+  }
 
   /// As something that a method or an operator can be applied to.
   [[nodiscard]] static std::string tight(const std::string& code) {
@@ -148,11 +156,22 @@ class Rewriter {
   }
 
   /// The mask with the trailing dimensions that make it broadcast along the ones that it indexes.
-  std::string aligned_mask() {
+  std::string aligned_mask(const std::string& whole) {
     const int have = obstacle_.mask != nullptr ? obstacle_.mask->rank : -1;
     const int need = obstacle_.indexed != nullptr ? obstacle_.indexed->rank : -1;
+    // As in `x[x > 0]`.
+    const auto compares = [&](const char* sign) {
+      return mask_.starts_with(whole + sign) && !mentions(mask_, {"&", "|"});
+    };
+    if (std::ranges::any_of(
+            std::array{" <", " >", " ==", " !=", "<", ">", ".lt(", ".gt(", ".le(", ".ge(", ".eq(", ".ne("}, compares))
+      return mask_;
+    if ((have < 0 || need < 0) && editor_ != nullptr && file_.language == Language::Python) {
+      const std::string mask = tight(mask_);
+      return mask + "[(...,) + (None,) * (" + whole + ".dim() - " + mask + ".dim())]";
+    }
     if (have < 0 || need < 0) {
-      caveat_ = "give the mask an `.unsqueeze(-1)` for each dimension that it lacks";
+      add_doubt("give the mask an `.unsqueeze(-1)` for each dimension that it lacks");
       return mask_;
     }
     std::string code = have < need ? tight(mask_) : mask_;
@@ -209,11 +228,13 @@ class Rewriter {
     const Sequence* shape = obstacle_.written->shape;
     if (shape != nullptr && std::ranges::count(shape->items, 1, &Value::integer) > 0) return "";
     add_caveat("it takes one value for each selected element, and none that needs a gradient");
+    certain_ &= obstacle_.written->rank > 0 && obstacle_.mask != nullptr && obstacle_.mask->rank >= 0 &&
+                !(obstacle_.grad_mode && obstacle_.written->requires_grad());
     const std::string target = receiver(*found.target);
     const std::string suffix = found.in_place ? "_(" : "(";
     if (found.op == Operator::None) return target + ".masked_scatter" + suffix + mask + ", " + values + ")";
     if (found.op != Operator::Add && found.op != Operator::Subtract) return "";
-    return target + (found.op == Operator::Add ? ".add" : ".sub") + suffix + torch_ + "zeros_like(" + target +
+    return target + (found.op == Operator::Add ? ".add" : ".sub") + suffix + function("zeros_like") + "(" + target +
            ").masked_scatter_(" + mask + ", " + values + "))";
   }
 
@@ -243,16 +264,21 @@ class Rewriter {
     // In `x[m] += v`, the write that follows this read knows the shape of v.
     const bool plain = is_number(*found->value) || has_selection(*found->value);
     if (after_read && !plain) return MaskRewrite{};
-    const std::string mask = aligned_mask();
+    const std::string mask = aligned_mask(receiver(*found->target));
     const std::string code =
         !plain && is_packed() ? packed_form(*found, mask, *whole) : whole_form(*found, mask, *whole);
-    if (has_other_operand_) add_caveat("each other operand must be the same for all the selected elements");
+    if (has_other_operand_) add_doubt("each other operand must be the same for all the selected elements");
     if (!plain && obstacle_.written == nullptr)
-      add_caveat("if there is one value for each selected element, spread them with `masked_scatter_` first");
-    return MaskRewrite{&node, code, caveat_};
+      add_doubt("if there is one value for each selected element, spread them with `masked_scatter_` first");
+    return MaskRewrite{&node, code, caveat_, certain_};
   }
 
   void add_caveat(std::string_view text) { caveat_.append(caveat_.empty() ? "" : "; ").append(text); }
+
+  void add_doubt(std::string_view text) {
+    add_caveat(text);
+    certain_ = false;
+  }
 
   /// `x.index_put_((i[keep],), v[keep], accumulate=True)`, and the same with `index_add_`.
   std::optional<MaskRewrite> filtered_accumulation(const Node& node) {
@@ -263,42 +289,46 @@ class Rewriter {
     const Node& values = adds ? node[3] : *put->value;
     if (index == nullptr || !selects(*index) || !selects(values) || (adds && text(node[1]) != "0")) return std::nullopt;
     if (around_.front() != &values) return MaskRewrite{};
-    const std::string code =
-        receiver(node[0][0]) + (spelling(node[0].name()).ends_with('_') ? ".index_add_(0, " : ".index_add(0, ") +
-        where(mask_, *unmasked(*index), "0") + ", " + where(aligned_mask(), *unmasked(values), "0") + ")";
-    return MaskRewrite{&node, code, caveat_};
+    const std::string code = receiver(node[0][0]) +
+                             (spelling(node[0].name()).ends_with('_') ? ".index_add_(0, " : ".index_add(0, ") +
+                             where(mask_, *unmasked(*index), "0") + ", " +
+                             where(aligned_mask(*unmasked(values)), *unmasked(values), "0") + ")";
+    return MaskRewrite{&node, code, caveat_, certain_};
   }
 
   MaskRewrite reduction(const Selection& read) {
     const Node* call = around_.size() > 2 ? around_[2] : nullptr;
     if (call == nullptr || !calls_method(*call, "sum mean", 0) || call->size != 1) return {around_.front()};
-    const std::string mask = aligned_mask();
+    const std::string mask = aligned_mask(receiver(*read.object));
     std::string code = where(mask, receiver(*read.object), "0") + ".sum()";
     if ((*call)[0].name() == "mean"_sym)
       code += " / " + tight(mask) + ".expand_as(" + receiver(*read.object) + ").sum()";
     const Syntax parent = around_.size() > 3 ? around_[3]->kind : Syntax::Absent;
     const bool binds = parent == Syntax::Unary || parent == Syntax::Binary || parent == Syntax::Attribute ||
                        parent == Syntax::Subscript;
-    return {call, binds ? tight(code) : code, caveat_};
+    return {call, binds ? tight(code) : code, caveat_, certain_};
   }
 
   [[nodiscard]] std::string where(const std::string& mask, const std::string& chosen, const std::string& other) const {
-    return torch_ + "where(" + mask + ", " + chosen + ", " + other + ")";
+    return function("where") + "(" + mask + ", " + chosen + ", " + other + ")";
   }
 
   const Obstacle& obstacle_;
   const SourceFile& file_;
-  std::string torch_;
+  Editor* editor_;
   std::vector<const Node*> around_;
   const Node* statement_ = nullptr;
   std::string mask_;
   std::string caveat_;
   std::string needs_copy_;  ///< The tensor that is written, if a gradient may flow.
+  bool certain_ = true;
   bool has_other_operand_ = false;
 };
 
 }  // namespace
 
-MaskRewrite rewrite_mask(const Obstacle& obstacle, const Site& site) { return Rewriter(obstacle, site).run(); }
+MaskRewrite rewrite_mask(const Obstacle& obstacle, const Site& site, Editor* editor) {
+  return Rewriter(obstacle, site, editor).run();
+}
 
 }  // namespace torchvet

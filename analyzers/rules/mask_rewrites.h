@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analyzers/autograd/capture.h"
+#include "analyzers/fixes/editor.h"
 
 namespace torchvet {
 
@@ -12,9 +13,10 @@ struct MaskRewrite {
   const Node* place = nullptr;
   std::string code;  ///< What to write instead, in the language of the file. Empty if no form is known.
   std::string caveat;
+  bool certain = true;  ///< The code needs no change, whatever is not known of the tensors.
 };
 
-/// `site` is where the user's code met the obstacle.
-MaskRewrite rewrite_mask(const Obstacle& obstacle, const Site& site);
+/// `site` is where the user's code met the obstacle. With an editor, the code is to be run rather than read.
+MaskRewrite rewrite_mask(const Obstacle& obstacle, const Site& site, Editor* editor = nullptr);
 
 }  // namespace torchvet

@@ -1,8 +1,24 @@
+#include "analyzers/fixes/writes.h"
+#include "analyzers/interpreter/interpreter.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
 namespace {
+
+MaybeFix clone_input(const Application& application, const Write& write) {
+  const Definition forward = definition_of(*application.function, "forward"_sym);
+  const Vector<Value>& inputs = application.inputs.positional;
+  const auto given = std::ranges::find_if(inputs, [&](Value input) {
+    return input.settled().is<Tensor>() && shares_storage(input, write.target->storage);
+  });
+  if (forward.node == nullptr || given == inputs.end()) return std::nullopt;
+  const bool takes_context = definition_of(*application.function, "setup_context"_sym).node == nullptr;
+  const auto position = static_cast<std::size_t>(given - inputs.begin()) + (takes_context ? 1 : 0);
+  const Node& parameters = (*forward.node)[1];
+  if (position >= parameters.size || parameters[position].op != Operator::None) return std::nullopt;
+  return clone_parameter(write, *forward.enclosing->file, *forward.node, parameters[position]);
+}
 
 void applied(const Application& application, Reports& reports) {
   for (const Write* write : application.forward_writes) {
@@ -24,6 +40,8 @@ void applied(const Application& application, Reports& reports) {
         .notes = {{called ? application.site : nullptr,
                    observed ? "the caller still needs that tensor" : "the caller's tensor is passed here"}},
         .help = "write to a `.clone()` of the input, or return the input and pass it to the context's `mark_dirty`",
+        // What is written and not returned is there to be updated.
+        .fix = [&application, write, returned] { return returned ? clone_input(application, *write) : std::nullopt; },
     });
   }
 }

@@ -1,3 +1,4 @@
+#include "analyzers/fixes/context.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -22,6 +23,7 @@ void applied(const Application& application, Reports& reports) {
         .notes = {{application.site->node->is(Syntax::Class) ? nullptr : application.site,
                    "the Function is applied here"}},
         .help = "pass it to `save_for_backward`, which avoids the cycle, and read it from `saved_tensors` in backward",
+        .fix = [&application, &stored] { return save_for_backward(application, stored); },
     });
   }
 }

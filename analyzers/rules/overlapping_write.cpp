@@ -1,3 +1,4 @@
+#include "analyzers/fixes/writes.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -47,6 +48,7 @@ void wrote(const Write& write, Reports& reports) {
         .label = "raises \"more than one element of the written-to tensor refers to a single memory location\"",
         .notes = {{write.target->origin, "expanded here"}},
         .help = "add `.clone()` after the `expand`",
+        .fix = [&write] { return clone_after_expanding(write); },
     });
   } else if (write.distinct != nullptr && surely_overlap(write)) {
     reports.push_back({
@@ -55,6 +57,7 @@ void wrote(const Write& write, Reports& reports) {
         .label =
             "raises \"some elements of the input tensor and the written-to tensor refer to a single memory location\"",
         .help = "add `.clone()` to the source",
+        .fix = [&write] { return clone_source(write); },
     });
   }
 }

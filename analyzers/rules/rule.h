@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "analyzers/autograd/events.h"
@@ -21,6 +22,8 @@ struct Report {
   std::string label;
   std::vector<Note> notes;
   std::string help;
+  /// Called when the run is over, and only if the finding is reported at `site` itself.
+  std::function<MaybeFix()> fix;
   /// For a write to an input: the `forward` that was given it, and at which position.
   const Node* forward = nullptr;
   std::size_t position = 0;
@@ -42,7 +45,7 @@ struct Rule {
 
   void (*wrote)(const Write&, Reports&) = nullptr;
   void (*found_stale)(const Saved&, const Write&, const Backward&, Reports&) = nullptr;
-  void (*found_freed)(const GraphNode&, const Site*, const Backward&, Reports&) = nullptr;
+  void (*found_freed)(const GraphNode&, const Carried&, const Backward&, Reports&) = nullptr;
   void (*used_outdated_view)(const Tensor&, const Write&, const Site&, Reports&) = nullptr;
   void (*changed_parameter_again)(const Write&, Reports&) = nullptr;
   void (*replaced_parameter_again)(const Site&, Symbol, Reports&) = nullptr;

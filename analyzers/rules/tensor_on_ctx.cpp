@@ -1,3 +1,4 @@
+#include "analyzers/fixes/context.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -20,6 +21,7 @@ void applied(const Application& application, Reports& reports) {
         .label = "also escapes version checks and saved-tensor hooks",
         .notes = {{application.saved_at, "other tensors are saved properly here"}},
         .help = "pass it to `save_for_backward`, and read it from `saved_tensors` in backward",
+        .fix = [&application, &stored] { return save_for_backward(application, stored); },
     });
   }
 }

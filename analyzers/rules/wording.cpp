@@ -1,5 +1,8 @@
 #include "analyzers/rules/wording.h"
 
+#include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/surroundings.h"
+
 namespace torchvet {
 namespace {
 
@@ -7,11 +10,7 @@ using Kind = Write::Kind;
 
 std::string text_of(const Site& site, const Node& node) { return std::string(node.range.in(site.file->text)); }
 
-const Node* out_argument(const Node& call) {
-  const auto found = std::ranges::find_if(
-      call.children(), [](const Node& part) { return part.is(Syntax::Keyword) && part.name() == "out"_sym; });
-  return found == call.children().end() ? nullptr : &(*found)[0];
-}
+const Node* out_argument(const Node& call) { return keyword_of(call, "out"_sym); }
 
 const Node* target_node(const Write& write) {
   if (write.kind == Kind::Internal || write.kind == Kind::Optimizer) return nullptr;
@@ -32,10 +31,7 @@ const Node* target_node(const Write& write) {
 std::string augmented_help(const Site& site) {
   const Node& statement = *site.node;
   const std::string target = text_of(site, statement[0]);
-  std::string value = text_of(site, statement[1]);
-  const Syntax kind = statement[1].kind;
-  if ((kind >= Syntax::Binary && kind <= Syntax::Lambda) && !(statement.op == Operator::Add && kind == Syntax::Binary))
-    value = "(" + value + ")";
+  const std::string value = as_operand(*site.file, statement[1], statement.op);
   const std::string rewritten = target + " = " + target + " " + std::string(spelling(statement.op)) + " ";
   if (!is_short(target)) return "compute a new tensor instead of using `" + std::string(spelling(statement.op)) + "=`";
   return "write `" + rewritten + (is_short(value) ? value : "...") + "`";

@@ -85,7 +85,10 @@ Tensor* basic_view(Torch& torch, Tensor& source, const Index& index, Value writt
   view->region = {mix(source.region.key, key), source.region.key,
                   index.parts.size() == 1 && source.layout == Layout::Contiguous ? index.parts.front() : Value{}};
   const auto keeps_all = [](Value part) { return part.is_none() || (part.is<Slice>() && is_whole(*part.as<Slice>())); };
-  if (std::ranges::all_of(index.parts, keeps_all)) view->region = source.region;
+  const auto cut = std::ranges::find_if_not(index.parts, keeps_all);
+  if (cut == index.parts.end()) view->region = source.region;
+  else if (std::all_of(cut + 1, index.parts.end(), keeps_all))
+    view->region.axis = static_cast<int>(cut - index.parts.begin()) + 1;
   return view;
 }
 
@@ -137,16 +140,17 @@ bool Torch::set_item(Value object, Value index, Value value) {
     target = value.is<Tensor>() || !parsed.tensors.empty() ? as_tensor(object) : if_likely_tensor(object);
   watch_index(*this, object, parsed, value);
   if (target == nullptr) return false;
-  const auto* source = value.as<Tensor>();
+  const auto* distinct = value.is<Tensor>() && value.as<Tensor>()->rank != 0 ? value.as<Tensor>() : nullptr;
   if (parsed.basic) {
     overwrite({.target = basic_view(*this, *target, parsed, index),
                .needs_dense = true,
-               .distinct = source != nullptr && source->rank != 0 ? source : nullptr},
+               .distinct = distinct,
+               .indexed = target},
               value);
     return true;
   }
   const GraphNode* before = target->owner().node;
-  overwrite({.target = target, .distinct = source != nullptr && source->rank != 0 ? source : nullptr}, value);
+  overwrite({.target = target, .distinct = distinct, .indexed = target}, value);
   if (target->owner().node != before) save_indices(*this, target->owner().node, parsed);
   return true;
 }
@@ -166,6 +170,13 @@ void Torch::unpacked(Value sequence, std::size_t count) {
       unknown->sources.front().is<Tensor>()) {
     unknown->sources.front().as<Tensor>()->rank = static_cast<int>(count);
   }
+  // Now it is known how many parts there are.
+  auto* parts = sequence.as<Sequence>();
+  const auto* part =
+      parts != nullptr && parts->open && !parts->items.empty() ? parts->items.back().as<Tensor>() : nullptr;
+  while (part != nullptr && part->region.axis < 0 && parts->kind == Sequence::Kind::Tuple &&
+         parts->items.size() < count)
+    parts->items.emplace_back(Books::sibling(*part, parts->items.size()));
   Application* application = books.application;
   if (application != nullptr && sequence.is<Sequence>() && sequence.as<Sequence>() == application->saved) {
     application->unpacked = count;

@@ -211,7 +211,10 @@ void Torch::note_attribute(Instance& instance, Symbol name, Value value) {
   for (Tensor* tensor : tensors_in(value)) {
     // A buffer goes wherever its Module does, and a plain attribute stays.
     if (in.frame().file->role == SourceFile::Role::Model) tensor->device = Device::Shared;
-    if (GraphNode* node = tensor->owner().node) node->kept_at = in.here();
+    if (GraphNode* node = tensor->owner().node) {
+      node->kept_at = in.here();
+      node->kept_alone = value.is<Tensor>();
+    }
     kept_history |= tensor->owner().node != nullptr;
   }
   const auto* parameter = value.as<Tensor>();

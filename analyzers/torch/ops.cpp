@@ -91,7 +91,7 @@ class OpCall {
       Tensor* tensor = slot.always_tensor && (!value.usually().is_none() || &input == inputs_.data())
                            ? torch_.as_tensor(value)
                            : value.settled().as<Tensor>();
-      if (tensor != nullptr) input.tensors.push_back(tensor);
+      if (tensor != nullptr) books_.note_read(*input.tensors.emplace_back(tensor));
     };
     const bool is_size = slot.names.back() == "size"_sym || slot.names.back() == "shape"_sym;
     if (input.value.is<Sequence>() && !is_size) std::ranges::for_each(input.value.as<Sequence>()->items, take);
@@ -171,6 +171,8 @@ class OpCall {
       if (node_ == nullptr || save.result != results || (results && save.index >= outputs_.size())) continue;
       const Saved::Role role =
           results ? Saved::Role::Result : (op_.slots[save.index].attribute ? Saved::Role::State : Saved::Role::Input);
+      const bool alone =
+          results ? facts_->returns == "t" : save.index < op_.positional && arguments_[save.index].is<Tensor>();
       for (const Tensor* tensor :
            results ? std::span(outputs_).subspan(save.index, 1) : std::span(inputs_[save.index].tensors)) {
         // The matrix products, which are what autocast casts for, take a matrix with any strides.
@@ -178,7 +180,7 @@ class OpCall {
         const bool relaid = save.copied[static_cast<std::size_t>(tensor->layout)] && !is_matrix;
         const bool cast = torch_.autocast && facts_->autocast && tensor->dtype != DType::Half && !tensor->is_integral();
         if (!relaid && !cast && is_wanted(save, *tensor))
-          books_.save(*node_, {tensor, name_, role, save.itself}, site());
+          books_.save(*node_, {tensor, name_, role, save.itself, alone, save.index}, site());
       }
     }
   }
@@ -273,6 +275,7 @@ class OpCall {
                                                           alias == Alias::Protected ? View::OneOfMany : View::Plain);
     if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
     if (alias != Alias::New) result->region.key = mix(result->region.key, outputs_.size()) | 1U;
+    if (alias != Alias::New && facts_->returns == "[t]") result->region.axis = -1;
     result->key = mix(key_, outputs_.size());
     result->rank = result_rank();
     return result;

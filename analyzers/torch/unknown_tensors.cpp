@@ -201,6 +201,7 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
     if (source.is<Instance>()) return;
     for (Tensor* tensor : tensors_in(source)) {
       given_tensors = true;
+      if (books.grad_mode) tensor->storage->escaped = result.call;
       given_host_tensors |= tensor->device != Device::Shared;
       needs_grad |= link(*node, tensor).needed();
     }

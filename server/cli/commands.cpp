@@ -11,8 +11,9 @@
 #include "analyzers/check/trace.h"
 #include "analyzers/rules/rule.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/limits.h"
 #include "server/report/report.h"
-#include "server/workspace/disk.h"
+#include "server/workspace/fixing.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet {
@@ -23,35 +24,101 @@ bool is_set(const char* variable) {
   return value != nullptr && *value != '\0';
 }
 
-void take_standard_input(CheckOptions& options) {
+void take_standard_input(CheckOptions& options, Sources& sources) {
   std::vector<std::string>& paths = options.request.paths;
   if (std::erase(paths, "-") == 0 && !options.stdin_filename) {
     if (paths.empty()) paths.emplace_back(".");
     return;
   }
   if (!paths.empty()) throw UsageError("cannot check `" + paths.front() + "` together with standard input");
-  std::string& bytes = options.request.buffers[normal_path(options.stdin_filename.value_or("-"))];
+  std::string bytes;
   if (const std::error_code error = read_bytes(stdin, bytes))
     throw UsageError("cannot read standard input: " + error.message());
+  sources.set_buffer(options.request.buffers.emplace_back(normal_path(options.stdin_filename.value_or("-"))),
+                     std::move(bytes));
 }
 
-void emit(const std::string& text, const std::optional<std::string>& file) {
+void emit(const std::string& text, const std::optional<std::string>& file, std::ostream& otherwise = std::cout) {
   std::ofstream stream;
   if (file) {
     std::error_code ignored;
     std::filesystem::create_directories(normal_path(*file).parent_path(), ignored);
     stream.open(*file, std::ios::binary);
   }
-  if ((file ? stream : std::cout) << text << std::flush) return;
+  if ((file ? stream : otherwise) << text << std::flush) return;
   throw UsageError("cannot write to " + (file ? "`" + *file + "`" : "standard output") + ": " +
                    std::generic_category().message(errno));
 }
 
-std::string summary(std::size_t errors, std::size_t warnings, std::size_t files) {
-  const std::string checked = counted(files, "file");
-  if (errors + warnings == 0) return "No findings in " + checked + ".\n";
-  return "Found " + counted(errors, "error") + " and " + counted(warnings, "warning") + " in " + checked +
-         ". `torchvet rule CODE` explains a rule.\n";
+std::string count_fixes(std::size_t count, std::string_view kind = "") {
+  return std::to_string(count) + " " + std::string(kind) + (count == 1 ? "fix" : "fixes");
+}
+
+std::string applied(const Fixing& result) {
+  std::size_t fixes = 0;
+  for (const auto& [path, file] : result.files) fixes += file.fixes;
+  return count_fixes(fixes) + " to " + counted(result.files.size(), "file") + ".\n";
+}
+
+/// The flags that would apply the fixes that are left.
+std::string offers(const std::vector<Finding>& findings) {
+  std::string text;
+  for (const Safety safety : {Safety::Safe, Safety::Unsafe}) {
+    const auto count = std::ranges::count_if(
+        findings, [&](const Finding& finding) { return finding.fix && finding.fix->safety == safety; });
+    if (count == 0) continue;
+    text += (safety == Safety::Safe ? "`--fix` applies " : "`--fix --unsafe-fixes` applies ") +
+            count_fixes(static_cast<std::size_t>(count), std::string(spelling(safety)) + " ") +
+            (safety == Safety::Safe ? ".\n" : "; `--diff` shows what would change.\n");
+  }
+  return text;
+}
+
+std::string summary(const Fixing& result, std::size_t errors) {
+  const std::string checked = counted(result.workspace->file_count(), "file");
+  const std::string done = result.files.empty() ? "" : "Applied " + applied(result);
+  if (result.findings.empty()) return done + "No findings in " + checked + ".\n";
+  return done + "Found " + counted(errors, "error") + " and " + counted(result.findings.size() - errors, "warning") +
+         " in " + checked + ". `torchvet rule CODE` explains a rule.\n" + offers(result.findings);
+}
+
+void check_as_it_is(Session& session, const CheckRequest& request, Fixing& result) {
+  auto workspace = std::make_unique<Workspace>(session, request);
+  result.findings = workspace->check();
+  result.workspace = std::move(workspace);
+}
+
+/// The findings of a file that could not be written are those of the file as it still is.
+void write_fixed_files(Session& session, const CheckRequest& request, Fixing& result) {
+  const auto failures = std::erase_if(result.files, [&](const auto& entry) {
+    const std::string failure = replace_file(entry.first, entry.second.before, entry.second.after);
+    if (failure.empty()) return false;
+    result.errors.push_back("`" + entry.first + "` was not fixed: " + failure);
+    session.sources.drop_buffer(entry.first);
+    return true;
+  });
+  if (failures > 0) check_as_it_is(session, request, result);
+}
+
+ExitCode show_diff(const Fixing& result, const CheckOptions& options) {
+  std::string text;
+  for (const auto& [path, file] : result.files)
+    text += format_diff(path, file, !options.output_file && isatty(STDOUT_FILENO) != 0);
+  emit(text, options.output_file);
+  std::cerr << (result.files.empty() ? "Nothing would be fixed.\n" : "Would apply " + applied(result))
+            << offers(result.findings);
+  return result.files.empty() ? kClean : kFindings;
+}
+
+ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::ostream& stream) {
+  const std::vector<Finding>& findings = result.findings;
+  const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::Error, &Finding::severity));
+  const bool colour = !options.output_file && !is_set("NO_COLOR") &&
+                      (isatty(&stream == &std::cout ? STDOUT_FILENO : STDERR_FILENO) != 0 || is_set("FORCE_COLOR"));
+  if (options.output_format == "json") emit(format_json(findings), options.output_file, stream);
+  else if (options.output_format == "concise") emit(format_concise(findings), options.output_file, stream);
+  else emit(format_full(findings, colour) + summary(result, errors), options.output_file, stream);
+  return (options.fail_on == "error" ? errors : findings.size()) > 0 ? kFindings : kClean;
 }
 
 ExitCode run_trace(CheckOptions options) {
@@ -63,9 +130,10 @@ ExitCode run_trace(CheckOptions options) {
     throw UsageError("--trace takes FILE:LINE, and `" + place + "` is not that");
   const std::string path = place.substr(0, colon);
   if (!options.stdin_filename) options.request.paths.push_back(path);
-  take_standard_input(options);
-  Workspace workspace(std::move(options.request));
-  Trace trace(workspace.file(normal_path(path)), row);
+  Session session;
+  take_standard_input(options, session.sources);
+  Workspace workspace(session, std::move(options.request));
+  Trace trace(workspace.program().file(normal_path(path)), row);
   if (trace.statement == nullptr) throw UsageError("there is no statement at `" + place + "`");
   std::vector<Finding> findings = workspace.check(&trace);
   std::erase_if(findings, [&](const Finding& finding) {
@@ -89,23 +157,28 @@ ExitCode run_check(CheckOptions options) {
   validate(options.request.selection.select.value_or(Selectors{}), "--select");
   validate(options.request.selection.ignore, "--ignore");
   if (options.trace) return run_trace(std::move(options));
-  take_standard_input(options);
-  Workspace workspace(std::move(options.request));
-  if (workspace.file_count() == 0) std::cerr << "warning: no Python or C++ files were found, or all are excluded\n";
-  const std::vector<Finding> findings = workspace.check();
-  const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::Error, &Finding::severity));
+  Session session;
+  take_standard_input(options, session.sources);
+  const CheckRequest& request = options.request;
+  Fixing result;
+  if (options.fix || options.diff)
+    result = fix_repeatedly(session, request, options.unsafe_fixes ? Safety::Unsafe : Safety::Safe);
+  else check_as_it_is(session, request, result);
+  if (result.workspace->file_count() == 0)
+    std::cerr << "warning: no Python or C++ files were found, or all are excluded\n";
 
-  if (options.output_format == "json") {
-    emit(format_json(findings), options.output_file);
-  } else if (options.output_format == "concise") {
-    emit(format_concise(findings), options.output_file);
-  } else {
-    const bool colour =
-        !options.output_file && !is_set("NO_COLOR") && (isatty(STDOUT_FILENO) != 0 || is_set("FORCE_COLOR"));
-    emit(format_full(findings, colour) + summary(errors, findings.size() - errors, workspace.file_count()),
-         options.output_file);
+  const bool filters = options.fix && !options.diff && !request.buffers.empty();
+  if (std::string bytes; filters && !session.sources.read(request.buffers.front(), bytes)) {
+    // Only its start was read, and an editor would take that for the whole.
+    if (bytes.size() > parse_limits::kFileBytes) throw UsageError("standard input is larger than the limit of 8 MiB");
+    emit(bytes, std::nullopt);
+  } else if (options.fix && !options.diff) {
+    write_fixed_files(session, request, result);
   }
-  return (options.fail_on == "error" ? errors : findings.size()) > 0 ? kFindings : kClean;
+  const ExitCode code =
+      options.diff ? show_diff(result, options) : show_findings(result, options, filters ? std::cerr : std::cout);
+  for (const std::string& error : result.errors) std::cerr << "error: " << printable(error) << '\n';
+  return result.errors.empty() ? code : kFailure;
 }
 
 ExitCode run_rule(const std::string& code) {

@@ -16,6 +16,9 @@ struct CheckOptions {
   std::optional<std::string> trace;
   std::string output_format = "full";
   std::string fail_on = "warning";
+  bool fix = false;
+  bool unsafe_fixes = false;
+  bool diff = false;
 };
 
 /// These throw a UsageError for a mistake of the user's.

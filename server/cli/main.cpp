@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "server/cli/commands.h"
+#include "server/lsp/server.h"
 #include "server/report/report.h"
 #include "server/workspace/usage_error.h"
 
@@ -11,6 +13,7 @@ namespace {
 constexpr const char* kCheckFooter = R"(Examples:
   torchvet check                        Check the current folder
   torchvet check src --select TV1,TV3   Only in-place writes and custom Functions
+  torchvet check --diff --unsafe-fixes  Show all that could be fixed
 
 To silence a finding, end its line with `# torchvet: ignore[TV101]`.
 Exits with 0 if clean, 1 if there are findings, and 2 if it could not check.)";
@@ -26,6 +29,9 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options, Selectors& select) {
       ->type_name("");
   add_list(check, "--select", select, "Report only these rules: codes, prefixes or names");
   add_list(check, "--ignore", options.request.selection.ignore, "Do not report these rules");
+  check.add_flag("--fix", options.fix, "Apply the safe fixes, and report what is left");
+  check.add_flag("--unsafe-fixes", options.unsafe_fixes, "With --fix or --diff, include fixes that may change results");
+  check.add_flag("--diff", options.diff, "Print what --fix would change, and write nothing");
   check.add_option("--output-format", options.output_format, "How to show findings [default: full]")
       ->check(CLI::IsMember({"full", "concise", "json"}))
       ->type_name("");
@@ -53,17 +59,23 @@ ExitCode run(int argc, char** argv) {
   std::string code;
   CLI::App& rule = *app.add_subcommand("rule", "Explain a rule, or list them all");
   rule.add_option("code", code, "A code such as TV101, or a rule's name")->type_name("");
+  CLI::App& server = *app.add_subcommand("server", "Run the language server, on standard input and output");
+  // Clients add it unasked.
+  server.add_flag("--stdio")->group("");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return kClean;
   } catch (const CLI::ParseError& error) {
-    throw UsageError(std::string(error.what()) + "; see `torchvet" + (rule.parsed() ? " rule" : " check") + " --help`");
+    throw UsageError(std::string(error.what()) + "; see `torchvet" +
+                     (rule.parsed() ? " rule" : (server.parsed() ? " server" : " check")) + " --help`");
   }
   if (!select.empty()) options.request.selection.select = select;
   if (check.parsed()) return run_check(std::move(options));
   if (rule.parsed()) return run_rule(code);
+  // The protocol asks for 1 where `shutdown` was left out.
+  if (server.parsed()) return lsp::serve() ? kClean : kFindings;
   std::cerr << app.help();
   return kFailure;
 }
@@ -72,6 +84,8 @@ ExitCode run(int argc, char** argv) {
 }  // namespace torchvet
 
 int main(int argc, char** argv) {
+  // A write past a size limit then fails with a message and leaves nothing behind.
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   try {
     return torchvet::run(argc, argv);
   } catch (const torchvet::UsageError& error) {

@@ -47,7 +47,11 @@ class Painter {
       if (!first.file->text.empty()) paint_file({labels.begin(), elsewhere.begin()}, finding.place);
       labels.erase(labels.begin(), elsewhere.begin());
     }
-    out += styled("help", fg(fmt::terminal_color::bright_cyan)) + ": " + printable(finding.help) + "\n\n";
+    out += styled("help", fg(fmt::terminal_color::bright_cyan)) + ": " + printable(finding.help) + "\n";
+    if (const MaybeFix& fix = finding.fix)
+      out += styled(fmt::format("{} fix", spelling(fix->safety)), fg(fmt::terminal_color::bright_cyan)) + ": " +
+             printable(fix->message) + "\n";
+    out += "\n";
   }
 
   std::string out;

@@ -18,6 +18,14 @@ std::string format_json(std::span<const Finding> findings) {
                          {"end_location", to_json(places.end(label))},
                          {"message", label.message}});
     }
+    Json fix;
+    if (finding.fix) fix = {{"applicability", spelling(finding.fix->safety)}, {"message", finding.fix->message}};
+    for (const Edit& edit : finding.fix ? finding.fix->edits : std::vector<Edit>{}) {
+      const Label place{finding.place.file, edit.range};
+      fix["edits"].push_back({{"content", edit.content},
+                              {"location", to_json(places.begin(place))},
+                              {"end_location", to_json(places.end(place))}});
+    }
     all.push_back({
         {"code", finding.code},
         {"name", find_rule(finding.code)->name},
@@ -29,7 +37,7 @@ std::string format_json(std::span<const Finding> findings) {
         {"location", to_json(places.begin(finding.place))},
         {"end_location", to_json(places.end(finding.place))},
         {"related", std::move(related)},
-        {"fix", nullptr},
+        {"fix", std::move(fix)},
     });
   }
   // A file's name need not be valid UTF-8.

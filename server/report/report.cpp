@@ -19,12 +19,17 @@ std::string printable(std::string_view text) {
 
 std::string_view spelling(Severity severity) { return severity == Severity::Error ? "error" : "warning"; }
 
-std::string Places::describe(const Label& label) {
-  std::string_view path = label.file->path;
+std::string_view spelling(Safety safety) { return safety == Safety::Safe ? "safe" : "unsafe"; }
+
+std::string shown_path(std::string_view path) {
   if (const std::string here = std::filesystem::current_path() / ""; path.starts_with(here))
     path.remove_prefix(here.size());
+  return printable(path);
+}
+
+std::string Places::describe(const Label& label) {
   const Position position = begin(label);
-  return printable(path) + ":" + std::to_string(position.row) + ":" + std::to_string(position.column);
+  return shown_path(label.file->path) + ":" + std::to_string(position.row) + ":" + std::to_string(position.column);
 }
 
 std::string format_concise(std::span<const Finding> findings) {

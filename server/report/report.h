@@ -8,25 +8,32 @@
 
 namespace torchvet {
 
+struct FixedFile;
+
 /// Gives the formats what they share: positions, and paths as the user would type them.
 class Places {
  public:
   const LineIndex& lines(const SourceFile& file) { return lines_.try_emplace(&file, file.text).first->second; }
   Position begin(const Label& label) { return lines(*label.file).position(label.range.begin); }
   Position end(const Label& label) { return lines(*label.file).position(label.range.end); }
-  /// `path:row:column`, relative to the working folder where the file is within it.
+  /// `path:row:column`
   std::string describe(const Label& label);
 
  private:
   std::map<const SourceFile*, LineIndex> lines_;
 };
 
+/// Relative to the working folder where the file is within it, and printable.
+std::string shown_path(std::string_view path);
 /// Text that is safe for a terminal or a log: each control character is replaced by a visible one.
 std::string printable(std::string_view text);
 std::string_view spelling(Severity severity);
+std::string_view spelling(Safety safety);
 
 std::string format_full(std::span<const Finding> findings, bool colour);
 std::string format_concise(std::span<const Finding> findings);
 std::string format_json(std::span<const Finding> findings);
+/// It has the file's own bytes, so that `patch` takes it, unless it is for a terminal.
+std::string format_diff(const std::string& path, const FixedFile& fixed, bool for_terminal);
 
 }  // namespace torchvet

@@ -24,6 +24,10 @@ bool is_skipped(const fs::path& folder) {
   return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta");
 }
 
+bool is_source(const fs::path& path) {
+  return path.extension() == ".py" || language_of(path.native()) == Language::Cpp;
+}
+
 /// Breadth first, so that a limit on the entries that are listed leaves out the deepest.
 void add_folder(const fs::path& top, SettingsFinder& finder, std::size_t limit, std::set<std::string>& found) {
   for (std::deque<fs::path> folders{top}; !folders.empty(); folders.pop_front()) {
@@ -41,8 +45,7 @@ void add_folder(const fs::path& top, SettingsFinder& finder, std::size_t limit, 
       // Links to folders are not followed, so there are no loops.
       if (entry.is_directory(error)) {
         if (!entry.is_symlink(error) && !is_skipped(entry.path())) folders.push_back(entry.path());
-      } else if ((entry.path().extension() == ".py" || language_of(entry.path().native()) == Language::Cpp) &&
-                 !entry.is_other(error)) {
+      } else if (is_source(entry.path()) && !entry.is_other(error)) {
         found.insert(entry.path());
       }
     }
@@ -89,6 +92,12 @@ std::vector<std::string> list_nearest(const fs::path& folder, SettingsFinder& se
   std::set<std::string> found;
   add_folder(folder, settings, limit, found);
   return {found.begin(), found.end()};
+}
+
+bool is_source_within(const fs::path& path, const fs::path& top) {
+  fs::path folder = path.parent_path();
+  while (folder != top && folder.has_relative_path() && !is_skipped(folder)) folder = folder.parent_path();
+  return folder == top && is_source(path);
 }
 
 fs::path project_folder(const fs::path& folder) {

@@ -15,6 +15,9 @@ std::vector<std::string> discover(const std::vector<std::string>& paths, Setting
 /// The Python files among the first `limit` entries of a folder and its subfolders, shallowest first.
 std::vector<std::string> list_nearest(const std::filesystem::path& folder, SettingsFinder& settings, std::size_t limit);
 
+/// Whether it is a Python or C++ file that a search of `top` would come to, whatever the settings exclude.
+bool is_source_within(const std::filesystem::path& path, const std::filesystem::path& top);
+
 /// The nearest folder above with a `pyproject.toml` or `.git`, else the one that holds the top package.
 std::filesystem::path project_folder(const std::filesystem::path& folder);
 

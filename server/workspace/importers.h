@@ -1,14 +1,35 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "server/workspace/settings.h"
+#include "server/workspace/sources.h"
 
 namespace torchvet {
 
-/// Other files of the project that import one of `files` and run a backward. A training script can show a fault in a
-/// model, so they are run too when only some files are checked.
-std::vector<std::string> find_training_scripts(const std::vector<std::string>& files, SettingsFinder& settings);
+/// Finds the files of a project that run a backward or a capture. Such a script can show a fault in a model that it
+/// imports, so it is run too when only some files are checked. Each project is searched once.
+class TrainingScripts {
+ public:
+  explicit TrainingScripts(const Sources& sources) : sources_(sources) {}
+
+  /// The other files that import one of `files`.
+  std::vector<std::string> importing(const std::vector<std::string>& files, SettingsFinder& settings);
+  /// Reads again a file that has been changed, made or deleted. Returns whether that changes any answer.
+  bool refresh(const std::string& path);
+  void forget() { projects_.clear(); }
+
+ private:
+  using Words = std::set<std::string, std::less<>>;
+  /// For each script, the words of its imports.
+  using Scripts = std::map<std::string, Words>;
+
+  [[nodiscard]] Words imports_if_script(const std::string& path) const;
+
+  const Sources& sources_;
+  std::map<std::filesystem::path, Scripts> projects_;
+};
 
 }  // namespace torchvet

@@ -52,4 +52,30 @@ bool is_suppressed(const Finding& finding) {
   });
 }
 
+std::optional<Edit> suppression_of(const Finding& finding) {
+  constexpr std::string_view kList = "torchvet: ignore[";
+  const SourceFile& file = *finding.place.file;
+  const std::string code(finding.code);
+  // Such a line may be the start of a string that has no end yet.
+  if (code == "TV001") return std::nullopt;
+  const LineIndex lines(file.text);
+  for (std::uint32_t row = lines.position(finding.place.range.begin).row;
+       row <= lines.position(finding.place.range.end).row; ++row) {
+    const Range line = lines.line(row);
+    const auto goes_on = [&](const Node& node) {
+      const bool is_text = node.kind >= Syntax::String && node.kind <= Syntax::FormattedString;
+      return is_text && node.range.begin < line.end && line.end < node.range.end;
+    };
+    if (line.in(file.text).ends_with('\\') || std::ranges::any_of(file.outline().tree.nodes, goes_on)) continue;
+    for (const Range comment : file.outline().tree.directives) {
+      const auto list = line.contains(comment) ? comment.in(file.text).find(kList) : std::string_view::npos;
+      const auto at = static_cast<std::uint32_t>(comment.begin + list + kList.size());
+      if (list != std::string_view::npos) return Edit{{at, at}, code + ", "};
+    }
+    return Edit{{line.end, line.end},
+                std::string(file.language == Language::Cpp ? "  // " : "  # ").append(kList).append(code).append("]")};
+  }
+  return std::nullopt;
+}
+
 }  // namespace torchvet

@@ -2,21 +2,23 @@
 
 #include "analyzers/check/check.h"
 #include "analyzers/check/trace.h"
-#include "grammar/limits.h"
 #include "server/workspace/discovery.h"
 #include "server/workspace/disk.h"
-#include "server/workspace/importers.h"
 #include "server/workspace/parallel.h"
 #include "server/workspace/suppression.h"
 
 namespace torchvet {
 
-Workspace::Workspace(CheckRequest request)
-    : request_(std::move(request)), settings_(request_.isolated), checked_(find_checked()), program_(*this, checked_) {}
+Workspace::Workspace(Session& session, CheckRequest request)
+    : session_(session),
+      request_(std::move(request)),
+      settings_(request_.isolated),
+      checked_(find_checked()),
+      program_(*this, checked_) {}
 
 std::vector<std::string> Workspace::find_checked() {
   std::vector<std::string> paths = discover(request_.paths, settings_);
-  for (const auto& [path, text] : request_.buffers) paths.push_back(path);
+  paths.insert(paths.end(), request_.buffers.begin(), request_.buffers.end());
   for (const std::string& path : request_.paths) {
     if (is_folder(path)) given_folders_.push_back(normal_path(path));
   }
@@ -25,20 +27,24 @@ std::vector<std::string> Workspace::find_checked() {
   return paths;
 }
 
-Decoded Workspace::read(const std::string& path) const {
-  const auto failure = [](std::string message) { return Decoded{"", Problem{{}, std::move(message)}}; };
-  std::string bytes;
-  if (const auto buffer = request_.buffers.find(path); buffer != request_.buffers.end()) bytes = buffer->second;
-  else if (const std::error_code error = read_bytes(path, bytes)) return failure("cannot be read: " + error.message());
-  if (language_of(path) == Language::Cpp && bytes.size() <= parse_limits::kFileBytes)
-    return decode_cpp(std::move(bytes));
-  if (bytes.size() > parse_limits::kFileBytes) return failure("the file is larger than the limit of 8 MiB");
-  if (path.ends_with(".ipynb")) return failure("notebooks are not supported");
-  return decode_python(std::move(bytes));
+std::shared_ptr<const SourceFile> Workspace::load(const std::string& path, SourceFile::Role role) const {
+  std::shared_ptr<const SourceFile> file = session_.sources.load(path, role);
+  const std::scoped_lock lock(mutex_);
+  loaded_.push_back(file.get());
+  return file;
+}
+
+bool Workspace::is_current() const {
+  return std::ranges::all_of(loaded_, [this](const SourceFile* file) { return session_.sources.is_current(*file); });
+}
+
+bool Workspace::is_excluded(const std::string& path) const {
+  const Settings& settings = settings_.of_folder(parent_folder(path));
+  return settings.matches(settings.exclude, path);
 }
 
 bool Workspace::is_file(const std::string& path) const {
-  return request_.buffers.contains(path) || torchvet::is_file(path);
+  return session_.sources.has_buffer(path) || torchvet::is_file(path);
 }
 
 bool Workspace::is_folder(const std::string& path) const { return torchvet::is_folder(path); }
@@ -63,7 +69,8 @@ bool Workspace::is_wanted(const Finding& finding) const {
 
 std::vector<Finding> Workspace::check(Trace* trace) {
   std::vector<std::string> paths = checked_;
-  if (given_folders_.empty()) std::ranges::move(find_training_scripts(checked_, settings_), std::back_inserter(paths));
+  if (given_folders_.empty())
+    std::ranges::move(session_.scripts.importing(checked_, settings_), std::back_inserter(paths));
   std::vector<std::vector<Finding>> by_file(paths.size());
   for_each_in_parallel(paths.size(), [&](std::size_t index) {
     by_file[index] = check_file(program_, program_.file(paths[index]), trace);

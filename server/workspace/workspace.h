@@ -5,7 +5,7 @@
 
 #include "analyzers/finding.h"
 #include "analyzers/program/program.h"
-#include "server/workspace/settings.h"
+#include "server/workspace/importers.h"
 
 namespace torchvet {
 
@@ -13,23 +13,32 @@ class Trace;
 
 struct CheckRequest {
   std::vector<std::string> paths;
-  /// Text that takes the place of a file, by its normal path. These are checked too.
-  std::map<std::string, std::string> buffers;
+  /// The normal paths of buffers that are checked too, whether or not there are such files.
+  std::vector<std::string> buffers;
   Selection selection;
   bool isolated = false;
 };
 
-/// One check of some files on disk. Its findings point into it.
+/// What one check leaves for the next.
+struct Session {
+  Sources sources;
+  TrainingScripts scripts{sources};
+};
+
+/// One check of some files. Its findings point into it.
 class Workspace final : private Files {
  public:
-  explicit Workspace(CheckRequest request);
+  Workspace(Session& session, CheckRequest request);
 
   std::vector<Finding> check(Trace* trace = nullptr);
-  const SourceFile& file(const std::string& path) { return program_.file(path); }
+  Program& program() { return program_; }
   [[nodiscard]] std::size_t file_count() const { return checked_.size(); }
+  [[nodiscard]] bool is_excluded(const std::string& path) const;
+  /// Whether every file that it has read is still as it was.
+  [[nodiscard]] bool is_current() const;
 
  private:
-  [[nodiscard]] Decoded read(const std::string& path) const override;
+  [[nodiscard]] std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role) const override;
   [[nodiscard]] bool is_file(const std::string& path) const override;
   [[nodiscard]] bool is_folder(const std::string& path) const override;
   [[nodiscard]] std::vector<std::string> import_roots(const std::string& folder) const override;
@@ -37,10 +46,12 @@ class Workspace final : private Files {
   std::vector<std::string> find_checked();
   [[nodiscard]] bool is_wanted(const Finding& finding) const;
 
+  Session& session_;
   CheckRequest request_;
   mutable SettingsFinder settings_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::vector<std::string>> roots_;
+  mutable std::vector<const SourceFile*> loaded_;
   std::vector<std::filesystem::path> given_folders_;
   std::vector<std::string> checked_;
   Program program_;

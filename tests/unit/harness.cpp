@@ -18,8 +18,10 @@ class MemoryFiles final : public Files {
     }
   }
 
-  [[nodiscard]] Decoded read(const std::string& path) const override {
-    return language_of(path) == Language::Cpp ? decode_cpp(texts_.at(path)) : decode_python(texts_.at(path));
+  [[nodiscard]] std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role) const override {
+    const std::string bytes = is_file(path) ? texts_.at(path) : "";
+    return std::make_shared<SourceFile>(
+        path, language_of(path) == Language::Cpp ? decode_cpp(bytes) : decode_python(bytes), role);
   }
   [[nodiscard]] bool is_file(const std::string& path) const override { return texts_.contains(path); }
   [[nodiscard]] bool is_folder(const std::string& path) const override {

@@ -105,14 +105,15 @@ bool StaticTensors::follows_replay(const Capture& capture) const {
   return false;
 }
 
-Value StaticTensors::keep(Value value, int depth) {
+Value StaticTensors::keep(Value value, int depth, std::size_t position) {
   value = value.settled();
   if (depth > 2 || torch_.books.capture != nullptr || torch_.in.frame().file->role == SourceFile::Role::Model)
     return value;
   if (const auto* sequence = value.as<Sequence>()) {
     Sequence copy = *sequence;
     torch_.in.charge(copy.items.size() / 8);
-    for (Value& element : copy.items) element = keep(element, depth + 1);
+    for (Value& element : copy.items)
+      element = keep(element, depth + 1, static_cast<std::size_t>(&element - copy.items.data()));
     return std::ranges::equal(copy.items, sequence->items, {}, {}, &Value::settled) ? value : make(std::move(copy));
   }
   if (const auto* dict = value.as<Dict>()) {
@@ -121,7 +122,7 @@ Value StaticTensors::keep(Value value, int depth) {
     torch_.in.charge(copy.entries.size() / 8);
     for (Dict::Entry& entry : copy.entries) {
       const Value before = entry.value.settled();
-      entry.value = keep(before, depth + 1);
+      entry.value = keep(before, depth + 1, static_cast<std::size_t>(&entry - copy.entries.data()));
       changed |= entry.value != before;
     }
     return changed ? make(std::move(copy)) : value;
@@ -134,7 +135,7 @@ Value StaticTensors::keep(Value value, int depth) {
   if (source == nullptr) return value;
   Tensor* result = make(*source);
   result->base = &source->owner();
-  result->kept = make(Kept{capture, capture->replays, torch_.in.here()});
+  result->kept = make(Kept{capture, capture->replays, torch_.in.here(), depth, position});
   return result;
 }
 

@@ -16,7 +16,7 @@ class StaticTensors {
   void used(const Tensor& tensor);
   void stored(const Place& place, Value old, Value value);
   /// The value, with each output of the last replay marked as that replay's result.
-  Value keep(Value value, int depth = 0);
+  Value keep(Value value, int depth = 0, std::size_t position = 0);
   void replaying(const Capture& capture);
 
  private:

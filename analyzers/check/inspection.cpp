@@ -1,0 +1,187 @@
+// Runs to a name, describes its tensor, and then writes to it, to see whether any rule objects.
+#include "analyzers/check/inspection.h"
+
+#include "analyzers/check/check.h"
+#include "analyzers/check/run.h"
+#include "analyzers/fixes/surroundings.h"
+#include "analyzers/limits.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+constexpr std::size_t kMostSavesShown = 5;
+
+Label at(const Site* site, std::string message) {
+  const Site* shown = site != nullptr ? &user_site(*site) : nullptr;
+  if (shown == nullptr || shown->file->role == SourceFile::Role::Model) return {nullptr, {}, std::move(message)};
+  return {shown->file, shown->node->range, std::move(message)};
+}
+
+Label origin_of(const Unknown& unknown) {
+  const Unknown& whole = unknown.whole();
+  if (whole.origin == Origin::Argument) return at(nullptr, "it comes from the caller, who may still need it");
+  return whole.origin == Origin::Result ? at(whole.call, "it comes from a call that could not be followed")
+                                        : at(nullptr, "it was not seen being made");
+}
+
+const Node* name_at(const Node& root, std::uint32_t offset) {
+  const Node* found = nullptr;
+  walk(root, [&](const Node& node) {
+    const bool covers = node.range.begin <= offset && offset <= node.range.end;
+    const bool is_declared = node.is(Syntax::Parameter) && offset <= node.range.begin + spelling(node.name()).size();
+    if (covers && (is_dotted_name(node) || is_declared)) found = &node;
+    return covers || node.is(Syntax::Group);
+  });
+  return found;
+}
+
+class Inspector final : public Probe {
+ public:
+  Inspector(const SourceFile& file, const Node& name) : Probe(file), name_(name), code_(file, name) {
+    steers = true;
+    statement = code_.statement;
+    if (statement == nullptr) return;
+    const bool assigns = statement->is(Syntax::Assign) || statement->is(Syntax::Annotated);
+    const auto is_read = [](const Node* node) { return node->is(Syntax::Subscript) || node->is(Syntax::Attribute); };
+    looks_after = assigns && name.range.end <= statement->last().range.begin && !is_read(code_.parent_of(name));
+    if (name.is(Syntax::Parameter))
+      statement = statement->is(Syntax::Function) ? first_statement(statement->last()) : nullptr;
+    else if (statement->is(Syntax::For) && (*statement)[0].range.contains(name.range))
+      statement = first_statement((*statement)[2]);
+  }
+
+  /// The script knows the real arguments. Code that can reach no write has no entry point of its own, so it gets one.
+  [[nodiscard]] std::vector<EntryPoint> ways_in(Program& program) const {
+    std::vector<EntryPoint> entries;
+    const auto outermost = std::find_if(code_.around.rbegin(), code_.around.rend(),
+                                        [](const Node* node) { return node->is(Syntax::Function); });
+    const Node* function = outermost != code_.around.rend() ? *outermost : nullptr;
+    const Node* type = function != nullptr ? code_.parent_of(*code_.parent_of(*function)) : nullptr;
+    if (type != nullptr && !type->is(Syntax::Class)) type = nullptr;
+    const std::vector<EntryPoint> usual = find_entry_points(program, file);
+    if (function == nullptr || (!usual.empty() && usual.front().kind == EntryPoint::Kind::Script))
+      entries.push_back({});
+    if (type != nullptr) entries.push_back({EntryPoint::Kind::Class, type});
+    if (function != nullptr) entries.push_back({EntryPoint::Kind::Function, type, function});
+    return entries;
+  }
+
+  void observe(const SourceFile& /*home*/, const EntryPoint& /*entry*/, Torch& torch) override {
+    if (std::exchange(reached, true)) return;
+    const Value value = name_.is(Syntax::Parameter) ? torch.in.lookup(name_.name()) : torch.in.evaluate(name_);
+    Tensor* tensor = torch.if_likely_tensor(value);
+    const Range range =
+        name_.is(Syntax::Parameter)
+            ? Range{name_.range.begin, name_.range.begin + static_cast<std::uint32_t>(spelling(name_.name()).size())}
+            : name_.range;
+    const std::string name = "`" + std::string(range.in(file.text)) + "`";
+    if (const auto* unknown = value.settled().as<Unknown>();
+        unknown != nullptr && (unknown->origin == Origin::Argument || unknown->origin == Origin::Result)) {
+      result = {range, {at(nullptr, "Nothing shows whether " + name + " is a tensor.")}, doubt(origin_of(*unknown))};
+    }
+    if (tensor == nullptr) return;
+    result = {
+        range, {at(nullptr, name + " is " + describe(*tensor, torch.in.frame()) + ".")}, verdict_if_unopposed(*tensor)};
+    add_saves(*tensor->storage);
+    if (!torch.books.grad_mode) result->facts.push_back(at(nullptr, "Grad mode is off here."));
+    const Setting place(torch.in.frame().at, &name_);
+    torch.overwrite({.target = tensor, .needs_dense = true});
+  }
+
+  void hear(const std::vector<Candidate>& candidates) {
+    std::vector<Finding> findings;
+    for (const Candidate& candidate : candidates) {
+      if (candidate.node == &name_) findings.push_back(candidate.finding);
+    }
+    merge_findings(findings);
+    if (!result || findings.empty()) return;
+    const Finding& finding = findings.front();
+    const std::string harm = finding.code == "TV101" ? "backward still needs it" : finding.message;
+    result->verdict = at(nullptr, std::string("Writing to it here is ") +
+                                      (finding.severity == Severity::Error ? "**not safe**" : "**risky**") + " (" +
+                                      std::string(finding.code) + "): " + harm + ".");
+  }
+
+  bool reached = false;
+  std::optional<Inspection> result;
+
+ private:
+  static Label doubt(Label reason) {
+    reason.message = "Whether writing to it here is safe is **not known**: " + reason.message +
+                     (reason.file != nullptr ? ", at" : ".");
+    return reason;
+  }
+
+  static Label verdict_if_unopposed(const Tensor& tensor) {
+    const Storage& storage = *tensor.storage;
+    if (storage.unknown != nullptr) return doubt(origin_of(*storage.unknown));
+    if (storage.escaped != nullptr)
+      return doubt(at(storage.escaped, "it may have been saved by a call that could not be followed"));
+    return at(nullptr, storage.last_save == nullptr
+                           ? "Writing to it here is **safe**."
+                           : "Writing to it here is **safe**, unless a backward that was not seen still needs it.");
+  }
+
+  [[nodiscard]] std::string describe(const Tensor& tensor, const Frame& frame) const {
+    std::string source;
+    std::string sharers;
+    for (const auto& [name, value] : frame.locals) {
+      const auto* other = value.settled().as<Tensor>();
+      if (other == nullptr || other->storage != tensor.storage ||
+          (name == name_.name() && !name_.is(Syntax::Attribute)))
+        continue;
+      if (other == tensor.base || (source.empty() && other == tensor.viewed)) source = quoted(name);
+      else sharers += (sharers.empty() ? "" : ", ") + quoted(name);
+    }
+    if (source.empty()) source = tensor.owner().parameter ? "a parameter" : "a tensor that has no name here";
+    std::string text = tensor.base != nullptr ? "a view of " + source + ", and"
+                                              : (tensor.parameter ? "a parameter that" : "a tensor that");
+    const Gradient gradient = tensor.owner().gradient;
+    if (gradient.needed()) text += gradient.certain ? " requires grad" : " is assumed to require grad";
+    else text += tensor.storage->unknown != nullptr ? " is assumed to need no grad" : " needs no grad";
+    return sharers.empty() ? text : text + ". It shares its memory with " + sharers;
+  }
+
+  void add_saves(const Storage& storage) {
+    std::vector<const Node*> shown;
+    for (const Saved* saved = storage.last_save; saved != nullptr && shown.size() < kMostSavesShown;
+         saved = saved->previous) {
+      const Node* node = user_site(*saved->site).node;
+      if (std::ranges::count(shown, node) > 0) continue;
+      shown.push_back(node);
+      const std::string op = saved->op == Symbol::Empty ? "A call" : quoted(saved->op);
+      result->facts.insert(result->facts.begin() + 1, at(saved->site, op + " has saved it for backward, at"));
+    }
+    if (shown.empty()) result->facts.push_back(at(nullptr, "No op that is known has saved it."));
+  }
+
+  const Node& name_;
+  Surroundings code_;
+};
+
+}  // namespace
+
+std::optional<Inspection> inspect(Program& program, const SourceFile& file, std::uint32_t offset) {
+  const Node* name = file.language == Language::Python ? name_at(file.outline().tree.root(), offset) : nullptr;
+  if (name == nullptr) return std::nullopt;
+  Inspector inspector(file, *name);
+  if (inspector.statement == nullptr) return std::nullopt;
+  IdleFunctions idle;
+  for (const EntryPoint& entry : inspector.ways_in(program)) {
+    Experience experience;
+    for (int run = 0; run <= Limits::kRestarts; ++run) {
+      Path path{experience, idle, file};
+      inspector.reached = false;
+      inspector.result.reset();
+      inspector.hear(run_entry_point(program, entry, path, &inspector).candidates);
+      if (!path.learned_late) break;
+    }
+    if (inspector.reached) break;
+  }
+  return inspector.result;
+}
+
+}  // namespace torchvet

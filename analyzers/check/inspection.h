@@ -1,0 +1,20 @@
+#pragma once
+
+#include "analyzers/finding.h"
+#include "analyzers/program/program.h"
+
+namespace torchvet {
+
+/// What is known of the tensor that a name holds at one place.
+struct Inspection {
+  Range range;
+  /// Sentences, of which the first says what it is. One with a file is to be followed by that place.
+  std::vector<Label> facts;
+  /// Whether writing to it in place would be safe there.
+  Label verdict;
+};
+
+/// Gives nothing if there is no name at the offset, if no run gets there, or if it is surely no tensor.
+std::optional<Inspection> inspect(Program& program, const SourceFile& file, std::uint32_t offset);
+
+}  // namespace torchvet

@@ -1,0 +1,285 @@
+#include "analyzers/fixes/context.h"
+
+#include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/surroundings.h"
+#include "analyzers/fixes/writes.h"
+#include "analyzers/rules/wording.h"
+
+namespace torchvet {
+namespace {
+
+bool is_saved_tensors(const Node& node) { return node.is(Syntax::Attribute) && node.name() == "saved_tensors"_sym; }
+
+bool is_single_assignment(const Node& node) { return node.is(Syntax::Assign) && node.size == 2; }
+
+/// `a, b = ctx.saved_tensors`, with nothing but names.
+bool is_unpacking(const Node& node) {
+  return is_single_assignment(node) && is_saved_tensors(node[1]) &&
+         (node[0].is(Syntax::Tuple) || node[0].is(Syntax::List)) && node[0].size > 0 &&
+         std::ranges::all_of(node[0].children(), [](const Node& part) { return part.is(Syntax::Name); });
+}
+
+/// A name like `wanted` that the function does not use.
+std::string unused_name(const Node& function, std::string_view wanted) {
+  std::string name(wanted);
+  std::ranges::replace_if(name, [](char c) { return !is_word_byte(c); }, '_');
+  if (name.empty() || is_digit(name.front()) ||
+      is_one_of(name, "in is if as or not and for def del lambda class return from pass"))
+    name.insert(0, "saved_");
+  while (has_name(function, intern(name))) name.insert(0, "saved_");
+  return name;
+}
+
+/// The moving of one tensor. It lives in a slot: an attribute of the context, or an entry of a dict there.
+class Move {
+ public:
+  Move(const Application& application, const Application::Stored& stored, const Node& backward)
+      : application_(application),
+        stored_(stored),
+        attribute_(stored.name),
+        code_(*stored.site),
+        backward_(backward),
+        editor_(code_.file) {}
+
+  MaybeFix run() && {
+    if (code_.function == nullptr || !find_key() || !find_store() || is_used_elsewhere()) return std::nullopt;
+    const auto calls = find_all(*code_.function, [](const Node& node) {
+      return node.is(Syntax::Call) && node[0].final_name() == "save_for_backward"_sym;
+    });
+    if (calls.size() > 1 || !save(calls.empty() ? nullptr : calls.front()) ||
+        !unpack(calls.empty() ? 0 : calls.front()->size - 1))
+      return std::nullopt;
+    return std::move(editor_).finish(Safety::Unsafe,
+                                     "Move " + quoted(key_ ? intern(*key_) : attribute_) + " into `save_for_backward`");
+  }
+
+ private:
+  bool find_key() {
+    const Value kept = application_.context->attributes.get(attribute_);
+    const auto* dict = kept.as<Dict>();
+    if (kept.missing()) return stored_.values.size() == 1 && code_.statement->last().is(Syntax::Name);
+    if (dict == nullptr) return kept.is<Tensor>();
+    const auto entry =
+        std::ranges::find_if(dict->entries, [](const Dict::Entry& one) { return one.value.settled().is<Tensor>(); });
+    if (entry != dict->entries.end()) key_ = entry->key.text();
+    return key_.has_value();
+  }
+
+  [[nodiscard]] bool is_attribute(const Node& node) const {
+    return node.is(Syntax::Attribute) && node.name() == attribute_ && node[0].is(Syntax::Name);
+  }
+
+  [[nodiscard]] bool is_key(const Node& node) const {
+    return node.is(Syntax::String) &&
+           code_.file.outline().tree.strings[node.value] == key_.value_or(spelling(attribute_));
+  }
+
+  [[nodiscard]] std::vector<const Node*> slots_in(const Node& function) const {
+    // As in `ctx.notes = notes` and `notes = ctx.notes`.
+    const auto is_other_name = [&](const Node& name) {
+      return name.is(Syntax::Name) && !find_all(function, [&](const Node& node) {
+                                         return is_single_assignment(node) && has_name(node, name.name()) &&
+                                                (is_attribute(node[0]) || is_attribute(node[1]));
+                                       }).empty();
+    };
+    return find_all(function, [&](const Node& node) {
+      if (!key_) return is_attribute(node) && node[0].name() == function[1][0].name();
+      return node.is(Syntax::Subscript) && is_key(node[1]) && (is_attribute(node[0]) || is_other_name(node[0]));
+    });
+  }
+
+  /// Finds the one assignment to the slot, which may be a part of `ctx.a, ctx.b = a, b`.
+  bool find_store() {
+    if ((*code_.function)[1].size == 0 || backward_[1].size == 0) return false;
+    uses_in_forward_ = slots_in(*code_.function);
+    uses_in_backward_ = slots_in(backward_);
+    // Autograd frees what it saves.
+    const Node* last =
+        uses_in_backward_.empty() ? nullptr : Surroundings(code_.file, *uses_in_backward_.back()).statement;
+    if (last != nullptr && last->is(Syntax::Delete) && last->size == 1) {
+      editor_.remove(*last);
+      uses_in_backward_.pop_back();
+      ++deletions_;
+    }
+    if (uses_in_forward_.empty() || uses_in_backward_.empty()) return false;
+    target_ = uses_in_forward_.front();
+    uses_in_forward_.erase(uses_in_forward_.begin());
+    const Surroundings place(code_.file, *target_);
+    store_ = place.statement;
+    block_ = place.parent_of(*store_);
+    if (!is_single_assignment(*store_)) return false;
+    const Node& targets = (*store_)[0];
+    const Node& values = (*store_)[1];
+    if (&targets == target_) value_ = &values;
+    else if (place.parent_of(*target_) == &targets && targets.is(Syntax::Tuple) && values.is(Syntax::Tuple) &&
+             values.size == targets.size && values.size > 1)
+      value_ = &values[static_cast<std::size_t>(target_ - &targets[0])];
+    return value_ != nullptr && (&targets == target_ || value_->is(Syntax::Name));
+  }
+
+  [[nodiscard]] bool is_used_elsewhere() const {
+    const auto is_assigned = [&](const Node* use) {
+      const Node& statement = *Surroundings(code_.file, *use).statement;
+      const bool has_target = statement.kind >= Syntax::Assign && statement.kind <= Syntax::Annotated;
+      return statement.is(Syntax::Delete) || (has_target && use->range.end <= statement.last().range.begin);
+    };
+    const Node* type = code_.parent_of(*code_.parent_of(*code_.function));
+    const auto all = find_all(key_ || type == nullptr ? code_.file.outline().tree.root() : *type,
+                              [&](const Node& node) { return is_key(node) || (!key_ && is_attribute(node)); });
+    return all.size() != 1 + deletions_ + uses_in_forward_.size() + uses_in_backward_.size() ||
+           std::ranges::any_of(uses_in_forward_, is_assigned) || std::ranges::any_of(uses_in_backward_, is_assigned);
+  }
+
+  void remove_store() {
+    if (target_ == &(*store_)[0]) return editor_.remove(*store_);
+    for (const Node* part : {target_, value_}) {
+      const bool is_first = target_ == &(*store_)[0][0];
+      editor_.replace(
+          is_first ? Range{part->range.begin, (part + 1)->range.begin} : Range{(part - 1)->range.end, part->range.end},
+          "");
+    }
+  }
+
+  /// There can be only one call, so it goes where both it and the store have what they need.
+  bool save(const Node* call) {
+    const Node& function = *code_.function;
+    const bool keeps_name =
+        value_->is(Syntax::Name) && !binds(function, value_->name(), {store_->range.begin, UINT32_MAX});
+    if (!keeps_name && target_ != &(*store_)[0]) return false;
+    const std::string name =
+        keeps_name ? code_.text(*value_) : unused_name(function, key_.value_or(spelling(attribute_)));
+    for (const Node* use : uses_in_forward_) editor_.replace(use->range, name);
+    if (keeps_name) remove_store();
+    else editor_.replace(target_->range, name);
+
+    std::string arguments;
+    if (call != nullptr) {
+      const Surroundings place(code_.file, *call);
+      const auto is_odd = [](const Node& argument) {
+        return argument.is(Syntax::Starred) || argument.is(Syntax::Keyword);
+      };
+      if (call->size < 2 || place.parent_of(*place.statement) != block_ ||
+          std::ranges::any_of(call->children(), is_odd))
+        return false;
+      const Range between{call->range.end, store_->range.end};
+      if (between.begin > between.end || (keeps_name && !binds(function, value_->name(), between))) {
+        editor_.replace({call->last().range.end, call->last().range.end}, ", " + name);
+        return true;
+      }
+      for (const Node& argument : call->children().subspan(1)) {
+        if (!argument.is(Syntax::Name) || binds(function, argument.name(), between)) return false;
+        arguments += code_.text(argument) + ", ";
+      }
+      editor_.remove(*place.statement);
+    } else if (block_ != &function.last()) {
+      return false;
+    }
+    const std::string saving = code_.text(function[1][0]).substr(0, spelling(function[1][0].name()).size()) +
+                               ".save_for_backward(" + arguments + name + ")";
+    if (keeps_name && target_ == &(*store_)[0]) editor_.insert_before(*store_, saving);
+    else editor_.insert_after(*store_, saving);
+    return true;
+  }
+
+  /// The name that backward has given the tensor, whose assignment can then go, or else a new one.
+  std::string name_in_backward() {
+    for (const Node& statement : backward_.last().children()) {
+      if (!is_single_assignment(statement) || &statement[1] != uses_in_backward_.front() ||
+          !statement[0].is(Syntax::Name))
+        continue;
+      const Symbol name = statement[0].name();
+      if (uses_in_backward_.size() > 1 || has_name(backward_[1], name) ||
+          binds(backward_, name, {0, statement.range.begin}))
+        break;
+      editor_.remove(statement);
+      return code_.text(statement[0]);
+    }
+    std::string name = unused_name(backward_, key_.value_or(spelling(attribute_)));
+    for (const Node* use : uses_in_backward_) editor_.replace(use->range, name);
+    return name;
+  }
+
+  /// Checkpointing allows `saved_tensors` to be read only once, so an unpacking is extended and never repeated.
+  bool unpack(std::size_t position) {
+    const auto statements = backward_.last().children();
+    const Node& reader = *std::ranges::find_if(
+        statements, [&](const Node& statement) { return statement.range.end >= uses_in_backward_.front()->range.end; });
+    if (reader.kind > Syntax::Try) return false;
+    const std::string name = name_in_backward();
+    const std::string source = std::string(spelling(backward_[1][0].name())) + ".saved_tensors";
+    const auto reads = find_all(backward_, is_saved_tensors);
+    const auto unpacking = std::ranges::find_if(statements, is_unpacking);
+    if (unpacking == statements.end()) {
+      const auto by_index = find_all(backward_, [](const Node& node) {
+        return node.is(Syntax::Subscript) && is_saved_tensors(node[0]) && node[1].is(Syntax::Integer);
+      });
+      editor_.insert_before(reader, position == 0 ? "(" + name + ",) = " + source
+                                                  : name + " = " + source + "[" + std::to_string(position) + "]");
+      return reads.size() == by_index.size();
+    }
+    const Node& names = (*unpacking)[0];
+    if (&*unpacking < &reader) {
+      const bool has_comma = names.size == 1 && code_.file.text[names.last().range.end] == ',';
+      editor_.replace({names.last().range.end, names.last().range.end + (has_comma ? 1 : 0)}, ", " + name);
+    } else {
+      std::string listed;
+      for (const Node& other : names.children()) listed += code_.text(other) + ", ";
+      editor_.remove(*unpacking);
+      editor_.insert_before(reader, listed + name + " = " + source);
+    }
+    return reads.size() == 1 && names.size == position;
+  }
+
+  const Application& application_;
+  const Application::Stored& stored_;
+  Symbol attribute_;
+  std::optional<std::string_view> key_;
+  Surroundings code_;
+  const Node& backward_;
+  Editor editor_;
+  std::vector<const Node*> uses_in_forward_;
+  std::vector<const Node*> uses_in_backward_;
+  std::size_t deletions_ = 0;
+  const Node* store_ = nullptr;
+  const Node* block_ = nullptr;
+  const Node* target_ = nullptr;
+  const Node* value_ = nullptr;
+};
+
+}  // namespace
+
+MaybeFix save_for_backward(const Application& application, const Application::Stored& stored) {
+  const Site* backward = application.backward_definition;
+  if (backward == nullptr || backward->file != stored.site->file) return std::nullopt;
+  return Move(application, stored, *backward->node).run();
+}
+
+MaybeFix clone_after_unpacking(const Application& application, const Write& write, Safety safety) {
+  const Site& backward = *application.backward_definition;
+  const Vector<Value>& saved = application.saved->items;
+  const auto found =
+      std::ranges::find_if(saved, [&](Value value) { return shares_storage(value, write.target->storage); });
+  const auto position = static_cast<std::size_t>(found - saved.begin());
+  if (backward.file != user_site(*write.site).file) return std::nullopt;
+  const Tree& tree = backward.file->outline().tree;
+  Editor editor(*backward.file);
+  const auto holds_all = [&](const Node& node) {
+    const auto names_them = [&](const Node& other) {
+      return is_single_assignment(other) && is_saved_tensors(other[1]) && other[0].final_name() == node.name();
+    };
+    return is_saved_tensors(node) || (node.is(Syntax::Name) && !find_all(*backward.node, names_them).empty());
+  };
+  const auto takers = find_all(*backward.node, [&](const Node& node) {
+    return node.is(Syntax::Subscript) && node[1].is(Syntax::Integer) &&
+           std::cmp_equal(tree.integers[node[1].value], position) && holds_all(node[0]);
+  });
+  // Two clones would not see each other's writes.
+  if (takers.size() == 1) editor.append(*takers.front(), ".clone()");
+  for (const Node* statement : find_all(*backward.node, is_unpacking)) {
+    if ((*statement)[0].size == saved.size())
+      editor.insert_after(*statement, cloning_of(*backward.node, (*statement)[0][position].name()));
+  }
+  return std::move(editor).finish(safety, "Clone the saved tensor after unpacking it");
+}
+
+}  // namespace torchvet

@@ -1,0 +1,37 @@
+#include "analyzers/fixes/fix.h"
+
+#include <algorithm>
+
+namespace torchvet {
+
+std::string apply_edits(std::string_view text, const std::vector<Edit>& edits) {
+  std::string result;
+  std::uint32_t from = 0;
+  for (const Edit& edit : edits) {
+    result.append(Range{from, edit.range.begin}.in(text)).append(edit.content);
+    from = edit.range.end;
+  }
+  return result.append(text.substr(from));
+}
+
+std::vector<Edit> combine_fixes(const std::vector<const Fix*>& fixes, std::vector<std::size_t>& taken) {
+  const auto extent = [](const Fix* fix) { return Range{fix->edits.front().range.begin, fix->edits.back().range.end}; };
+  std::vector<Edit> edits;
+  std::vector<const Fix*> applied;
+  for (std::size_t index = 0; index < fixes.size(); ++index) {
+    const Fix* fix = fixes[index];
+    // A fix was made from all the code between its edits, so another may not even touch that.
+    const auto clash = std::ranges::find_if(applied, [&](const Fix* other) {
+      return extent(other).begin <= extent(fix).end && extent(fix).begin <= extent(other).end;
+    });
+    if (clash != applied.end() && (*clash)->edits != fix->edits) continue;
+    taken.push_back(index);
+    if (clash != applied.end()) continue;
+    applied.push_back(fix);
+    edits.insert(edits.end(), fix->edits.begin(), fix->edits.end());
+  }
+  std::ranges::stable_sort(edits, {}, &Edit::range);
+  return edits;
+}
+
+}  // namespace torchvet

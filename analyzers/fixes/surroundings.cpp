@@ -1,0 +1,110 @@
+#include "analyzers/fixes/surroundings.h"
+
+namespace torchvet {
+namespace {
+
+bool is_among_targets(const Node& target, Symbol name) {
+  if (target.is(Syntax::Name)) return target.name() == name;
+  const bool is_group = target.is(Syntax::Tuple) || target.is(Syntax::List) || target.is(Syntax::Starred);
+  return is_group &&
+         std::ranges::any_of(target.children(), [&](const Node& part) { return is_among_targets(part, name); });
+}
+
+bool binds_itself(const Node& node, Symbol name) {
+  const auto has_it = [&](const Node& target) { return is_among_targets(target, name); };
+  switch (node.kind) {
+    case Syntax::Assign: return std::ranges::any_of(node.children().first(node.size - 1), has_it);
+    case Syntax::Augmented:
+    case Syntax::Annotated:
+    case Syntax::Walrus:
+    case Syntax::For: return has_it(node[0]);
+    case Syntax::WithItem: return has_it(node[1]);
+    case Syntax::Global:
+    case Syntax::Nonlocal:
+    case Syntax::Delete: return std::ranges::any_of(node.children(), has_it);
+    default: return false;
+  }
+}
+
+}  // namespace
+
+Surroundings::Surroundings(const SourceFile& file, const Node& node)
+    : file(file), around(enclosing(file.outline().tree.root(), node)), body(&file.outline().tree.root()) {
+  for (const Node* outer : around) {
+    if (statement == nullptr && is_statement(*outer)) statement = outer;
+    if (function != nullptr || !outer->is(Syntax::Function)) continue;
+    function = outer;
+    body = &outer->last();
+  }
+}
+
+const Node* Surroundings::parent_of(const Node& inner) const {
+  const auto found = std::ranges::find(around, &inner);
+  return found != around.end() && found + 1 != around.end() ? *(found + 1) : nullptr;
+}
+
+bool Surroundings::is_plain_statement() const {
+  const auto runs_apart = [](const Node* node) {
+    return node->is(Syntax::Lambda) || node->is(Syntax::Conditional) || node->is(Syntax::And) || node->is(Syntax::Or) ||
+           (node->kind >= Syntax::ListComprehension && node->kind <= Syntax::Generator);
+  };
+  return statement != nullptr && statement->kind <= Syntax::Return &&
+         std::none_of(around.begin(), std::ranges::find(around, statement), runs_apart);
+}
+
+bool Surroundings::can_rebind(Symbol name) const {
+  if (function == nullptr || std::ranges::count((*function)[1].children(), name, &Node::name) > 0) return true;
+  const auto is_own_or_binding = [&](const Node& node) {
+    return node.is(Syntax::Function) || node.is(Syntax::Class) || binds_itself(node, name);
+  };
+  return std::ranges::any_of(find_all(*body, is_own_or_binding),
+                             [&](const Node* node) { return binds_itself(*node, name); });
+}
+
+bool Surroundings::is_mentioned_later(const Node& part) const {
+  const std::string_view sought = part.range.in(file.text);
+  return !find_all(*body, [&](const Node& node) {
+            return node.kind == part.kind && node.range.begin >= statement->range.end &&
+                   node.range.in(file.text) == sought;
+          }).empty();
+}
+
+std::vector<const Node*> find_all(const Node& root, const std::function<bool(const Node&)>& test) {
+  std::vector<const Node*> found;
+  walk(root, [&](const Node& node) {
+    const bool passes = test(node);
+    if (passes) found.push_back(&node);
+    return !passes;
+  });
+  return found;
+}
+
+bool has_name(const Node& root, Symbol name) {
+  return !find_all(root, [&](const Node& node) {
+            return (node.is(Syntax::Name) || node.is(Syntax::Parameter)) && node.name() == name;
+          }).empty();
+}
+
+bool binds(const Node& root, Symbol name, Range range) {
+  return !find_all(root, [&](const Node& node) {
+            return node.range.begin >= range.begin && node.range.begin < range.end && binds_itself(node, name);
+          }).empty();
+}
+
+const Node* first_statement(const Node& body) {
+  const auto statements = body.children();
+  const auto first = std::ranges::find_if_not(statements, is_docstring);
+  return first == statements.end() ? nullptr : &*first;
+}
+
+bool is_dotted_name(const Node& node) {
+  return node.is(Syntax::Name) || (node.is(Syntax::Attribute) && is_dotted_name(node[0]));
+}
+
+const Node* keyword_of(const Node& call, Symbol keyword) {
+  const auto found = std::ranges::find_if(
+      call.children(), [&](const Node& part) { return part.is(Syntax::Keyword) && part.name() == keyword; });
+  return found == call.children().end() ? nullptr : &(*found)[0];
+}
+
+}  // namespace torchvet

@@ -1,0 +1,220 @@
+// The one loop that owns the documents. It applies every edit, and checks only when no message is waiting.
+#include "server/lsp/server.h"
+
+#include <iostream>
+
+#include "server/lsp/features.h"
+#include "server/report/report.h"
+
+namespace torchvet::lsp {
+namespace {
+
+constexpr int kChanged = 2;  // The protocol's FileChangeType.
+constexpr int kError = 1;    // Its MessageType.
+
+void notify(const char* method, Json params) { Transport::send({{"method", method}, {"params", std::move(params)}}); }
+
+void refuse(const Json& id, ErrorCode code, const std::string& message) {
+  Transport::send({{"id", id}, {"error", {{"code", code}, {"message", message}}}});
+}
+
+bool lists(const Json& list, const char* value) { return list.is_array() && std::ranges::count(list, Json(value)) > 0; }
+
+std::string uri_in(const Json& params) { return params.at("textDocument").at("uri").get<std::string>(); }
+
+class Server {
+ public:
+  bool run() {
+    while (std::optional<Incoming> incoming = transport_.receive()) {
+      handle(*incoming);
+      while (state_ == State::Running && !transport_.has_waiting() && catch_up()) {
+      }
+    }
+    return state_ == State::ShutDown;
+  }
+
+ private:
+  enum class State : std::uint8_t { New, Running, ShutDown };
+
+  void handle(const Incoming& incoming) {
+    const Json& message = incoming.message;
+    const Json& method = member(message, "/method");
+    const Json& given = member(message, "/id");
+    const Json id = given.is_number() || given.is_string() ? given : Json();
+    if (incoming.error) return refuse(id, incoming.error->code, incoming.error->what());
+    if (method.is_null() && (message.contains("result") || message.contains("error"))) return;
+    if (!method.is_string() || (id.is_null() && message.contains("id")))
+      return refuse(id, ErrorCode::InvalidRequest, "a message is an object with a `method`, and a request has an `id`");
+    const auto fail = [&](ErrorCode code, const std::string& reason) {
+      if (id.is_null()) std::cerr << printable(method.get<std::string>() + " was ignored: " + reason) << '\n';
+      else refuse(id, code, reason);
+    };
+    try {
+      if (!id.is_null()) Transport::send({{"id", id}, {"result", answer(method, member(message, "/params"))}});
+      else if (state_ == State::Running) hear(method, member(message, "/params"));
+    } catch (const RequestError& error) {
+      fail(error.code, error.what());
+    } catch (const Json::exception& error) {
+      fail(ErrorCode::InvalidParams, error.what());
+    } catch (const std::exception& error) {
+      fail(ErrorCode::Internal, error.what());
+    }
+  }
+
+  Json answer(const std::string& method, const Json& params) {
+    if (method == "initialize" && state_ == State::New) return initialize(params);
+    if (state_ == State::New) throw RequestError(ErrorCode::NotInitialized, "`initialize` must come first");
+    if (state_ == State::ShutDown || method == "initialize")
+      throw RequestError(ErrorCode::InvalidRequest, "it is too late for `" + method + "`");
+    if (method == "shutdown") {
+      state_ = State::ShutDown;
+      return nullptr;
+    }
+    if (!is_one_of(method, "textDocument/diagnostic textDocument/codeAction textDocument/hover"))
+      throw RequestError(ErrorCode::MethodNotFound, "`" + method + "` is not supported");
+    Document* document = documents_.find(uri_in(params));
+    const bool checked = document != nullptr && check(*document);
+    if (method == "textDocument/diagnostic")
+      return {{"kind", "full"}, {"items", checked ? features(*document).diagnostics() : Json::array()}};
+    if (!checked) return nullptr;
+    return method == "textDocument/hover" ? features(*document).hover(params)
+                                          : features(*document).code_actions(params);
+  }
+
+  Json initialize(const Json& params) {
+    const Json& can = params.at("capabilities");
+    client_ = {.encoding = lists(member(can, "/general/positionEncodings"), "utf-8") ? Encoding::Utf8 : Encoding::Utf16,
+               .takes_versioned_edits = member(can, "/workspace/workspaceEdit/documentChanges") == true,
+               .takes_markdown = lists(member(can, "/textDocument/hover/contentFormat"), "markdown")};
+    pulls_ = member(can, "/textDocument/diagnostic").is_object();
+    refreshes_ = member(can, "/workspace/diagnostics/refreshSupport") == true;
+    watches_ = member(can, "/workspace/didChangeWatchedFiles/dynamicRegistration") == true;
+    change_folders(member(params, "/workspaceFolders"), nullptr);
+    if (const Json& root = member(params, "/rootUri"); root.is_string())
+      change_folders(Json::array({{{"uri", root}}}), nullptr);
+    state_ = State::Running;
+    Json capabilities{
+        {"positionEncoding", client_.encoding == Encoding::Utf8 ? "utf-8" : "utf-16"},
+        {"textDocumentSync", {{"openClose", true}, {"change", 2}, {"save", true}}},
+        {"hoverProvider", true},
+        {"codeActionProvider", {{"codeActionKinds", {"quickfix", kFixAll}}}},
+        {"workspace", {{"workspaceFolders", {{"supported", true}, {"changeNotifications", true}}}}},
+    };
+    // Some clients pull whatever they have said, and would then show each finding twice.
+    if (pulls_)
+      capabilities["diagnosticProvider"] = {
+          {"identifier", "torchvet"}, {"interFileDependencies", true}, {"workspaceDiagnostics", false}};
+    return {{"capabilities", std::move(capabilities)},
+            {"serverInfo", {{"name", "torchvet"}, {"version", TORCHVET_VERSION}}}};
+  }
+
+  void change_folders(const Json& added, const Json& removed) {
+    const auto path = [](const Json& folder) { return path_of_uri(folder.at("uri").get<std::string>()); };
+    for (const Json& folder : removed) std::erase(documents_.folders, path(folder));
+    for (const Json& folder : added) {
+      if (path(folder) && std::ranges::count(documents_.folders, path(folder)) == 0)
+        documents_.folders.push_back(*path(folder));
+    }
+  }
+
+  void hear(const std::string& method, const Json& params) {
+    if (method == "initialized" && watches_) {
+      watch_files();
+    } else if (method == "textDocument/didOpen") {
+      const Json& item = params.at("textDocument");
+      documents_.open(uri_in(params), item.value("languageId", ""), item.at("text").get<std::string>(),
+                      item.value("version", std::int64_t{0}));
+    } else if (method == "textDocument/didChange") {
+      change(params);
+    } else if (method == "textDocument/didClose") {
+      documents_.close(uri_in(params));
+      if (!pulls_) notify("textDocument/publishDiagnostics", {{"uri", uri_in(params)}, {"diagnostics", Json::array()}});
+    } else if (method == "workspace/didChangeWatchedFiles") {
+      for (const Json& event : params.at("changes")) {
+        if (const auto path = path_of_uri(event.at("uri").get<std::string>()))
+          documents_.changed_on_disk(*path, event.at("type") != kChanged);
+      }
+    } else if (method == "workspace/didChangeWorkspaceFolders") {
+      change_folders(member(params, "/event/added"), member(params, "/event/removed"));
+    } else if (method == "workspace/didChangeConfiguration" || (method == "textDocument/didSave" && !watches_)) {
+      // Without a watcher, this is the best time to notice new files and settings.
+      documents_.check_all_again();
+    } else {
+      return;
+    }
+    may_be_outdated_ = true;
+    edited_ = method == "textDocument/didChange" || method == "textDocument/didOpen" ? uri_in(params) : "";
+  }
+
+  void change(const Json& params) {
+    Document* document = documents_.find(uri_in(params));
+    if (document == nullptr) throw RequestError(ErrorCode::InvalidParams, "the document is not open");
+    std::string text = document->text;
+    for (const Json& one : params.at("contentChanges")) apply_change(text, one, client_.encoding);
+    document->version = params.at("textDocument").value("version", document->version);
+    document->text = std::move(text);
+    documents_.changed(*document);
+  }
+
+  void watch_files() {
+    Json watchers = Json::array();
+    for (const char* pattern : {"**/*.{py,cpp,cc,cxx,cu,h,hpp,hh,hxx,cuh}", "**/{pyproject,torchvet,.torchvet}.toml"})
+      watchers.push_back({{"globPattern", pattern}});
+    const Json registration{
+        {"id", "files"}, {"method", "workspace/didChangeWatchedFiles"}, {"registerOptions", {{"watchers", watchers}}}};
+    Transport::send({{"id", ++requests_},
+                     {"method", "client/registerCapability"},
+                     {"params", {{"registrations", Json::array({registration})}}}});
+  }
+
+  /// Does one piece of the work that messages have left. Returns whether there may be more.
+  bool catch_up() {
+    Document* document = pulls_ ? nullptr : documents_.next_to_publish();
+    if (document != nullptr) {
+      const Json diagnostics = check(*document) ? features(*document).diagnostics() : Json::array();
+      document->is_published = true;
+      notify("textDocument/publishDiagnostics",
+             {{"uri", document->uri}, {"version", document->version}, {"diagnostics", diagnostics}});
+      return true;
+    }
+    if (!std::exchange(may_be_outdated_, false)) return false;
+    // A client pulls for the document that it has edited, but cannot know what else that changes.
+    if (documents_.find_outdated(edited_) && pulls_ && refreshes_)
+      Transport::send({{"id", ++requests_}, {"method", "workspace/diagnostic/refresh"}});
+    return true;
+  }
+
+  /// Bad settings are shown once, and not at each key.
+  bool check(Document& document) {
+    try {
+      documents_.findings(document);
+      if (document.workspace && document.path == complaint_.first) complaint_ = {};
+      return true;
+    } catch (const std::exception& error) {
+      if (complaint_.second != error.what())
+        notify("window/showMessage", {{"type", kError}, {"message", std::string("torchvet: ") + error.what()}});
+      complaint_ = {document.path, error.what()};
+      return false;
+    }
+  }
+
+  Features features(Document& document) { return {documents_, document, client_}; }
+
+  State state_ = State::New;
+  Client client_;
+  bool pulls_ = false;
+  bool refreshes_ = false;
+  bool watches_ = false;
+  bool may_be_outdated_ = false;
+  std::string edited_;
+  std::pair<std::string, std::string> complaint_;  ///< A path, and why it could not be checked.
+  int requests_ = 0;
+  Documents documents_;
+  Transport transport_;
+};
+
+}  // namespace
+
+bool serve() { return Server().run(); }
+
+}  // namespace torchvet::lsp

@@ -1,0 +1,98 @@
+#include "server/workspace/fixing.h"
+
+#include <set>
+
+namespace torchvet {
+namespace {
+
+constexpr int kMostPasses = 100;
+
+std::ptrdiff_t count_lines(std::string_view text) { return std::ranges::count(text, '\n'); }
+
+void track_lines(FixedFile& fixed, std::string_view text, const std::vector<Edit>& edits) {
+  auto& lines = fixed.old_lines;
+  for (auto edit = edits.rbegin(); edit != edits.rend(); ++edit) {
+    const auto first = lines.begin() + count_lines(text.substr(0, edit->range.begin));
+    lines.insert(lines.erase(first, first + count_lines(edit->range.in(text)) + 1),
+                 static_cast<std::size_t>(count_lines(edit->content)) + 1, std::nullopt);
+  }
+}
+
+class Fixer {
+ public:
+  Fixer(Session& session, Safety riskiest) : sources_(session.sources), riskiest_(riskiest) {}
+
+  /// Returns whether it has changed anything.
+  bool apply(bool is_last) {
+    std::map<std::string, std::pair<const SourceFile*, std::vector<const Fix*>>> by_file;
+    for (const Finding& finding : result.findings) {
+      if (!finding.fix || finding.fix->safety > riskiest_ || given_up_.contains(finding.place.file->path)) continue;
+      auto& [file, fixes] = by_file[finding.place.file->path];
+      file = finding.place.file;
+      fixes.push_back(&*finding.fix);
+    }
+    for (const auto& [path, work] : by_file) {
+      const std::string error = is_last ? "its fixes did not come to an end" : apply_to(*work.first, work.second);
+      if (!error.empty()) give_up(path, error);
+    }
+    return !by_file.empty();
+  }
+
+  Fixing result;
+
+ private:
+  /// Returns why not, if it could not.
+  std::string apply_to(const SourceFile& file, const std::vector<const Fix*>& fixes) {
+    std::string bytes;
+    if (sources_.read(file.path, bytes) || decode(file.path, bytes).text != file.text)
+      return "it changed while it was being checked";
+    std::vector<std::size_t> taken;
+    const std::vector<Edit> edits = combine_fixes(fixes, taken);
+    // C++ keeps its offsets when it is decoded, but not all its bytes.
+    const std::string_view mark = byte_order_mark(bytes);
+    std::optional<std::string> edited =
+        file.language == Language::Cpp
+            ? std::string(mark) + apply_edits(std::string_view(bytes).substr(mark.size()), edits)
+            : encode_python_like(bytes, apply_edits(file.text, edits));
+    if (!edited) return "its encoding cannot hold the fixed text";
+    const SourceFile trial(file.path, decode(file.path, *edited), file.role);
+    if (trial.unreadable || trial.outline().tree.problems.size() > file.outline().tree.problems.size())
+      return "a fix would have broken its syntax, which is a bug in torchvet";
+
+    const auto [entry, fresh] = result.files.try_emplace(file.path);
+    FixedFile& fixed = entry->second;
+    for (std::ptrdiff_t line = 0, last = fresh ? count_lines(bytes) : -1; line <= last; ++line)
+      fixed.old_lines.emplace_back(line);
+    if (fresh) fixed.before = std::move(bytes);
+    track_lines(fixed, file.text, edits);
+    fixed.fixes += taken.size();
+    fixed.after = *edited;
+    sources_.set_buffer(file.path, std::move(*edited));
+    return "";
+  }
+
+  void give_up(const std::string& path, const std::string& reason) {
+    given_up_.insert(path);
+    result.errors.push_back("`" + path + "` was not fixed: " + reason);
+    if (const auto undone = result.files.extract(path)) sources_.set_buffer(path, undone.mapped().before);
+  }
+
+  Sources& sources_;
+  Safety riskiest_;
+  std::set<std::string> given_up_;
+};
+
+}  // namespace
+
+Fixing fix_repeatedly(Session& session, const CheckRequest& request, Safety riskiest) {
+  Fixer fixer(session, riskiest);
+  for (int pass = 1;; ++pass) {
+    // The last check still holds the parsed files that this one needs.
+    auto workspace = std::make_unique<Workspace>(session, request);
+    fixer.result.findings = workspace->check();
+    fixer.result.workspace = std::move(workspace);
+    if (!fixer.apply(pass >= kMostPasses)) return std::move(fixer.result);
+  }
+}
+
+}  // namespace torchvet
