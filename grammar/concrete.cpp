@@ -8,8 +8,10 @@
 #include <mutex>
 #include <shared_mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "grammar/limits.h"
+#include "grammar/parse.h"
 
 extern "C" const TSLanguage* tree_sitter_python();
 
@@ -112,7 +114,8 @@ Shape parse_shape(std::string_view keyword, std::string_view shape) {
   return copy_tree(keyword == "case" ? ts_node_named_child(ts_node_named_child(statement, 1), 0) : statement, starts);
 }
 
-/// Most lines of a project have a shape that another has. Entries never move or go, so they are read without a lock.
+/// Most lines of a project have a shape that another has. Entries never move, and go only while nothing is parsed, so
+/// they are read without a lock.
 class ShapeCache {
  public:
   /// What is not kept is put in `spare`.
@@ -125,21 +128,40 @@ class ShapeCache {
     }
     spare = parse_shape(keyword, text);
     const std::scoped_lock writing(mutex_);
-    if (spare.nodes.size() > kLargestShape || nodes_ > kMostNodes) return spare;
-    nodes_ += spare.nodes.size();
+    // A table of data is parsed twice only in a file that is being edited.
+    const bool is_one_off = spare.nodes.size() > kLargestShape && large_.insert(std::hash<std::string>{}(key)).second;
+    if (is_one_off || nodes_ > kMostNodes) return spare;
+    // A line that does not parse has no nodes, but takes room too.
+    nodes_ += spare.nodes.size() + key.size() / sizeof(Concrete) + 8;
     return shapes_.try_emplace(key, std::move(spare)).first->second;
   }
 
+  void trim() {
+    if (nodes_ < kMostNodesWhenIdle && large_.size() < kLargestShape) return;
+    shapes_.clear();
+    large_.clear();
+    nodes_ = 0;
+  }
+
  private:
+  static constexpr std::size_t kMostNodesWhenIdle = 400'000;
   static constexpr std::size_t kLargestShape = 600;
   static constexpr std::size_t kMostNodes = 4'000'000;
 
   std::shared_mutex mutex_;
   std::unordered_map<std::string, Shape> shapes_;
+  std::unordered_set<std::size_t> large_;
   std::size_t nodes_ = 0;
 };
 
+ShapeCache& cache() {
+  static ShapeCache& instance = *new ShapeCache;  // Never destroyed, which would only delay the exit.
+  return instance;
+}
+
 }  // namespace
+
+void trim_parser_cache() { cache().trim(); }
 
 const Concrete& Concrete::operator[](std::size_t index) const {
   static constexpr Concrete kMissing{Production::Missing, {}};
@@ -156,9 +178,8 @@ std::size_t Concrete::count() const {
 }
 
 ParseResult parse_line(const Scan& scan, const LogicalLine& line, std::vector<Concrete>& nodes) {
-  static ShapeCache& cache = *new ShapeCache;  // Never destroyed, which would only delay the exit.
   Shape spare;
-  const Shape& shape = cache.find(line.keyword, line.shape.in(scan.shapes), spare);
+  const Shape& shape = cache().find(line.keyword, line.shape.in(scan.shapes), spare);
   if (shape.result != ParseResult::Parsed) return shape.result;
   nodes = shape.nodes;
   const Range* tokens = &scan.tokens[line.tokens.begin];

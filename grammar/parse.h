@@ -10,6 +10,9 @@ namespace torchvet {
 /// The tree points into `source`.
 Tree parse_python(std::string_view source);
 
+/// Keeps a process that parses edit after edit from growing. No other thread may be parsing.
+void trim_parser_cache();
+
 /// Parses C++ or CUDA source, without preprocessing it. What cannot be read is left out, and is a problem only if
 /// that loses a capture.
 Tree parse_cpp(std::string_view source);

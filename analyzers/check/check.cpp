@@ -10,17 +10,19 @@ class FileCheck {
  public:
   FileCheck(Program& program, const SourceFile& file, Trace* trace) : program_(program), file_(file), trace_(trace) {}
 
-  std::vector<Finding> run() && {
-    for (const EntryPoint& entry : find_entry_points(program_, file_)) {
+  std::vector<Finding> run(const ForEach& in_parallel) && {
+    const std::vector<EntryPoint> entries = find_entry_points(program_, file_);
+    std::vector<std::optional<Rehearsal>> rehearsals(entries.size());
+    // The largest models tend to come last.
+    if (in_parallel)
+      in_parallel(entries.size(), [&](std::size_t at) {
+        rehearsals.rbegin()[static_cast<std::ptrdiff_t>(at)] = rehearse(entries[entries.size() - 1 - at]);
+      });
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+      const EntryPoint& entry = entries[index];
       // Training a Module has run its constructor.
-      if (entry.function != nullptr && entry.function->name() == "__init__"_sym && trained_.contains(entry.type) &&
-          !file_.outline().marks.may_capture(*entry.function))
-        continue;
-      Outcome outcome =
-          Explorer(program_, file_, entry, idle_, trace_, [&](const Candidate& candidate, const Outcome& run) {
-            return is_settled(candidate, entry,
-                              entry.kind == EntryPoint::Kind::Function && !run.trained_module && !run.ran_backward);
-          }).explore();
+      if (is_plain_constructor(entry) && trained_.contains(entry.type)) continue;
+      Outcome outcome = explore(entry, rehearsals[index]);
       if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
       if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);
       seen_writes_.merge(outcome.writes);
@@ -41,6 +43,41 @@ class FileCheck {
   }
 
  private:
+  /// An entry point explored ahead of its turn, as if the earlier ones had settled all that it came upon.
+  struct Rehearsal {
+    Outcome outcome;
+    std::vector<std::pair<Candidate, bool>> passed_over;
+  };
+
+  [[nodiscard]] bool is_plain_constructor(const EntryPoint& entry) const {
+    return entry.function != nullptr && entry.function->name() == "__init__"_sym &&
+           !file_.outline().marks.may_capture(*entry.function);
+  }
+
+  static bool is_on_its_own(const EntryPoint& entry, const Outcome& run) {
+    return entry.kind == EntryPoint::Kind::Function && !run.trained_module && !run.ran_backward;
+  }
+
+  [[nodiscard]] std::optional<Rehearsal> rehearse(const EntryPoint& entry) const {
+    if (is_plain_constructor(entry)) return std::nullopt;
+    Rehearsal rehearsal;
+    rehearsal.outcome = Explorer(program_, file_, entry, nullptr, [&](const Candidate& candidate, const Outcome& run) {
+                          rehearsal.passed_over.emplace_back(candidate, is_on_its_own(entry, run));
+                          return true;
+                        }).explore();
+    return rehearsal;
+  }
+
+  Outcome explore(const EntryPoint& entry, std::optional<Rehearsal>& rehearsal) const {
+    const auto was_right = [&](const auto& passed) { return is_settled(passed.first, entry, passed.second); };
+    if (rehearsal && std::ranges::all_of(rehearsal->passed_over, was_right)) return std::move(rehearsal->outcome);
+    return Explorer(program_, file_, entry, trace_,
+                    [&](const Candidate& candidate, const Outcome& run) {
+                      return is_settled(candidate, entry, is_on_its_own(entry, run));
+                    })
+        .explore();
+  }
+
   /// A write that was seen with its real arguments is not judged again on assumed ones.
   [[nodiscard]] bool is_settled(const Candidate& candidate, const EntryPoint& entry, bool on_its_own) const {
     const auto is_known = [&](const Candidate& known) {
@@ -58,7 +95,6 @@ class FileCheck {
   Program& program_;
   const SourceFile& file_;
   Trace* trace_;
-  IdleFunctions idle_;
   std::vector<Candidate> candidates_;
   std::unordered_set<const Node*> trained_;
   std::unordered_set<const Node*> seen_writes_;
@@ -68,9 +104,9 @@ class FileCheck {
 
 }  // namespace
 
-std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace) {
+std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace, const ForEach& in_parallel) {
   if (file.language == Language::Cpp && !program.may_capture(file)) return {};
-  return FileCheck(program, file, trace).run();
+  return FileCheck(program, file, trace).run(trace == nullptr ? in_parallel : nullptr);
 }
 
 void merge_findings(std::vector<Finding>& findings) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "analyzers/finding.h"
 #include "analyzers/program/program.h"
 
@@ -7,8 +9,12 @@ namespace torchvet {
 
 class Trace;
 
+/// Calls the work with each index below the count, on any threads.
+using ForEach = std::function<void(std::size_t count, const std::function<void(std::size_t)>& work)>;
+
 /// What the entry points of one file show, in any of the checked files. Any thread may call.
-std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace = nullptr);
+std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace = nullptr,
+                                const ForEach& in_parallel = nullptr);
 
 /// Sorts the findings of all files, given in a fixed order, and keeps one for each fault.
 void merge_findings(std::vector<Finding>& findings);

@@ -12,9 +12,8 @@ class Explorer {
   using Filter = std::function<bool(const Candidate&, const Outcome&)>;
 
   /// Candidates for which `is_settled` holds are passed over. `trace` may be null.
-  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, IdleFunctions& idle, Trace* trace,
-           Filter is_settled)
-      : program_(program), file_(file), entry_(entry), idle_(idle), trace_(trace), is_settled_(std::move(is_settled)) {}
+  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, Trace* trace, Filter is_settled)
+      : program_(program), file_(file), entry_(entry), trace_(trace), is_settled_(std::move(is_settled)) {}
 
   /// The sum of all the runs.
   Outcome explore() &&;
@@ -36,7 +35,7 @@ class Explorer {
   Program& program_;
   const SourceFile& file_;
   const EntryPoint& entry_;
-  IdleFunctions& idle_;
+  IdleFunctions idle_;
   Trace* trace_;
   Filter is_settled_;
   Experience experience_;

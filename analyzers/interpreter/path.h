@@ -30,7 +30,7 @@ struct Experience {
   std::unordered_set<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
 };
 
-/// What all the runs of one file learn from each other: for each function of another file that has been called,
+/// What the runs of one entry point also learn from each other: for each function of another file that has been called,
 /// whether it has only ever been given up as idle. A decorator that is not worth following counts as idle.
 using IdleFunctions = std::unordered_map<const Node*, bool>;
 

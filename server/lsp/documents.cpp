@@ -85,6 +85,7 @@ const std::vector<Finding>& Documents::findings(Document& document) {
   document.is_stale = false;
   document.is_published = false;
   document.findings.clear();
+  trim_parser_cache();
   // It holds the parsed files until the new check has taken them.
   const std::unique_ptr<Workspace> previous = std::move(document.workspace);
   auto workspace = std::make_unique<Workspace>(session_, request_for(document));

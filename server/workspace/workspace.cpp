@@ -73,7 +73,8 @@ std::vector<Finding> Workspace::check(Trace* trace) {
     std::ranges::move(session_.scripts.importing(checked_, settings_), std::back_inserter(paths));
   std::vector<std::vector<Finding>> by_file(paths.size());
   for_each_in_parallel(paths.size(), [&](std::size_t index) {
-    by_file[index] = check_file(program_, program_.file(paths[index]), trace);
+    by_file[index] = check_file(program_, program_.file(paths[index]), trace,
+                                checked_.size() == 1 && index == 0 ? for_each_in_parallel : ForEach());
   });
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));
