@@ -3,12 +3,12 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=$ROOT/build/venv
 
-# Installs what is missing on Debian or Ubuntu. Elsewhere CMake names what it cannot find.
+# install_packages [MORE...] installs what is missing on Debian or Ubuntu. Elsewhere CMake names what it cannot find.
 install_packages() {
   command -v apt-get >/dev/null || return 0
   local missing=() package sudo=()
   for package in g++ git cmake ninja-build python3-venv nlohmann-json3-dev doctest-dev libtomlplusplus-dev \
-    libcli11-dev libfmt-dev; do
+    libcli11-dev libfmt-dev "$@"; do
     [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed" ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
@@ -26,6 +26,13 @@ build() {
     [[ -f build/$1/build.ninja ]] || cmake --preset "$1"
     cmake --build --preset "$1" --parallel "$(nproc)"
   ) >&2
+}
+
+install_node_modules() {
+  local folder=$ROOT/editors/vscode
+  cmp -s "$folder/package-lock.json" "$folder/node_modules/installed" && return 0
+  npm --prefix "$folder" ci --ignore-scripts --no-audit --no-fund --loglevel error >&2
+  cp "$folder/package-lock.json" "$folder/node_modules/installed"
 }
 
 # install_python NAME installs requirements/NAME.txt, and puts the environment on PATH.

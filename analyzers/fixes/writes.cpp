@@ -228,6 +228,9 @@ MaybeFix clone_what_is_saved(const Saved& saved, const Write& write) {
 }
 
 MaybeFix keep_saved_intact(const Saved& saved, const Write& write) {
+  // A copy would give a gradient for parameters that are gone. The order of the steps has to change.
+  if (write.kind == Kind::Optimizer || (write.kind != Kind::Internal && saved.storage->parameter != nullptr))
+    return std::nullopt;
   const Node& node = *write.site->node;
   const bool by_hand = write.kind == Kind::Explicit && is_in_python_of(write.site, write);
   if (by_hand && node.is(Syntax::Assign) && lies_within(&saved, *write.site->file, node)) {

@@ -57,8 +57,9 @@ std::string replace_file(const fs::path& path, const std::string& expected, cons
       rest.empty() && fchmod(descriptor, status.st_mode) == 0 && fsync(descriptor) == 0 ? "" : cause();
   if (close(descriptor) != 0 && failure.empty()) failure = cause();
 
+  // It may have been fixed already, under another name.
   std::string current;
-  if (failure.empty() && (read_bytes(real, current) || current != expected))
+  if (failure.empty() && (read_bytes(real, current) || (current != expected && current != bytes)))
     failure = "it changed while it was being checked";
   if (failure.empty() && std::rename(temporary.c_str(), real.c_str()) != 0) failure = cause();
   if (!failure.empty()) fs::remove(temporary, error);

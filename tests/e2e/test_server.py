@@ -1,0 +1,277 @@
+import os
+from pathlib import Path
+from urllib.parse import urlparse
+
+import pytest
+from lsp_client import PULLS, Client, apply_edits, frame, position_of, range_of
+from random_edits import edit_at_random
+
+FAULTY = "import torch\ndef f(x: torch.Tensor):\n    y = x.exp()\n    s = 'é😀'; y += 1\n    return y\n"
+SIMPLE = FAULTY.replace("s = 'é😀'; ", "")
+CALLER = SIMPLE.replace("import torch", "import torch, layers").replace("x.exp()", "layers.act(x)")
+WATCHES = {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}
+
+
+@pytest.fixture
+def client(tmp_path):
+    client = Client([os.environ["TORCHVET"], "server"], env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")})
+    yield client
+    client.process.kill()
+
+
+@pytest.fixture
+def uri(tmp_path):
+    return (tmp_path / "my model é.py").as_uri()
+
+
+def codes(diagnostics):
+    return [diagnostic["code"] for diagnostic in diagnostics]
+
+
+def actions(client, uri, text, **context):
+    everything = range_of(text, 0, len(text))
+    return client.request("textDocument/codeAction", textDocument={"uri": uri}, range=everything, context=context)
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_positions_in_both_encodings(client, uri, encoding, ending, mark):
+    offered = client.start(capabilities={"general": {"positionEncodings": [encoding]}})
+    assert offered["positionEncoding"] == encoding
+    text = mark + FAULTY.replace("\n", ending)
+    client.open(uri, text)
+    (found,) = client.pushed(uri)
+    write = text.index("y += 1")
+    assert found["range"] == range_of(text, write, write + 6, encoding)
+    (saved,) = found["relatedInformation"]
+    assert saved["location"] == {
+        "uri": uri,
+        "range": range_of(text, text.index("x.exp"), text.index("p()") + 3, encoding),
+    }
+    assert Path(urlparse(found["codeDescription"]["href"]).path).read_text().startswith("# TV101")
+
+    edits = actions(client, uri, text)[0]["edit"]["changes"][uri]
+    assert apply_edits(text, edits, encoding) == text.replace("y += 1", "y = y + 1")
+    client.change(uri, *({"range": edit["range"], "text": edit["newText"]} for edit in edits))
+    assert client.pushed(uri) == []
+    assert client.stop() == 0
+
+
+def test_a_client_that_pulls_is_not_pushed_to(client, uri):
+    assert client.start(capabilities=PULLS)["diagnosticProvider"]["interFileDependencies"]
+    client.open(uri, SIMPLE)
+    assert codes(client.pull(uri)) == ["TV101"]
+    client.change(uri, {"text": "import torch\n"})
+    assert client.pull(uri) == []
+    client.stop()
+    assert client.unread == []
+
+
+def test_an_edit_updates_the_files_that_depend_on_it(client, project):
+    root = project({"layers.py": "def act(x):\n    return x * 2\n", "model.py": CALLER})
+    model, layers = ((root / name).as_uri() for name in ("model.py", "layers.py"))
+    client.start(root)
+    client.open(model, CALLER)
+    assert client.pushed(model) == []
+    client.open(layers, "def act(x):\n    return x.tanh()\n")
+    (found,) = client.pushed(model, bool)
+    assert found["relatedInformation"][0]["location"]["uri"] == layers
+    client.unread.clear()
+    client.notify("textDocument/didClose", textDocument={"uri": layers})
+    assert client.pushed(model, lambda diagnostics: not diagnostics) == []
+
+
+def test_a_client_that_pulls_is_asked_to_refresh(client, project):
+    root = project({"layers.py": "def act(x):\n    return x * 2\n"})
+    model, layers = ((root / name).as_uri() for name in ("model.py", "layers.py"))
+    client.start(root, capabilities=PULLS)
+    client.open(layers, "def act(x):\n    return x * 2\n")
+    client.open(model, CALLER)
+    assert client.pull(model) == client.pull(layers) == []
+    client.unread.clear()
+    client.change(layers, {"text": "def act(x):\n    return x.tanh()\n"})
+    client.wait_for(lambda message: message.get("method") == "workspace/diagnostic/refresh")
+    assert codes(client.pull(model)) == ["TV101"]
+
+
+def test_a_new_file_on_disk_is_noticed(client, project):
+    root = project({"model.py": CALLER})
+    model = (root / "model.py").as_uri()
+    client.start(root, capabilities=WATCHES)
+    client.wait_for(lambda message: message.get("method") == "client/registerCapability")
+    client.open(model, CALLER)
+    assert client.pushed(model) == []
+    project({"layers.py": "def act(x):\n    return x.tanh()\n"})
+    client.notify("workspace/didChangeWatchedFiles", changes=[{"uri": (root / "layers.py").as_uri(), "type": 1}])
+    assert codes(client.pushed(model)) == ["TV101"]
+
+
+def test_each_folder_has_its_settings_and_they_are_reloaded(client, project):
+    root = project({"a/torchvet.toml": "", "b/torchvet.toml": 'ignore = ["TV101"]'})
+    a, b = ((root / name / "m.py").as_uri() for name in "ab")
+    client.start(root / "a", root / "b", capabilities=PULLS | WATCHES)
+    client.open(a, SIMPLE)
+    client.open(b, SIMPLE)
+    assert (codes(client.pull(a)), codes(client.pull(b))) == (["TV101"], [])
+    for settings, expected in (('exclude = ["m.py"]', []), ("", ["TV101"]), ("ignor = []", [])):
+        project({"a/torchvet.toml": settings})
+        client.notify(
+            "workspace/didChangeWatchedFiles", changes=[{"uri": (root / "a/torchvet.toml").as_uri(), "type": 2}]
+        )
+        assert codes(client.pull(a)) == expected
+    shown = client.wait_for(lambda message: message.get("method") == "window/showMessage")
+    assert "did you mean `ignore`" in shown["params"]["message"]
+
+
+def test_untitled_buffers_import_from_the_workspace(client, project, request):
+    client.start(project({"layers.py": "def act(x):\n    return x.tanh()\n"}))
+    client.open("untitled:Untitled-1", "# coding: latin-1 😀\n" + CALLER)
+    assert codes(client.pushed("untitled:Untitled-1")) == ["TV101"]
+    cpp = (request.config.rootpath / "tests/cases/capture_bool_mask_index_list_cpp.bad.cpp").read_text()
+    client.open("untitled:Untitled-2", cpp, "cpp")
+    assert codes(client.pushed("untitled:Untitled-2")) == ["TV401"]
+
+
+def test_half_typed_code_keeps_the_other_findings(client, uri):
+    client.start()
+    client.open(uri, SIMPLE.replace("def f", "def g(a):\n    return torch.cat([a,\ndef f"))
+    assert codes(client.pushed(uri)) == ["TV001", "TV101"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("y += 1", "y += 1  # torchvet: ignore[TV101]"),
+        ("y += 1  # torchvet: ignore[TV105] why", "y += 1  # torchvet: ignore[TV101, TV105] why"),
+        ("y += \\\n        1", "y += \\\n        1  # torchvet: ignore[TV101]"),
+        ('y += len("""\n""")', 'y += len("""\n""")  # torchvet: ignore[TV101]'),
+    ],
+)
+def test_ignore_on_this_line(client, uri, line, expected):
+    client.start()
+    text = SIMPLE.replace("y += 1", line)
+    client.open(uri, text)
+    (action,) = (action for action in actions(client, uri, text) if action["title"] == "Ignore TV101 on this line")
+    text = apply_edits(text, action["edit"]["changes"][uri])
+    assert text == SIMPLE.replace("y += 1", expected)
+    client.change(uri, {"text": text})
+    assert client.pushed(uri) == []
+
+
+def test_fix_all_applies_only_the_safe_fixes(client, uri):
+    client.start(capabilities={"workspace": {"workspaceEdit": {"documentChanges": True}}})
+    unsafe = SIMPLE.replace("def f", "def g").replace("    y += 1", "    z = y\n    y *= 2")
+    text = SIMPLE + unsafe + SIMPLE.replace("def f", "def h")
+    client.open(uri, text)
+    (action,) = actions(client, uri, text, only=["source.fixAll"])
+    assert action["kind"] == "source.fixAll.torchvet"
+    (change,) = action["edit"]["documentChanges"]
+    assert change["textDocument"] == {"uri": uri, "version": 1}
+    assert apply_edits(text, change["edits"]) == text.replace("y += 1", "y = y + 1")
+    assert len(client.pull(uri)) == 3
+
+
+HOVERED = """\
+import torch, mystery
+from torch import nn
+class Net(nn.Module):
+    def __init__(self, deep=False):
+        super().__init__()
+        self.linear, self.deep = nn.Linear(4, 4), deep
+    def forward(self, given):
+        fresh = self.linear(given)
+        saved = fresh.tanh()
+        row = saved[0]
+        lent = fresh * 2
+        other = mystery.f(lent)
+        count = 3
+        if self.deep:
+            rare = fresh + self.linear.weight
+        return row + lent + other
+"""
+
+
+@pytest.mark.parametrize(
+    ("place", "expected"),
+    [
+        ("fresh = ", ["`fresh` is a tensor that requires grad", "No op that is known has saved it", "is safe."]),
+        ("saved = ", ["`tanh` has saved it for backward, at line 9", "not safe (TV101)"]),
+        ("row + ", ["a view of `saved`", "not safe (TV101)"]),
+        ("given):", ["assumed to require grad", "risky (TV105)"]),
+        ("lent + ", ["not known", "a call that could not be followed, at line 12"]),
+        ("other = ", ["not known"]),
+        ("rare = ", ["requires grad"]),
+        ("weight\n", ["`self.linear.weight` is a parameter", "not safe (TV102)"]),
+        ("count = ", None),
+        ("mystery.f", None),
+    ],
+)
+def test_hover(client, uri, place, expected):
+    client.start()
+    client.open(uri, HOVERED)
+    hover = client.request(
+        "textDocument/hover", textDocument={"uri": uri}, position=position_of(HOVERED, HOVERED.index(place))
+    )
+    assert (hover is None) == (expected is None)
+    for part in expected or []:
+        assert part in hover["contents"]["value"]
+    assert client.pull(uri) == []
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [
+        (frame(b"{not json"), -32700),
+        (frame(b'"\xff"'), -32700),
+        (frame(b"[" * 100_000), -32700),
+        (b"Content-Length: many\r\n\r\n", -32700),
+        (frame(b'{"id": 9')[:-3] + b'123, "method": "x"}', -32700),
+        (frame(b"[]"), -32600),
+        (frame({"id": "x", "method": 5}), -32600),
+        (frame({"id": "x", "method": "unknown"}), -32601),
+        (frame({"id": "x", "method": "textDocument/hover", "params": [1]}), -32602),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_malformed_message_gets_an_error_and_the_server_goes_on(client, uri, data, code):
+    client.start()
+    client.write(data)
+    assert client.wait_for(lambda message: "error" in message)["error"]["code"] == code
+    client.notify("textDocument/didChange", textDocument={"uri": "file:///closed.py"})
+    client.open(uri, SIMPLE)
+    assert codes(client.pushed(uri)) == ["TV101"]
+
+
+def test_a_request_that_is_waiting_can_be_cancelled(client, project):
+    root = project({})
+    os.mkfifo(root / "slow")
+    pages = root / "cache/torchvet/rules"
+    pages.mkdir(parents=True)
+    (pages / "TV101.md").symlink_to(root / "slow")
+    uri = (root / "m.py").as_uri()
+    client.start(capabilities=PULLS)
+    client.open(uri, SIMPLE)
+    pull = {"method": "textDocument/diagnostic", "params": {"textDocument": {"uri": uri}}}
+    client.write(frame({"id": "first", **pull}))
+    # The server is held up reading the rule's page. A write that is longer than a pipe ends only once it is read.
+    with (root / "slow").open("w"):
+        client.write(frame({"id": "second", **pull}) + frame({"method": "$/cancelRequest", "params": {"id": "second"}}))
+        client.notify("$/padding", text=" " * 2**21)
+        (pages / "TV101.md").unlink()
+    assert "result" in client.wait_for(lambda message: message.get("id") == "first")
+    assert client.wait_for(lambda message: message.get("id") == "second")["error"]["code"] == -32800
+
+
+def test_the_life_cycle(client):
+    assert client.response("shutdown")["error"]["code"] == -32002
+    client.start()
+    assert client.response("initialize", capabilities={})["error"]["code"] == -32600
+    client.process.stdin.close()
+    assert client.process.wait(timeout=60) == 1
+
+
+def test_after_random_edits_the_findings_are_those_of_a_fresh_check(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    compared, _ = edit_at_random(os.environ["TORCHVET"], tmp_path, count=300, seed=0, compare_every=10)
+    assert compared > 20

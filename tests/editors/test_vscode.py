@@ -1,0 +1,114 @@
+"""The packaged extension in code-server, which is VS Code in a browser. Screenshots go to build/screenshots."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+SETTINGS = {
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "extensions.autoCheckUpdates": False,
+    "extensions.autoUpdate": False,
+    "files.autoSave": "off",
+    "json.schemaDownload.enable": False,
+    "security.workspace.trust.startupPrompt": "never",
+    "telemetry.telemetryLevel": "off",
+    "update.mode": "none",
+    "workbench.enableExperiments": False,
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+SERVER_FLAGS = "--auth none --bind-addr 127.0.0.1:0 --disable-telemetry --disable-update-check --disable-proxy"
+BROWSER_FLAGS = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+PATIENCE = 90_000
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture
+def open_editor(build, model, tmp_path):
+    """Gives the page, with the model open."""
+    prefix = build / "editors/code-server"
+    (tmp_path / "data/User").mkdir(parents=True)
+    (tmp_path / "data/User/settings.json").write_text(json.dumps(SETTINGS))
+    # The wrapper script would take whichever `node` is on PATH.
+    command = [prefix / "bin/node", prefix / "share/code-server/out/node/entry.js"]
+    command += ["--user-data-dir", tmp_path / "data", "--extensions-dir", tmp_path / "extensions"]
+
+    def start(environment, trusted=True):
+        environment = environment | {"EXTENSIONS_GALLERY": "{}"}
+        # VS Code asks a login shell for its PATH.
+        (tmp_path / ".profile").write_text(f"PATH={shlex.quote(environment['PATH'])}\n")
+        subprocess.run(
+            [*command, "--install-extension", build / "torchvet.vsix"], env=environment, timeout=120, check=True
+        )
+        flags = SERVER_FLAGS.split() + (["--disable-workspace-trust"] if trusted else [])
+        server = subprocess.Popen(
+            command + flags, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
+        )
+        cleanup.callback(os.killpg, server.pid, signal.SIGKILL)
+        host = next(found[1] for line in server.stdout if (found := re.search(r"http://(127\.0\.0\.1:\d+)", line)))
+        browser = cleanup.enter_context(sync_playwright()).chromium.launch(
+            executable_path=shutil.which("chromium"), args=BROWSER_FLAGS
+        )
+        page = browser.new_page(viewport={"width": 1100, "height": 560})
+        page.set_default_timeout(PATIENCE)
+        cleanup.callback(page.screenshot, path=build / f"screenshots/{'trusted' if trusted else 'untrusted'}.png")
+        payload = json.dumps([["openFile", f"vscode-remote://{host}{model}"]])
+        page.goto(f"http://{host}/?{urlencode({'folder': model.parent, 'payload': payload})}")
+        return page
+
+    with contextlib.ExitStack() as cleanup:
+        yield start
+
+
+def run_command(page, name):
+    page.keyboard.press("F1")
+    page.locator(".quick-input-box input").fill(f">{name}")
+    page.locator(".quick-input-list .monaco-list-row", has_text=name).first.click()
+
+
+def test_a_finding_appears_and_its_quick_fix_removes_it(open_editor, environment, build):
+    page = open_editor(environment)
+    squiggle = page.locator(".squiggly-error")
+    expect(squiggle).to_have_count(1)
+    run_command(page, "View: Toggle Primary Side Bar Visibility")
+
+    squiggle.click(position={"x": 8, "y": 8}, force=True)
+    run_command(page, "Show or Focus Hover")
+    hover = page.locator(".monaco-hover:visible", has_text="has saved it for backward")
+    expect(hover).to_contain_text("TV101")
+    page.screenshot(path=build / "screenshots/hover.png")
+    page.keyboard.press("Escape")
+
+    page.keyboard.press("Control+.")
+    expect(page.locator(".action-widget").first).to_contain_text("a new tensor")
+    page.screenshot(path=build / "screenshots/quick-fix.png")
+    page.keyboard.press("Enter")
+    expect(page.locator(".editor-instance .view-lines")).to_contain_text("out = out + identity")
+    expect(squiggle).to_have_count(0)
+
+    run_command(page, "torchvet: Restart Server")
+    run_command(page, "torchvet: Show Log")
+    expect(page.locator(".panel .view-line", has_text="Running")).to_have_count(2)
+
+
+def test_an_untrusted_workspace_names_no_executable_and_a_missing_one_is_explained(
+    open_editor, environment, model, build
+):
+    planted = model.with_name("torchvet")
+    planted.write_text(f"#!/bin/sh\n: > '{model.with_name('ran')}'\n")
+    planted.chmod(0o755)
+    model.with_name(".vscode").mkdir()
+    (model.with_name(".vscode") / "settings.json").write_text(json.dumps({"torchvet.path": str(planted)}))
+    page = open_editor(environment | {"PATH": os.defpath}, trusted=False)
+    expect(page.locator(".notification-list-item", has_text="torchvet was not found")).to_contain_text("pip install")
+    assert not model.with_name("ran").exists()
