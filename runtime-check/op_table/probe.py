@@ -267,6 +267,9 @@ def measure(call: Call, variable_length: bool) -> Facts | None:
     facts.details |= {f"itself.{slot}": "yes" * (slot in full.kept) for slot in full.saved & set(full.inputs)}
     with torch.autocast("cpu"):
         cast = attempt(call, flows)
+        # On a processor without bfloat16, oneDNN refuses some ops once autocast has cast their inputs.
+        if not cast and raises(call, {}, "could not create a primitive descriptor"):
+            facts.details["autocast"] = "yes"
     if cast and cast.outputs and outputs:
         facts.details["autocast"] = "yes" * (cast.outputs[0].dtype is torch.bfloat16 is not outputs[0].dtype)
     measure_overlap(call, plain, facts)
