@@ -46,6 +46,9 @@ class Move {
     const auto calls = find_all(*code_.function, [](const Node& node) {
       return node.is(Syntax::Call) && node[0].final_name() == "save_for_backward"_sym;
     });
+    // Backward would unpack what an early return has not saved.
+    const std::uint32_t saved_by = std::max(store_->range.end, calls.empty() ? 0 : calls.front()->range.end);
+    if (returns_within(*code_.function, {0, saved_by})) return std::nullopt;
     if (calls.size() > 1 || !save(calls.empty() ? nullptr : calls.front()) ||
         !unpack(calls.empty() ? 0 : calls.front()->size - 1))
       return std::nullopt;
@@ -163,7 +166,7 @@ class Move {
         return false;
       const Range between{call->range.end, store_->range.end};
       if (between.begin > between.end || (keeps_name && !binds(function, value_->name(), between))) {
-        editor_.replace({call->last().range.end, call->last().range.end}, ", " + name);
+        editor_.add_argument(*call, name);
         return true;
       }
       for (const Node& argument : call->children().subspan(1)) {
@@ -254,13 +257,13 @@ MaybeFix save_for_backward(const Application& application, const Application::St
   return Move(application, stored, *backward->node).run();
 }
 
-MaybeFix clone_after_unpacking(const Application& application, const Write& write, Safety safety) {
+MaybeFix clone_after_unpacking(const Application& application, const Write& write) {
   const Site& backward = *application.backward_definition;
   const Vector<Value>& saved = application.saved->items;
-  const auto found =
-      std::ranges::find_if(saved, [&](Value value) { return shares_storage(value, write.target->storage); });
-  const auto position = static_cast<std::size_t>(found - saved.begin());
-  if (backward.file != user_site(*write.site).file) return std::nullopt;
+  const auto is_written = [&](Value value) { return shares_storage(value, write.target->storage); };
+  const auto position = static_cast<std::size_t>(std::ranges::find_if(saved, is_written) - saved.begin());
+  if (backward.file != user_site(*write.site).file || std::ranges::count_if(saved, is_written) != 1)
+    return std::nullopt;
   const Tree& tree = backward.file->outline().tree;
   Editor editor(*backward.file);
   const auto holds_all = [&](const Node& node) {
@@ -279,7 +282,7 @@ MaybeFix clone_after_unpacking(const Application& application, const Write& writ
     if ((*statement)[0].size == saved.size())
       editor.insert_after(*statement, cloning_of(*backward.node, (*statement)[0][position].name()));
   }
-  return std::move(editor).finish(safety, "Clone the saved tensor after unpacking it");
+  return std::move(editor).finish(Safety::Unsafe, "Clone the saved tensor after unpacking it");
 }
 
 }  // namespace torchvet

@@ -36,6 +36,13 @@ std::uint32_t line_start(std::string_view text, std::uint32_t offset) {
   return static_cast<std::uint32_t>(text.substr(0, offset).find_last_of("\r\n") + 1);
 }
 
+/// Whether a backslash joins the line that begins there to the one above.
+bool continues(std::string_view text, std::uint32_t start) {
+  const std::string_view above = text.substr(0, start);
+  const bool is_escaped = above.ends_with("\\\n") || above.ends_with("\\\r\n") || above.ends_with("\\\r");
+  return is_escaped && !mentions(above.substr(line_start(text, start - 2)), {"#"});
+}
+
 }  // namespace
 
 std::string as_operand(const SourceFile& file, const Node& expression, Operator op) {
@@ -43,30 +50,32 @@ std::string as_operand(const SourceFile& file, const Node& expression, Operator 
   return stays_whole(expression, op) && !mentions(code, {"\n", "\r"}) ? code : "(" + code + ")";
 }
 
-std::string name_in(const SourceFile& file, std::string_view path) {
+std::string name_in(const SourceFile& file, std::string_view path, const Node& place) {
+  const Surroundings code(file, place);
   std::string best;
   for (const auto& [name, bindings] : file.outline().globals().bindings) {
     const auto& [statement, alias, fallback] = bindings.back();
     if (alias == nullptr) continue;
     std::string meaning(spelling((*alias)[0].present() || statement->is(Syntax::ImportFrom) ? alias->name() : name));
     if (statement->is(Syntax::ImportFrom)) meaning.insert(0, std::string(spelling(statement->name())) + ".");
-    if (!(std::string(path) + ".").starts_with(meaning + ".")) continue;
+    if (!(std::string(path) + ".").starts_with(meaning + ".") || code.is_local(name)) continue;
     const std::string written = std::string(spelling(name)).append(path.substr(meaning.size()));
     if (best.empty() || std::pair(written.size(), written) < std::pair(best.size(), best)) best = written;
   }
   return best;
 }
 
-std::string Editor::imported(std::string_view path) {
-  const std::string written = name_in(file_, path);
+std::string Editor::imported(std::string_view path, const Node& place) {
+  const std::string written = name_in(file_, path, place);
   needs_torch_ |= written.empty();
   return written.empty() ? std::string(path) : written;
 }
 
 std::optional<std::string_view> Editor::indentation(const Node& statement) const {
-  const std::string_view before =
-      Range{line_start(file_.text, statement.range.begin), statement.range.begin}.in(file_.text);
-  return before.find_first_not_of(kBlanks) == std::string_view::npos ? std::optional(before) : std::nullopt;
+  const std::uint32_t start = line_start(file_.text, statement.range.begin);
+  const std::string_view before = Range{start, statement.range.begin}.in(file_.text);
+  const bool is_first = before.find_first_not_of(kBlanks) == std::string_view::npos && !continues(file_.text, start);
+  return is_first ? std::optional(before) : std::nullopt;
 }
 
 /// That of the statement's own block, else of the first in the file.
@@ -104,6 +113,18 @@ void Editor::append(const Node& expression, std::string_view suffix) {
              std::string_view(file_.text).substr(end).starts_with(suffix);
   if (!bare) replace({begin, begin}, "(");
   replace({end, end}, std::string(bare ? "" : ")").append(suffix));
+}
+
+void Editor::add_argument(const Node& call, std::string_view code) {
+  // An expression's range leaves out its parentheses.
+  std::uint32_t end = call.last().range.end;
+  for (std::uint32_t at = end; at + 1 < call.range.end; ++at) {
+    if (file_.text[at] == '#') at = static_cast<std::uint32_t>(file_.text.find_first_of("\r\n", at));
+    else if (file_.text[at] == ')') end = at + 1;
+  }
+  // A generator may share the call's own.
+  failed_ |= end == call.range.end;
+  replace({end, end}, std::string(", ").append(code));
 }
 
 void Editor::insert_after(const Node& statement, std::string_view code) {

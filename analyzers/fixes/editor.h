@@ -15,6 +15,8 @@ class Editor {
   void replace(Range range, std::string content) { edits_.push_back({range, std::move(content)}); }
   /// Puts something like `.clone()` after an expression.
   void append(const Node& expression, std::string_view suffix);
+  /// After the last that the call has.
+  void add_argument(const Node& call, std::string_view code);
   void insert_before(const Node& statement, std::string code) {
     changes_[&statement].before.push_back(std::move(code));
   }
@@ -26,8 +28,8 @@ class Editor {
   /// Turns `x += y` into `x = x + y`.
   void spell_out(const Node& augmented);
 
-  /// How the file would write something like `torch.no_grad`. If it cannot, the fix also imports torch.
-  std::string imported(std::string_view path);
+  /// As `name_in`. Where that has no answer, the fix also imports torch.
+  std::string imported(std::string_view path, const Node& place);
 
   /// Gives nothing if the edits overlap, or if one could not be made.
   MaybeFix finish(Safety safety, std::string message) &&;
@@ -55,7 +57,7 @@ class Editor {
 
 /// The code of an expression, in parentheses if it would not otherwise stay whole as the right operand of `op`.
 std::string as_operand(const SourceFile& file, const Node& expression, Operator op);
-/// How the file would write something like `torch.no_grad`, or empty if it imports nothing that leads there.
-std::string name_in(const SourceFile& file, std::string_view path);
+/// How code at `place` would write something like `torch.no_grad`, or empty if no import that it sees leads there.
+std::string name_in(const SourceFile& file, std::string_view path, const Node& place);
 
 }  // namespace torchvet

@@ -61,6 +61,24 @@ bool calls_layer(const Node& call, const Node& owner, const Surroundings& code) 
   return by_name && call[0][0].is(Syntax::Call) && call[0][0][0].final_name() == "super"_sym;
 }
 
+/// How many attributes and elements below `value` are tensors on that storage, or the Module that owns it.
+int count_holders(Value value, const Instance& owner, const Storage* storage, std::unordered_set<const void*>& seen) {
+  const auto below = [&](Value part) { return count_holders(part.settled(), owner, storage, seen); };
+  if (const auto* tensor = value.as<Tensor>()) return tensor->storage == storage ? 1 : 0;
+  const auto* object = value.as<Instance>();
+  if (object == &owner && !seen.empty()) return 1;
+  int count = 0;
+  if (object != nullptr && seen.insert(object).second) {
+    count += below(object->contents);
+    for (const auto& [name, part] : object->attributes) count += below(part);
+  } else if (const auto* list = value.as<Sequence>(); list != nullptr && seen.insert(list).second) {
+    for (const Value part : list->items) count += below(part);
+  } else if (const auto* dict = value.as<Dict>(); dict != nullptr && seen.insert(dict).second) {
+    for (const Dict::Entry& entry : dict->entries) count += below(entry.value);
+  }
+  return count;
+}
+
 /// Whether it calls something else that may read the parameter, and would now get it unmasked.
 bool may_read_weight(const Node& call, const Node& weight, const Surroundings& code, const Instance& self) {
   if (!call.is(Syntax::Call) || !call[0].is(Syntax::Attribute)) return false;
@@ -92,6 +110,9 @@ MaybeFix use_local_weight(const Write& write) {
       outer->is(Syntax::With) && outer->size == 2 && (*outer)[0][0].uncalled().final_name() == "no_grad"_sym;
   if (owner == nullptr || code.parent_of(*outer) != code.body || (outer != code.statement && !under_no_grad))
     return std::nullopt;
+  // Another layer that shares the weight would get it unmasked.
+  std::unordered_set<const void*> seen;
+  if (count_holders(call.module, *owner, write.target->storage, seen) > 1) return std::nullopt;
   const bool goes_whole = !under_no_grad || (block->size == 1 && !mentions(outer->range.in(code.file.text), {"#"}));
   if (!goes_whole && code.statement != &(*block)[0]) return std::nullopt;
 
@@ -109,9 +130,9 @@ MaybeFix use_local_weight(const Write& write) {
     if (calls_layer(node, weight[0], code)) {
       possible &= is_one_of(layer, "Linear Conv1d Conv2d Conv3d") && node.size == 2 && !node[1].is(Syntax::Keyword) &&
                   !node[1].is(Syntax::Starred);
-      editor.replace(node[0].range,
-                     layer == "Linear" ? editor.imported("torch.nn.functional.linear") : holder + "._conv_forward");
-      editor.replace({node.last().range.end, node.last().range.end}, ", " + name + ", " + holder + ".bias");
+      editor.replace(node[0].range, layer == "Linear" ? editor.imported("torch.nn.functional.linear", node)
+                                                      : holder + "._conv_forward");
+      editor.add_argument(node, name + ", " + holder + ".bias");
       used = true;
     } else if (node.is(Syntax::Attribute) && code.text(without_data(node)) == code.text(weight)) {
       possible &= &without_data(node) == &node;

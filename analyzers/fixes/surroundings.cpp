@@ -26,6 +26,10 @@ bool binds_itself(const Node& node, Symbol name) {
   }
 }
 
+bool takes(const Node& function, Symbol name) {
+  return std::ranges::count(function[1].children(), name, &Node::name) > 0;
+}
+
 }  // namespace
 
 Surroundings::Surroundings(const SourceFile& file, const Node& node)
@@ -53,12 +57,26 @@ bool Surroundings::is_plain_statement() const {
 }
 
 bool Surroundings::can_rebind(Symbol name) const {
-  if (function == nullptr || std::ranges::count((*function)[1].children(), name, &Node::name) > 0) return true;
+  if (function == nullptr || is_parameter(name)) return true;
   const auto is_own_or_binding = [&](const Node& node) {
     return node.is(Syntax::Function) || node.is(Syntax::Class) || binds_itself(node, name);
   };
   return std::ranges::any_of(find_all(*body, is_own_or_binding),
                              [&](const Node* node) { return binds_itself(*node, name); });
+}
+
+bool Surroundings::is_local(Symbol name) const {
+  return std::ranges::any_of(around, [&](const Node* outer) {
+    return outer->is(Syntax::Function) && (takes(*outer, name) || binds(*outer, name));
+  });
+}
+
+bool Surroundings::is_parameter(Symbol name) const { return function != nullptr && takes(*function, name); }
+
+bool Surroundings::is_carried_round(Symbol name) const {
+  const auto loop = std::ranges::find_if(
+      around, [](const Node* outer) { return outer->is(Syntax::For) || outer->is(Syntax::While); });
+  return loop != around.end() && !binds(**loop, name, {0, statement->range.begin});
 }
 
 bool Surroundings::is_mentioned_later(const Node& part) const {
@@ -89,6 +107,12 @@ bool binds(const Node& root, Symbol name, Range range) {
   return !find_all(root, [&](const Node& node) {
             return node.range.begin >= range.begin && node.range.begin < range.end && binds_itself(node, name);
           }).empty();
+}
+
+bool returns_within(const Node& function, Range range) {
+  const auto ends_search = [](const Node& node) { return node.is(Syntax::Return) || node.is(Syntax::Function); };
+  return std::ranges::any_of(find_all(function.last(), ends_search),
+                             [&](const Node* node) { return node->is(Syntax::Return) && range.contains(node->range); });
 }
 
 const Node* first_statement(const Node& body) {

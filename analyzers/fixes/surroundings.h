@@ -18,6 +18,11 @@ struct Surroundings {
   [[nodiscard]] bool is_plain_statement() const;
   /// Whether assigning the name here changes the variable that is read here.
   [[nodiscard]] bool can_rebind(Symbol name) const;
+  /// Whether a function around it has a variable of that name.
+  [[nodiscard]] bool is_local(Symbol name) const;
+  [[nodiscard]] bool is_parameter(Symbol name) const;
+  /// Whether a loop around it may come back to the tensor that the name holds now.
+  [[nodiscard]] bool is_carried_round(Symbol name) const;
   /// Whether the scope has code like `part` after the statement.
   [[nodiscard]] bool is_mentioned_later(const Node& part) const;
 
@@ -33,6 +38,8 @@ std::vector<const Node*> find_all(const Node& root, const std::function<bool(con
 bool has_name(const Node& root, Symbol name);
 /// Whether anything below `root`, and within `range`, gives the name a value.
 bool binds(const Node& root, Symbol name, Range range = {0, UINT32_MAX});
+/// Whether a function may return from within `range`.
+bool returns_within(const Node& function, Range range);
 /// The first statement that is not the docstring, or null.
 const Node* first_statement(const Node& body);
 /// Whether it is `a`, or `a.b.c`.

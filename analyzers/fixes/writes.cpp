@@ -85,28 +85,55 @@ bool can_be_replaced(const Write& write, const Subject& subject, const Surroundi
     return false;
   // A tensor that is made without grad mode would have lost its history.
   if (!write.grad_mode && subject.tensor->requires_grad()) return false;
-  if (name.is(Syntax::Name))
-    return code.can_rebind(name.name()) && (code.is_mentioned_later(name) || code.statement->is(Syntax::Return));
-  return !subject.tensor->parameter && !is_one_of(spelling(name.name()), "grad T mT real imag");
+  if (!name.is(Syntax::Name))
+    return !subject.tensor->parameter && !is_one_of(spelling(name.name()), "grad T mT real imag");
+  // A function that returns nothing writes for its caller.
+  if (code.is_parameter(name.name()) && !binds(*code.body, name.name(), {0, code.statement->range.begin}) &&
+      !returns_within(*code.function, code.body->range))
+    return false;
+  return code.can_rebind(name.name()) && (code.is_mentioned_later(name) || code.statement->is(Syntax::Return));
 }
 
-/// Whether `x += y` is the first that anything sees of `x` since the op that saved it, and `x + y` has the same dtype.
+/// Whether the code spells out the op that saves. What a layer or a variable stands for may differ in another run:
+/// it may have hooks, return its input, or write to it.
+bool is_named_op(const Saved& saved) {
+  const Node& node = *saved.site->node;
+  if (saved.site->file->role == SourceFile::Role::Model) return false;
+  if (!node.is(Syntax::Call)) return true;
+  const bool is_function = mentions(spelling(saved.op), {"."}) && !mentions(spelling(saved.op), {"dropout"});
+  return is_function && spelling(node[0].final_name()) == last_name(saved.op) &&
+         keyword_of(node, "inplace"_sym) == nullptr;
+}
+
+/// Whether `x += 1` is the first that anything sees of `x` since the op that saved it. With a tensor on the right,
+/// `x + y` may have a wider dtype, as under autocast.
 bool is_unobservable(const Write& write, const Saved* saved, const Surroundings& code) {
   const Node& name = (*code.statement)[0];
   const Node& operand = (*code.statement)[1];
-  if (saved == nullptr || saved->role != Saved::Role::Result || !name.is(Syntax::Name) || code.function == nullptr ||
-      write.target->base != nullptr || write.target->storage->writes.front() != &write ||
-      has_name(operand, name.name()))
+  if (saved == nullptr || saved->role != Saved::Role::Result || !is_named_op(*saved) || !name.is(Syntax::Name) ||
+      code.function == nullptr || write.target->base != nullptr || write.target->storage->writes.front() != &write ||
+      !(operand.is(Syntax::Integer) || operand.is(Syntax::Float)))
     return false;
-  const bool same_dtype = operand.is(Syntax::Integer) || operand.is(Syntax::Float) ||
-                          (write.distinct != nullptr && write.distinct->dtype == write.target->dtype);
+  const auto shares_it = [&](const Node& node) {
+    const bool opens_scope = node.is(Syntax::Function) || node.is(Syntax::Lambda) || node.is(Syntax::Generator) ||
+                             node.is(Syntax::Global) || node.is(Syntax::Nonlocal);
+    return opens_scope && has_name(node, name.name());
+  };
   const Node* earlier = code.statement;
   const Node* first = &(*code.parent_of(*code.statement))[0];
   while (earlier != first && !has_name(*--earlier, name.name())) {
   }
   const bool assigns = (earlier->is(Syntax::Assign) && earlier->size == 2) || earlier->is(Syntax::Annotated);
-  return same_dtype && write.target->dtype == DType::Float && assigns && (*earlier)[0].is(Syntax::Name) &&
-         &earlier->last() == user_site(*saved->site).node;
+  return assigns && (*earlier)[0].is(Syntax::Name) && &earlier->last() == saved->site->node &&
+         find_all(*code.body, shares_it).empty();
+}
+
+/// Whether an operand that is a tensor in this run may be a number, which has no `clone`, in another.
+bool may_be_number(const Node& operand, const SourceFile& file) {
+  const Surroundings code(file, operand);
+  const bool is_receiver = code.parent_of(operand)->is(Syntax::Attribute);
+  return !is_receiver &&
+         (operand.is(Syntax::Attribute) || (operand.is(Syntax::Name) && code.is_parameter(operand.name())));
 }
 
 MaybeFix turn_inplace_off(const Write& write) {
@@ -123,6 +150,13 @@ MaybeFix turn_inplace_off(const Write& write) {
   return std::move(editor).finish(Safety::Unsafe, "Pass `inplace=False` to " + quoted(write.op));
 }
 
+/// `gt_` keeps the dtype of its tensor, and `gt` does not.
+bool has_plain_form(Symbol in_place, Symbol plain) {
+  const Op* op = find_op(plain);
+  return op != nullptr && !is_one_of(last_name(in_place), "bernoulli_ normal_ fill_") &&
+         std::ranges::count(op->cases.front().outputs, DType::Bool, &OpCase::Output::dtype) == 0;
+}
+
 /// For `x.op_(...)`, where the op has a form without the underscore and nothing else needs `x` to change.
 MaybeFix call_out_of_place(const Write& write, const Subject& subject, const Surroundings& code) {
   const Node& call = *write.site->node;
@@ -130,9 +164,8 @@ MaybeFix call_out_of_place(const Write& write, const Subject& subject, const Sur
   const std::string plain(op.substr(0, op.size() - 1));
   if (!call.is(Syntax::Call) || !subject.whole || !op.ends_with('_') ||
       call[0].final_name() != intern(last_name(write.op)) || !call[0].is(Syntax::Attribute) ||
-      find_op(intern(plain)) == nullptr || is_one_of(last_name(write.op), "bernoulli_ normal_ fill_") ||
-      (!write.grad_mode && write.target->requires_grad()) || write.target->through_data ||
-      is_seen_through_alias(write, *subject.tensor))
+      !has_plain_form(write.op, intern(plain)) || (!write.grad_mode && write.target->requires_grad()) ||
+      write.target->through_data || is_seen_through_alias(write, *subject.tensor))
     return std::nullopt;
   const Node& statement = *code.statement;
   const std::string name = code.text(*subject.name);
@@ -142,8 +175,9 @@ MaybeFix call_out_of_place(const Write& write, const Subject& subject, const Sur
     editor.replace({statement.range.begin, statement.range.begin}, name + " = ");
   } else {
     const bool takes_its_place = statement.is(Syntax::Assign) && code.text(statement[0]) == name;
-    const bool is_done_with =
-        subject.name->is(Syntax::Name) ? !code.is_mentioned_later(*subject.name) : !subject.name->is(Syntax::Attribute);
+    const bool is_done_with = subject.name->is(Syntax::Name) ? !code.is_mentioned_later(*subject.name) &&
+                                                                   !code.is_carried_round(subject.name->name())
+                                                             : !subject.name->is(Syntax::Attribute);
     if (!takes_its_place && !is_done_with) return std::nullopt;
   }
   editor.replace({call[0].range.end - 1, call[0].range.end}, "");
@@ -190,7 +224,7 @@ MaybeFix clone_what_is_read(const Saved& saved, const Write& write) {
     if (code.text(*root) == code.text(*subject.name)) editor.append(given, ".clone()");
   }
   // A function of the user's may write to its argument.
-  return std::move(editor).finish(reader == saved.site ? Safety::Safe : Safety::Unsafe,
+  return std::move(editor).finish(reader == saved.site && is_named_op(saved) ? Safety::Safe : Safety::Unsafe,
                                   "Clone the part of `" + code.text(*subject.name) + "` that is read");
 }
 
@@ -221,10 +255,15 @@ MaybeFix clone_what_is_saved(const Saved& saved, const Write& write) {
   const bool is_result = saved.role == Saved::Role::Result;
   const Node* copied = is_result ? &node : operand_at(node, saved.op, saved.position);
   if (in_place || !saved.alone || copied == nullptr || is_statement(*copied)) return std::nullopt;
+  // The norms update these without a change of version.
+  const Op* op = is_result ? nullptr : find_op(saved.op);
+  if (op != nullptr && spelling(op->slots[saved.position].names.front()).starts_with("running_")) return std::nullopt;
+  const bool is_safe = is_named_op(saved) && (is_result || !may_be_number(*copied, *saved.site->file));
   Editor editor(*saved.site->file);
   editor.append(*copied, ".clone()");
-  return std::move(editor).finish(Safety::Safe, is_result ? "Clone the result that " + quoted(saved.op) + " saves"
-                                                          : "Give " + quoted(saved.op) + " a clone to save");
+  return std::move(editor).finish(is_safe ? Safety::Safe : Safety::Unsafe,
+                                  is_result ? "Clone the result that " + quoted(saved.op) + " saves"
+                                            : "Give " + quoted(saved.op) + " a clone to save");
 }
 
 MaybeFix keep_saved_intact(const Saved& saved, const Write& write) {
@@ -271,7 +310,7 @@ MaybeFix write_without_grad(const Write& write) {
       code.is_plain_statement() && (code.statement == write.site->node || code.statement->is(Syntax::Expression));
   if (!only_writes) return std::nullopt;
   Editor editor(code.file);
-  editor.nest(*code.statement, "with " + editor.imported("torch.no_grad") + "():");
+  editor.nest(*code.statement, "with " + editor.imported("torch.no_grad", *code.statement) + "():");
   return std::move(editor).finish(Safety::Unsafe, "Write under `no_grad`");
 }
 
@@ -293,7 +332,8 @@ MaybeFix clone_source(const Write& write) {
   if (!is_in_python_of(write.site, write) || source == nullptr) return std::nullopt;
   Editor editor(*write.site->file);
   editor.append(*source, ".clone()");
-  return std::move(editor).finish(Safety::Safe, "Clone the source");
+  return std::move(editor).finish(may_be_number(*source, *write.site->file) ? Safety::Unsafe : Safety::Safe,
+                                  "Clone the source");
 }
 
 }  // namespace torchvet

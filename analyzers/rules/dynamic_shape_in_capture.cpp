@@ -22,7 +22,7 @@ std::string advice(const Obstacle& obstacle, bool cpp) {
   return std::string(kNoForm);
 }
 
-/// Unsafe, since `where` also computes what is not chosen, which can make a gradient NaN.
+/// Unsafe, since `where` also computes what is not chosen, and a NaN there can reach a gradient.
 MaybeFix use_form(const Obstacle& obstacle, const Site& site) {
   Editor editor(*site.file);
   const MaskRewrite rewrite = rewrite_mask(obstacle, site, &editor);

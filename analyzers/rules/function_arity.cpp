@@ -26,10 +26,11 @@ MaybeFix fit_parameters(const Site& definition, std::size_t outputs) {
   return std::move(editor).finish(Safety::Unsafe, "Give backward one parameter for each output");
 }
 
-MaybeFix fit_gradients(const Site& site, std::size_t count, std::size_t inputs) {
+MaybeFix fit_gradients(const Application& application, std::size_t count, std::size_t inputs) {
+  const Site& site = *application.returned_at;
   const Node& value = (*site.node)[0];
-  const bool is_listed =
-      value.is(Syntax::Tuple) ? value.size == count && count > 0 : count == 1 && !value.is(Syntax::Call);
+  const bool is_listed = value.is(Syntax::Tuple) ? value.size == count && count > 0
+                                                 : !value.is(Syntax::Call) && !application.returned.is<Sequence>();
   if (!is_listed || inputs == 0) return std::nullopt;
   const auto gradients = value.is(Syntax::Tuple) ? value.children() : std::span(&value, 1);
   std::string added;
@@ -39,7 +40,9 @@ MaybeFix fit_gradients(const Site& site, std::size_t count, std::size_t inputs) 
   const std::string_view rest = Range{tail.begin, site.node->range.end}.in(site.file->text);
   const bool is_enclosed =
       value.is(Syntax::Tuple) && value.range.begin < value[0].range.begin && value.range.end > tail.end;
-  if (std::ranges::count(rest, ')') - std::ranges::count(rest, '(') > (is_enclosed ? 1 : 0)) return std::nullopt;
+  if (std::ranges::count(rest, ')') - std::ranges::count(rest, '(') > (is_enclosed ? 1 : 0) ||
+      mentions(tail.in(site.file->text), {"#"}))
+    return std::nullopt;
   Editor editor(*site.file);
   editor.replace(tail, added);
   return std::move(editor).finish(Safety::Unsafe,
@@ -95,8 +98,7 @@ void check_returned(const Application& application, Reports& reports) {
       .label = "raises \"returned an incorrect number of gradients\"",
       .notes = {{call_of(application), "applied to " + counted(inputs, "input") + " here"}},
       .help = too_few ? "return `None` for each input that has no gradient" : "remove the surplus gradients",
-      .fix = [&application, count = returned.size(),
-              inputs] { return fit_gradients(*application.returned_at, count, inputs); },
+      .fix = [&application, count = returned.size(), inputs] { return fit_gradients(application, count, inputs); },
   });
 }
 

@@ -14,6 +14,7 @@ MaybeFix copy_into_input(const Site& site) {
   const std::string_view text = site.file->text;
   const std::uint32_t after = statement[0].range.end;
   const auto value = static_cast<std::uint32_t>(text.find_first_not_of(" \t", text.find('=', after) + 1));
+  if (statement[0].range.begin != statement.range.begin) return std::nullopt;  // It is in parentheses.
   Editor editor(*site.file);
   editor.replace({after, value}, ".copy_(");
   editor.replace({statement.range.end, statement.range.end}, ")");

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analyzers/fixes/surroundings.h"
+#include "analyzers/torch/op_table.h"
 
 namespace torchvet {
 namespace {
@@ -43,6 +44,26 @@ bool may_save(const Node& operation) {
   return operation.op != Operator::Add && operation.op != Operator::Subtract && !scales;
 }
 
+/// Whether its derivative may be infinite or NaN for elements that the mask leaves out, as that of `log` is.
+bool has_poles(const Node& operation) {
+  if (operation.is(Syntax::Binary))
+    return (operation.op == Operator::Divide && !is_number(operation[1])) ||
+           (operation.op == Operator::Power && !operation[1].is(Syntax::Integer));
+  return operation.is(Syntax::Call) &&
+         is_one_of(last_cpp_name(operation[0].final_name()), "exp log log1p sqrt rsqrt pow div");
+}
+
+/// Whether it calls only ops that give the same result each time.
+bool is_repeatable(const Node& expression) {
+  const auto may_vary = [](const Node& node) {
+    if (!node.is(Syntax::Call)) return false;
+    const std::string name(last_cpp_name(node[0].final_name()));
+    return (find_op(intern("Tensor." + name)) == nullptr && find_op(intern("torch." + name)) == nullptr) ||
+           mentions(name, {"rand", "bernoulli", "normal", "uniform", "multinomial", "poisson", "dropout"});
+  };
+  return find_all(expression, may_vary).empty();
+}
+
 class Rewriter {
  public:
   Rewriter(const Obstacle& obstacle, const Site& site, Editor* editor)
@@ -57,7 +78,7 @@ class Rewriter {
 
   MaskRewrite run() {
     const std::optional<Selection> read = selection_in(*around_.front());
-    if (read) mask_ = text_of_index(*read->index);
+    if (read) take_mask(*read->index);
     for (const Node* node : around_) {
       if (const auto rewrite = read ? filtered_accumulation(*node) : std::nullopt) return *rewrite;
       if (const auto rewrite = write(*node, read.has_value())) return *rewrite;
@@ -72,8 +93,8 @@ class Rewriter {
   [[nodiscard]] std::string function(const std::string& name) const {
     if (file_.language == Language::Cpp)
       return (mentions(file_.text, {"torch::", "torch/"}) ? "torch::" : "at::") + name;
-    if (editor_ != nullptr) return editor_->imported("torch." + name);
-    const std::string own = name_in(file_, "torch." + name);
+    if (editor_ != nullptr) return editor_->imported("torch." + name, *around_.front());
+    const std::string own = name_in(file_, "torch." + name, *around_.front());
     return own.empty() ? "torch." + name : own;
   }
 
@@ -119,6 +140,11 @@ class Rewriter {
     return only != nullptr ? text(*only) : "";
   }
 
+  void take_mask(const Node& index) {
+    mask_ = text_of_index(index);
+    if (!is_repeatable(index)) add_doubt("compute the mask once, into a variable");
+  }
+
   [[nodiscard]] bool selects(const Node& node) const {
     const auto selection = selection_in(node);
     return selection && text_of_index(*selection->index) == mask_;
@@ -131,9 +157,11 @@ class Rewriter {
 
   /// The expression over whole tensors, if all that it does with the selected parts is elementwise.
   /// A selection is a copy, so where backward may need one of the tensor that is to be written, it stays a copy.
-  std::optional<std::string> unmasked(const Node& value, bool saved = false) {
+  /// Below an op with poles, filling in what is left out keeps its NaN out of the gradient.
+  std::optional<std::string> unmasked(const Node& value, bool saved = false, bool near_poles = false) {
     if (selects(value)) {
       const std::string whole = receiver(*selection_in(value)->object);
+      if (near_poles && !left_out_.empty()) return whole + ".masked_fill(" + left_out_ + ", 1)";
       return saved && whole == needs_copy_ ? whole + ".clone()" : whole;
     }
     if (!has_selection(value)) return text(value);
@@ -147,7 +175,7 @@ class Rewriter {
     for (const Node& part : value.children()) {
       const bool is_callee = value.is(Syntax::Call) && &part == &value[0];
       has_other_operand_ |= !is_callee && !has_selection(part) && !is_number(part.is(Syntax::Keyword) ? part[0] : part);
-      const auto inner = unmasked(part, saved || may_save(value));
+      const auto inner = unmasked(part, saved || may_save(value), near_poles || has_poles(value));
       if (!inner || part.range.begin < from) return std::nullopt;
       code.append(Range{from, part.range.begin}.in(file_.text)).append(*inner);
       from = part.range.end;
@@ -256,15 +284,19 @@ class Rewriter {
   std::optional<MaskRewrite> write(const Node& node, bool after_read) {
     const auto found = write_in(node);
     if (!found || (after_read && text_of_index(*found->index) != mask_)) return std::nullopt;
-    mask_ = text_of_index(*found->index);
+    if (!after_read) take_mask(*found->index);
     if (mask_.empty()) return MaskRewrite{&node};
-    if (found->in_place && may_train(*found)) needs_copy_ = receiver(*found->target);
-    const std::optional<std::string> whole = unmasked(*found->value, found->op > Operator::Subtract);
+    const std::string mask = aligned_mask(receiver(*found->target));
+    if (may_train(*found)) {
+      left_out_ = "~" + tight(mask);
+      if (found->in_place) needs_copy_ = receiver(*found->target);
+    }
+    const std::optional<std::string> whole =
+        unmasked(*found->value, found->op > Operator::Subtract, found->op == Operator::Divide);
     if (!whole) return MaskRewrite{&node};
     // In `x[m] += v`, the write that follows this read knows the shape of v.
     const bool plain = is_number(*found->value) || has_selection(*found->value);
     if (after_read && !plain) return MaskRewrite{};
-    const std::string mask = aligned_mask(receiver(*found->target));
     const std::string code =
         !plain && is_packed() ? packed_form(*found, mask, *whole) : whole_form(*found, mask, *whole);
     if (has_other_operand_) add_doubt("each other operand must be the same for all the selected elements");
@@ -321,6 +353,7 @@ class Rewriter {
   std::string mask_;
   std::string caveat_;
   std::string needs_copy_;  ///< The tensor that is written, if a gradient may flow.
+  std::string left_out_;    ///< The opposite of the mask, if one may.
   bool certain_ = true;
   bool has_other_operand_ = false;
 };

@@ -20,8 +20,7 @@ void applied(const Application& application, Reports& reports) {
         .label = write_label(*write),
         .notes = {{application.saved_at, "saved here"}},
         .help = "`.clone()` it after unpacking `saved_tensors`; a clone made when saving would be overwritten too",
-        .fix = [&application, write,
-                shared] { return clone_after_unpacking(application, *write, shared ? Safety::Unsafe : Safety::Safe); },
+        .fix = [&application, write] { return clone_after_unpacking(application, *write); },
     });
   }
 }

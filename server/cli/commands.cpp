@@ -69,7 +69,7 @@ std::string offers(const std::vector<Finding>& findings) {
     if (count == 0) continue;
     text += (safety == Safety::Safe ? "`--fix` applies " : "`--fix --unsafe-fixes` applies ") +
             count_fixes(static_cast<std::size_t>(count), std::string(spelling(safety)) + " ") +
-            (safety == Safety::Safe ? ".\n" : "; `--diff` shows what would change.\n");
+            (safety == Safety::Safe ? ".\n" : "; `--diff --unsafe-fixes` shows what would change.\n");
   }
   return text;
 }

@@ -93,7 +93,13 @@ def test_json(torchvet, findings, both):
                 "message": "`exp` saves its result for backward",
             }
         ],
-        "fix": None,
+        "fix": {
+            "applicability": "safe",
+            "message": "Give `y` a new tensor instead of using `+=`",
+            "edits": [
+                {"content": "= y +", "location": {"row": 5, "column": 7}, "end_location": {"row": 5, "column": 9}}
+            ],
+        },
     }
     assert torchvet("check", "--output-format", "json", "-", stdin="x = 1").stdout == "[]\n"
 

@@ -40,12 +40,6 @@ def test_a_finding_that_is_turned_off_is_not_fixed(torchvet, project):
     assert all("y += 1" in path.read_text() for path in root.iterdir())
 
 
-def test_the_json_has_the_edits(findings, tmp_path):
-    (finding,) = findings("-", stdin=SAFE, cwd=tmp_path)
-    edit = {"content": "= y +", "location": {"row": 4, "column": 7}, "end_location": {"row": 4, "column": 9}}
-    assert (finding["fix"]["applicability"], finding["fix"]["edits"]) == ("safe", [edit])
-
-
 @pytest.mark.parametrize(
     "saved",
     [

@@ -68,6 +68,12 @@ PAIRS = [
     ("inplace=False", "y = F.relu(w.tanh(), inplace=True)" + THEN_TRAIN, "y = w.tanh().relu()" + THEN_TRAIN),
     ("inplace=False", "y = nn.ReLU(True)(w.tanh())" + THEN_TRAIN, "y = w.tanh().relu()" + THEN_TRAIN),
     ("before writing", "y = w.exp()\ny[0] = w[1]" + THEN_TRAIN, "y = torch.cat([w[1:2], w[1:].exp()])" + THEN_TRAIN),
+    # `gt` gives booleans, and `gt_` does not.
+    (
+        "before writing",
+        "y = w.exp()\ny.gt_(1)\ny = -y + w" + THEN_TRAIN,
+        "y = w - (w.exp() > 1).float()" + THEN_TRAIN,
+    ),
     ("that is read", "y = w * 2\ny[0] = y[0].sin()" + THEN_TRAIN, "y = 2 * w\ny[0] = (2 * w[0]).sin()" + THEN_TRAIN),
     # The write is meant to be seen through another name, so it has to stay.
     (
@@ -158,6 +164,11 @@ PAIRS = [
         PRODUCT,
     ),
     (
+        "Move",
+        function("ctx.b = b | ctx.save_for_backward((a)) | return a * b", "return g * ctx.b, g * ctx.saved_tensors[0]"),
+        PRODUCT,
+    ),
+    (
         "after unpacking",
         function("ctx.save_for_backward(a, b) | return a * b", "a, b = ctx.saved_tensors | b *= g | return b, g * a"),
         PRODUCT,
@@ -188,6 +199,14 @@ WITHOUT_FIX = [
     layer("nn.Linear", "4, 4", "4, 4", "self.weight.data.clamp_(min=0)\nreturn super().forward(t)"),
     layer("nn.ConvTranspose1d", "2, 2, 3", "2, 2, 3", "self.weight.data *= self.mask\nreturn super().forward(t)"),
     function("ctx.pair = [a, b] | return a * b", "return g * ctx.pair[1], g * ctx.pair[0]"),
+    function(
+        "if ctx.needs_input_grad[0] is None: |     return a | ctx.c = b + 1 | return a * b", "return g * ctx.c, g"
+    ),
+    function("return a * 3", "both = (g * 3,) | return both"),
+    layer("nn.Linear", "4, 4", "4, 4", "self.weight.data *= self.mask\nreturn super().forward(t)").replace(
+        "        self.mask =",
+        "        self.tied = nn.Linear(4, 4)\n        self.tied.weight = self.weight\n        self.mask =",
+    ),
 ]
 CORE = ["alignment_backward", "function_keeps", "message_passing"]
 
@@ -267,13 +286,27 @@ def test_enough_of_the_cases_that_crash_are_rewritten_and_all_of_those_then_run(
 
 
 @pytest.mark.parametrize(
-    ("between", "safe"),
-    [("", True), ("    alias = y\n", False), ("    kept.append(y)\n", False), ("    t = t.double()\n", False)],
+    ("body", "grade"),
+    [
+        ("y = w.exp() | y += 1", "safe"),
+        ("y = w.exp() | alias = y | y += 1", "unsafe"),
+        ("y = w.exp() | kept.append(y) | y += 1", "unsafe"),
+        ("kept.append(lambda: y) | y = w.exp() | y += 1", "unsafe"),
+        # The sum may have a wider dtype.
+        ("y = w.exp() | y += t", "unsafe"),
+        # A hook may have kept what a layer returns.
+        ("y = act(w) | y += 1", "unsafe"),
+        ("y = w * 2 | y[1:] = y[:-1]", "safe"),
+        ("u = x * 2 | y = w * u | u.data.add_(1)", "safe"),
+        # Another caller may give a number, which has no `clone`.
+        ("y = w * t | x.data.add_(1)", "unsafe"),
+    ],
 )
-def test_going_out_of_place_is_safe_only_if_nothing_else_can_tell(between, safe, fixed):
-    source = f"{HEADER}def f(t, kept):\n    y = w.exp()\n{between}    y += t\n    return y\nf(x, []).sum().backward()\n"
-    assert (fixed(source).stdout != source) == safe
-    assert "y = y + t" in fixed(source, "--unsafe-fixes").stdout
+def test_a_fix_is_safe_only_if_nothing_else_can_tell(body, grade, findings, tmp_path):
+    lines = textwrap.indent(body.replace(" | ", "\n"), "    ")
+    source = f"{HEADER}def f(t, kept, act):\n{lines}\n    return y\nf(x, [], nn.Tanh()).sum().backward()\n"
+    (finding,) = findings("-", stdin=source, cwd=tmp_path)
+    assert finding["fix"]["applicability"] == grade
 
 
 CAPTURE = """\
@@ -308,6 +341,18 @@ def test_a_mask_of_unknown_rank_gets_a_form_that_fits_any(fixed):
     for shape in ((4,), (4, 4)):
         use = f"(f(w * 2, w.sin(), torch.rand({shape}) > 0.5) * x).sum().backward()"
         assert_same_training(HEADER + result.stdout + use, HEADER + source + use)
+
+
+def test_a_random_mask_is_not_drawn_twice(findings, tmp_path):
+    (finding,) = findings("-", stdin=CAPTURE.format("x[th.rand_like(x) < 0.5] *= 2", ""), cwd=tmp_path)
+    assert finding["fix"] is None
+
+
+def test_a_fix_uses_no_import_that_a_local_name_hides(fixed):
+    source = (
+        "from torch import Tensor, where\ndef f(t: Tensor, where):  # torchvet: capturable\n    t[t < 0] = -t[t < 0]\n"
+    )
+    assert "torch.where(t < 0" in fixed(source, "--unsafe-fixes").stdout
 
 
 def test_the_masked_form_in_cpp(fixed):

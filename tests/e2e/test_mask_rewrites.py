@@ -68,6 +68,9 @@ TRAINED = [
     "x[mask] += x[mask] * full[mask]",
     "x[mask] *= 0.5",
     "x[rows] = -x[rows]",
+    "x[x > 0] = x[x > 0].sqrt()",
+    "x[full > 0] = torch.log(full[full > 0])",
+    "x[x > 0] = x[x > 0] ** 0.5",
 ]
 # No form that is elementwise computes these.
 WITHOUT_FORM = [
