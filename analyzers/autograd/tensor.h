@@ -44,6 +44,7 @@ struct Storage {
   Time saved = 0;  ///< When it first was.
   const Saved* last_save = nullptr;
   const Site* escaped = nullptr;       ///< Where a call that was not followed was given it, with grad mode on.
+  const Site* may_repeat = nullptr;    ///< Where it got a view whose sizes decide whether it repeats elements.
   const Unknown* unknown = nullptr;    ///< What it was before it proved to be a tensor.
   const Capture* output_of = nullptr;  ///< It was allocated in that capture.
   bool faulted = false;                ///< PyTorch would have raised at a write to it, so later writes say nothing new.

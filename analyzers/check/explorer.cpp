@@ -8,13 +8,6 @@ namespace {
 /// A candidate that was dropped may come up again on a path with fewer guesses.
 constexpr int kTestsOfCandidate = 3;
 
-std::unordered_map<Key, bool> with_flipped(const std::vector<Guess>& guesses, const Guess& flipped) {
-  std::unordered_map<Key, bool> choices;
-  for (const Guess& guess : guesses) choices[guess.key] = guess.value;
-  choices[flipped.key] = !flipped.value;
-  return choices;
-}
-
 bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought) {
   return std::ranges::any_of(candidates, [&](const Candidate& other) {
     return other.rule == sought.rule && other.node == sought.node && other.finding.severity >= sought.finding.severity;

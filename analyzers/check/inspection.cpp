@@ -98,6 +98,7 @@ class Inspector final : public Probe {
     }
     merge_findings(findings);
     if (!result || findings.empty()) return;
+    opposed = true;
     const Finding& finding = findings.front();
     const std::string harm = finding.code == "TV101" ? "backward still needs it" : finding.message;
     result->verdict = at(nullptr, std::string("Writing to it here is ") +
@@ -105,7 +106,20 @@ class Inspector final : public Probe {
                                       std::string(finding.code) + "): " + harm + ".");
   }
 
+  /// Returns the guesses of the run.
+  std::vector<Guess> run(Program& program, const EntryPoint& entry, Experience& experience,
+                         const std::unordered_map<Key, bool>& forced) {
+    for (int restarts = 0;; ++restarts) {
+      Path path{experience, idle_, file, forced};
+      reached = opposed = false;
+      result.reset();
+      hear(run_entry_point(program, entry, path, this).candidates);
+      if (!path.learned_late || restarts == Limits::kRestarts) return std::move(path.guesses);
+    }
+  }
+
   bool reached = false;
+  bool opposed = false;
   std::optional<Inspection> result;
 
  private:
@@ -120,6 +134,8 @@ class Inspector final : public Probe {
     if (storage.unknown != nullptr) return doubt(origin_of(*storage.unknown));
     if (storage.escaped != nullptr)
       return doubt(at(storage.escaped, "it may have been saved by a call that could not be followed"));
+    if (storage.may_repeat != nullptr && tensor.base != nullptr)
+      return doubt(at(storage.may_repeat, "it may repeat elements, depending on the sizes"));
     return at(nullptr, storage.last_save == nullptr
                            ? "Writing to it here is **safe**."
                            : "Writing to it here is **safe**, unless a backward that was not seen still needs it.");
@@ -160,6 +176,7 @@ class Inspector final : public Probe {
 
   const Node& name_;
   Surroundings code_;
+  IdleFunctions idle_;
 };
 
 }  // namespace
@@ -169,17 +186,23 @@ std::optional<Inspection> inspect(Program& program, const SourceFile& file, std:
   if (name == nullptr) return std::nullopt;
   Inspector inspector(file, *name);
   if (inspector.statement == nullptr) return std::nullopt;
-  IdleFunctions idle;
   for (const EntryPoint& entry : inspector.ways_in(program)) {
     Experience experience;
-    for (int run = 0; run <= Limits::kRestarts; ++run) {
-      Path path{experience, idle, file};
-      inspector.reached = false;
-      inspector.result.reset();
-      inspector.hear(run_entry_point(program, entry, path, &inspector).candidates);
-      if (!path.learned_late) break;
+    const std::vector<Guess> guesses = inspector.run(program, entry, experience, {});
+    if (!inspector.reached) continue;
+    if (!inspector.result || inspector.opposed) break;
+    // A write is safe only if it is so on the neighbouring paths too.
+    const Inspection first = *inspector.result;
+    std::vector<Guess> own;
+    std::ranges::copy_if(guesses, std::back_inserter(own),
+                         [&](const Guess& guess) { return guess.file == &file && !guess.about_round; });
+    for (const Guess& guess : std::span(own).last(std::min(own.size(), Limits::kGuessesToTest))) {
+      inspector.run(program, entry, experience, with_flipped(guesses, guess));
+      if (!inspector.result || !inspector.opposed) continue;
+      inspector.result->facts.push_back(at(nullptr, "This holds on some of the paths through the code."));
+      return inspector.result;
     }
-    if (inspector.reached) break;
+    return first;
   }
   return inspector.result;
 }

@@ -23,6 +23,14 @@ struct Guess {
   const SourceFile* file = nullptr;
 };
 
+/// The choices that repeat a run, but for one guess.
+inline std::unordered_map<Key, bool> with_flipped(const std::vector<Guess>& guesses, const Guess& flipped) {
+  std::unordered_map<Key, bool> choices;
+  for (const Guess& guess : guesses) choices[guess.key] = guess.value;
+  choices[flipped.key] = !flipped.value;
+  return choices;
+}
+
 /// What the runs of one entry point learn from each other.
 struct Experience {
   std::unordered_set<Key> tensors;      ///< The unknowns that proved to be tensors.

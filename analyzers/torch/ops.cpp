@@ -276,6 +276,7 @@ class OpCall {
     if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
     if (alias != Alias::New) result->region.key = mix(result->region.key, outputs_.size()) | 1U;
     if (alias != Alias::New && facts_->returns == "[t]") result->region.axis = -1;
+    if (alias != Alias::New && is_one_of(last_name(name_), "unfold as_strided")) result->storage->may_repeat = site();
     result->key = mix(key_, outputs_.size());
     result->rank = result_rank();
     return result;

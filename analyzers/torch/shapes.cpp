@@ -174,6 +174,7 @@ Value for_each_tensor(Interpreter& in, Arguments& arguments) {
     if (&result == source) continue;
     keep_elements(*source, result);
     result.layout = source->layout;
+    if (name == "broadcast_tensors") result.storage->may_repeat = in.here();
     if (name != "meshgrid" || inputs.size() < 2) continue;
     result.rank = open ? -1 : static_cast<int>(inputs.size());
     result.layout = Layout::Strided;
@@ -191,11 +192,26 @@ Value attend(Interpreter& in, Arguments& arguments) {
   return Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
 }
 
+/// Whether an equation with one operand sums over none of its axes.
+bool only_moves_axes(std::string_view equation) {
+  const std::string_view before = cut(equation, '-').first;
+  const std::string_view after = cut(equation, '>').second;
+  return !after.empty() &&
+         std::ranges::all_of(before, [&](char c) { return c == ' ' || after.find(c) != std::string_view::npos; });
+}
+
 /// The operands may also come in one list.
 Value einsum(Interpreter& in, Arguments& arguments) {
   if (const auto* operands = arguments[1].as<Sequence>(); operands != nullptr && arguments.size() == 2) {
     arguments.positional.pop_back();
     arguments.positional.insert(arguments.positional.end(), operands->items.begin(), operands->items.end());
+  }
+  Tensor* only = arguments.size() == 2 ? Torch::of(in).as_tensor(arguments[1]) : nullptr;
+  if (only != nullptr && only_moves_axes(arguments[0].text().value_or(""))) {
+    Tensor* view = Torch::of(in).view_of(*only);
+    view->layout = Layout::Strided;
+    view->rank = -1;
+    return view;
   }
   return Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
 }

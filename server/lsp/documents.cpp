@@ -2,6 +2,7 @@
 
 #include "server/lsp/positions.h"
 #include "server/workspace/fixing.h"
+#include "server/workspace/usage_error.h"
 
 namespace torchvet::lsp {
 namespace {
@@ -53,7 +54,22 @@ void Documents::close(const std::string& uri) {
   const auto closed = open_.extract(uri);
   if (!closed) return;
   session_.sources.drop_buffer(closed.mapped().path);
+  // One file may be open under two URIs.
+  if (const Document* twin = at_path(closed.mapped().path)) changed(*find(twin->uri));
   changed_on_disk(closed.mapped().path, false);
+}
+
+void Documents::read_all_again() {
+  session_.scripts.forget();
+  check_all_again();
+}
+
+void Documents::missed_edit(std::string_view message) {
+  for (auto& [uri, document] : open_) {
+    if (!mentions(message, {uri + '"'})) continue;
+    document.is_behind = true;
+    outdate(document);
+  }
 }
 
 void Documents::changed_on_disk(const std::string& path, bool is_new_or_gone) {
@@ -81,6 +97,8 @@ bool Documents::find_outdated(const std::string& uri) {
 }
 
 const std::vector<Finding>& Documents::findings(Document& document) {
+  if (document.is_behind)
+    throw UsageError("an edit to " + document.path + " was not valid Unicode; remove it, and open the file again");
   if (!document.is_stale && (!document.workspace || document.workspace->is_current())) return document.findings;
   document.is_stale = false;
   document.is_published = false;

@@ -13,6 +13,7 @@ struct Document {
   std::string path;  ///< An untitled buffer has one in the first workspace folder.
   std::string text;
   std::int64_t version = 0;
+  bool is_behind = false;  ///< An edit was lost, so a fix that is made from this text would undo it.
 
   /// The last check, which is as `torchvet check` of this file alone would be. Null if that could not be made.
   std::unique_ptr<Workspace> workspace;
@@ -35,12 +36,14 @@ class Documents {
   void changed(Document& document);
   void close(const std::string& uri);
   void changed_on_disk(const std::string& path, bool is_new_or_gone);
-  void check_all_again();
+  void read_all_again();
+  /// Call it with a change that could not be read.
+  void missed_edit(std::string_view message);
   /// Notices the documents that have read a file which has changed since. Returns whether any is stale, other than
   /// the one at `uri`.
   bool find_outdated(const std::string& uri);
 
-  /// Bad settings throw a UsageError, and leave no findings.
+  /// Bad settings, or a lost edit, throw a UsageError, and leave no findings.
   const std::vector<Finding>& findings(Document& document);
   std::optional<Inspection> inspect_at(Document& document, std::uint32_t offset);
   /// The text after all the safe fixes.
@@ -50,6 +53,7 @@ class Documents {
 
  private:
   static void outdate(Document& document);
+  void check_all_again();
 
   Session session_;
   std::map<std::string, Document> open_;

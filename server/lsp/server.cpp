@@ -41,6 +41,7 @@ class Server {
     const Json& method = member(message, "/method");
     const Json& given = member(message, "/id");
     const Json id = given.is_number() || given.is_string() ? given : Json();
+    if (mentions(incoming.unread, {"didChange\""})) documents_.missed_edit(incoming.unread);
     if (incoming.error) return refuse(id, incoming.error->code, incoming.error->what());
     if (method.is_null() && (message.contains("result") || message.contains("error"))) return;
     if (!method.is_string() || (id.is_null() && message.contains("id")))
@@ -138,7 +139,7 @@ class Server {
       change_folders(member(params, "/event/added"), member(params, "/event/removed"));
     } else if (method == "workspace/didChangeConfiguration" || (method == "textDocument/didSave" && !watches_)) {
       // Without a watcher, this is the best time to notice new files and settings.
-      documents_.check_all_again();
+      documents_.read_all_again();
     } else {
       return;
     }
@@ -150,7 +151,10 @@ class Server {
     Document* document = documents_.find(uri_in(params));
     if (document == nullptr) throw RequestError(ErrorCode::InvalidParams, "the document is not open");
     std::string text = document->text;
-    for (const Json& one : params.at("contentChanges")) apply_change(text, one, client_.encoding);
+    for (const Json& one : params.at("contentChanges")) {
+      apply_change(text, one, client_.encoding);
+      document->is_behind &= !member(one, "/range").is_null();
+    }
     document->version = params.at("textDocument").value("version", document->version);
     document->text = std::move(text);
     documents_.changed(*document);

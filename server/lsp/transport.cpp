@@ -48,7 +48,7 @@ Incoming parse(const std::string& body) {
   try {
     return {Json::parse(body, limit_depth)};
   } catch (const std::exception& error) {
-    return {nullptr, RequestError(ErrorCode::Parse, std::string(std::string_view(error.what()).substr(0, 300)))};
+    return {nullptr, RequestError(ErrorCode::Parse, std::string(std::string_view(error.what()).substr(0, 300))), body};
   }
 }
 

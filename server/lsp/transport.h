@@ -32,6 +32,7 @@ class RequestError : public std::runtime_error {
 struct Incoming {
   Json message;
   std::optional<RequestError> error;  ///< It could not be read, or it was cancelled while it waited.
+  std::string unread;                 ///< Its body, if it could not be read.
 };
 
 /// JSON-RPC over standard input and output. A thread reads ahead, so that a cancellation overtakes its request, and

@@ -188,7 +188,11 @@ class Net(nn.Module):
         count = 3
         if self.deep:
             rare = fresh + self.linear.weight
-        return row + lent + other
+        windows = (fresh * 2).unfold(0, 2, 1)
+        either = fresh.tanh() if mystery.a else fresh * 2
+        reverse = fresh * 2 if mystery.b else fresh.tanh()
+        turned = torch.einsum("ij->ji", saved)
+        return row + lent + other + either + reverse
 """
 
 
@@ -203,6 +207,10 @@ class Net(nn.Module):
         ("other = ", ["not known"]),
         ("rare = ", ["requires grad"]),
         ("weight\n", ["`self.linear.weight` is a parameter", "not safe (TV102)"]),
+        ("windows = ", ["not known", "may repeat elements"]),
+        ("either = ", ["not safe (TV101)"]),
+        ("reverse = ", ["not safe (TV101)"]),
+        ("turned = ", ["a view of `saved`", "not safe (TV101)"]),
         ("count = ", None),
         ("mystery.f", None),
     ],
@@ -241,6 +249,17 @@ def test_a_malformed_message_gets_an_error_and_the_server_goes_on(client, uri, d
     client.notify("textDocument/didChange", textDocument={"uri": "file:///closed.py"})
     client.open(uri, SIMPLE)
     assert codes(client.pushed(uri)) == ["TV101"]
+
+
+def test_after_a_lost_edit_no_fix_is_made_from_the_old_text(client, uri):
+    client.start(capabilities=PULLS)
+    client.open(uri, SIMPLE)
+    client.change(uri, {"range": range_of(SIMPLE, 0, 0), "text": "# half a pair: \ud83d\n"})
+    assert not actions(client, uri, SIMPLE)
+    shown = client.wait_for(lambda message: message.get("method") == "window/showMessage")
+    assert "open the file again" in shown["params"]["message"]
+    client.change(uri, {"text": SIMPLE})
+    assert codes(client.pull(uri)) == ["TV101"]
 
 
 def test_a_request_that_is_waiting_can_be_cancelled(client, project):

@@ -1,9 +1,11 @@
+import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 import { findExecutable } from "./executable";
 import { pythonEnvironments, selectedEnvironment } from "./python";
 
 const LANGUAGES = ["python", "cpp", "cuda-cpp"];
+const START_SECONDS = 30;
 
 let client: LanguageClient | undefined;
 /** Restarts take turns, so that no server is left running. */
@@ -26,7 +28,11 @@ async function start(log: vscode.LogOutputChannel): Promise<void> {
   const env = environment ? { ...process.env, VIRTUAL_ENV: environment } : process.env;
   const documentSelector = LANGUAGES.flatMap((language) => ["file", "untitled"].map((scheme) => ({ language, scheme })));
   client = new LanguageClient("torchvet", "torchvet", { command, args: ["server"], options: { env } }, { documentSelector, outputChannel: log });
-  await client.start();
+  // An executable that never answers must not hold up the next restart.
+  const patience = setTimeout(START_SECONDS * 1000, undefined, { ref: false }).then(() => {
+    throw new Error(`${command} did not answer as a language server within ${String(START_SECONDS)} seconds.`);
+  });
+  await Promise.race([client.start(), patience]);
 }
 
 async function complain(error: unknown, log: vscode.LogOutputChannel): Promise<void> {
