@@ -192,7 +192,7 @@ std::optional<Inspection> inspect(Program& program, const SourceFile& file, std:
     if (!inspector.reached) continue;
     if (!inspector.result || inspector.opposed) break;
     // A write is safe only if it is so on the neighbouring paths too.
-    const Inspection first = *inspector.result;
+    Inspection first = *inspector.result;
     std::vector<Guess> own;
     std::ranges::copy_if(guesses, std::back_inserter(own),
                          [&](const Guess& guess) { return guess.file == &file && !guess.about_round; });

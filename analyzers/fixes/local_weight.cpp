@@ -8,7 +8,7 @@ namespace torchvet {
 namespace {
 
 const Node& without_data(const Node& node) {
-  return node.is(Syntax::Attribute) && node.name() == "data"_sym ? node[0] : node;
+  return *(node.is(Syntax::Attribute) && node.name() == "data"_sym ? &node[0] : &node);
 }
 
 struct Masking {

@@ -121,7 +121,9 @@ bool is_unobservable(const Write& write, const Saved* saved, const Surroundings&
   };
   const Node* earlier = code.statement;
   const Node* first = &(*code.parent_of(*code.statement))[0];
-  while (earlier != first && !has_name(*--earlier, name.name())) {
+  while (earlier != first) {
+    --earlier;
+    if (has_name(*earlier, name.name())) break;
   }
   const bool assigns = (earlier->is(Syntax::Assign) && earlier->size == 2) || earlier->is(Syntax::Annotated);
   return assigns && (*earlier)[0].is(Syntax::Name) && &earlier->last() == saved->site->node &&

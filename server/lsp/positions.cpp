@@ -41,8 +41,9 @@ std::optional<std::string> path_of_uri(std::string_view uri) {
   for (std::size_t at = 0; at < uri.size(); ++at) {
     const std::string_view digits = uri.substr(at + 1, 2);
     unsigned char byte = 0;
-    const bool escaped = uri[at] == '%' && digits.size() == 2 &&
-                         std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr == digits.data() + 2;
+    const bool escaped =
+        uri[at] == '%' && digits.size() == 2 &&
+        std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr == digits.data() + digits.size();
     path.push_back(escaped ? static_cast<char>(byte) : uri[at]);
     at += escaped ? 2 : 0;
   }

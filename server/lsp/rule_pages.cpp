@@ -22,7 +22,7 @@ std::optional<std::string> rule_page_file(const Rule& rule) {
   const auto folder = cache_folder();
   if (!folder) return std::nullopt;
   const std::filesystem::path path = *folder / "rules" / (std::string(rule.code) + ".md");
-  if (std::string known; !read_bytes(path, known) && known == rule_page(rule)) return path;
+  if (std::string known; !read_bytes(path, known) && known == rule_page(rule)) return path.string();
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   return std::ofstream(path, std::ios::binary) << rule_page(rule) << std::flush ? std::optional(path.string())

@@ -51,7 +51,7 @@ class Painter {
     if (const MaybeFix& fix = finding.fix)
       out += styled(fmt::format("{} fix", spelling(fix->safety)), fg(fmt::terminal_color::bright_cyan)) + ": " +
              printable(fix->message) + "\n";
-    out += "\n";
+    out += '\n';
   }
 
   std::string out;
