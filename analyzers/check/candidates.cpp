@@ -83,6 +83,8 @@ void CandidateCollector::found_stale(const Saved& saved, const Write& write, con
 }
 
 void CandidateCollector::found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) {
+  // Whether this is reported depends on the rest of the file.
+  path_.experience.read.insert(&path_.home.outline().tree.root());
   if (!only_repeats) dispatch(&Rule::found_freed, node, carried, backward);
 }
 

@@ -1,6 +1,7 @@
 #include "analyzers/check/check.h"
 
 #include "analyzers/check/explorer.h"
+#include "analyzers/check/quiet_runs.h"
 #include "analyzers/rules/unchecked_code.h"
 
 namespace torchvet {
@@ -10,14 +11,9 @@ class FileCheck {
  public:
   FileCheck(Program& program, const SourceFile& file, Trace* trace) : program_(program), file_(file), trace_(trace) {}
 
-  std::vector<Finding> run(const ForEach& in_parallel) && {
+  std::vector<Finding> run(const ForEach& in_parallel, QuietRuns* quiet_runs) && {
     const std::vector<EntryPoint> entries = find_entry_points(program_, file_);
-    std::vector<std::optional<Rehearsal>> rehearsals(entries.size());
-    // The largest models tend to come last.
-    if (in_parallel)
-      in_parallel(entries.size(), [&](std::size_t at) {
-        rehearsals.rbegin()[static_cast<std::ptrdiff_t>(at)] = rehearse(entries[entries.size() - 1 - at]);
-      });
+    auto rehearsals = in_parallel ? rehearse_all(entries, in_parallel, quiet_runs) : Rehearsals(entries.size());
     for (std::size_t index = 0; index < entries.size(); ++index) {
       const EntryPoint& entry = entries[index];
       // Training a Module has run its constructor.
@@ -48,6 +44,7 @@ class FileCheck {
     Outcome outcome;
     std::vector<std::pair<Candidate, bool>> passed_over;
   };
+  using Rehearsals = std::vector<std::optional<Rehearsal>>;
 
   [[nodiscard]] bool is_plain_constructor(const EntryPoint& entry) const {
     return entry.function != nullptr && entry.function->name() == "__init__"_sym &&
@@ -66,6 +63,24 @@ class FileCheck {
                           return true;
                         }).explore();
     return rehearsal;
+  }
+
+  Rehearsals rehearse_all(const std::vector<EntryPoint>& entries, const ForEach& in_parallel,
+                          QuietRuns* quiet_runs) const {
+    Rehearsals rehearsals(entries.size());
+    std::vector<std::size_t> left;
+    // The largest models tend to come last.
+    for (std::size_t index = entries.size(); index-- > 0;) {
+      const Outcome* known = quiet_runs != nullptr ? quiet_runs->find(entries[index]) : nullptr;
+      if (known != nullptr) rehearsals[index] = Rehearsal{*known};
+      else left.push_back(index);
+    }
+    in_parallel(left.size(), [&](std::size_t at) { rehearsals[left[at]] = rehearse(entries[left[at]]); });
+    for (const std::size_t index : left) {
+      if (quiet_runs != nullptr && rehearsals[index] && rehearsals[index]->passed_over.empty())
+        quiet_runs->add(entries[index], rehearsals[index]->outcome);
+    }
+    return rehearsals;
   }
 
   Outcome explore(const EntryPoint& entry, std::optional<Rehearsal>& rehearsal) const {
@@ -104,9 +119,10 @@ class FileCheck {
 
 }  // namespace
 
-std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace, const ForEach& in_parallel) {
+std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace, const ForEach& in_parallel,
+                                QuietRuns* quiet_runs) {
   if (file.language == Language::Cpp && !program.may_capture(file)) return {};
-  return FileCheck(program, file, trace).run(trace == nullptr ? in_parallel : nullptr);
+  return FileCheck(program, file, trace).run(trace == nullptr ? in_parallel : nullptr, quiet_runs);
 }
 
 void merge_findings(std::vector<Finding>& findings) {

@@ -7,14 +7,16 @@
 
 namespace torchvet {
 
+class QuietRuns;
 class Trace;
 
 /// Calls the work with each index below the count, on any threads.
 using ForEach = std::function<void(std::size_t count, const std::function<void(std::size_t)>& work)>;
 
 /// What the entry points of one file show, in any of the checked files. Any thread may call.
+/// With `in_parallel`, it takes what it can from `quiet_runs`, and adds to them.
 std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace = nullptr,
-                                const ForEach& in_parallel = nullptr);
+                                const ForEach& in_parallel = nullptr, QuietRuns* quiet_runs = nullptr);
 
 /// Sorts the findings of all files, given in a fixed order, and keeps one for each fault.
 void merge_findings(std::vector<Finding>& findings);

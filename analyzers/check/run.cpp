@@ -18,6 +18,7 @@ class Runner {
 
   void run() {
     if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
+      in_.path().experience.read.insert(&home.outline().tree.root());
       torch_.assumptions.all_on_host = !mentions(home.text, {"cuda", "device", "ccelerat"});
       torch_.assumptions.whole_program = !mentions(home.text, {"with torch.device"});
       if (!torch_.assumptions.whole_program) torch_.default_device = Device::Either;
@@ -106,10 +107,14 @@ class Runner {
     return in_.call(&type, arguments);
   }
 
+  bool body_mentions(Definition definition, std::string_view text) {
+    in_.path().experience.read.insert(definition.node);
+    return mentions(definition.node->range.in(definition.enclosing->file->text), {text});
+  }
+
   /// Code that runs its own backward is given data; other code may be given anything that trains.
   void assume_for(Definition definition, bool model_inputs) {
-    const bool runs_backward = definition.node != nullptr &&
-                               mentions(definition.node->range.in(definition.enclosing->file->text), {"backward("});
+    const bool runs_backward = definition.node != nullptr && body_mentions(definition, "backward(");
     torch_.assumptions = {.model_inputs = model_inputs,
                           .need_grad = !runs_backward,
                           .whole_program = in_.path().home.language == Language::Cpp};
@@ -210,8 +215,7 @@ class Runner {
     const auto is_waiting = [](const Capture* capture) { return capture->replays == 0; };
     if (std::ranges::none_of(torch_.captures.all(), is_waiting)) return;
     const auto run_twice = [&](const Function& code, Value callee, std::size_t skipped) {
-      if (!code.node->is(Syntax::Function) || !mentions(code.node->range.in(code.enclosing->file->text), {"replay("}))
-        return;
+      if (!code.node->is(Syntax::Function) || !body_mentions({code.node, code.enclosing}, "replay(")) return;
       for (int round = 0; round < 2; ++round) {
         Arguments arguments = unknown_arguments({code.node, code.enclosing}, skipped, Origin::Argument);
         in_.call(callee, arguments);

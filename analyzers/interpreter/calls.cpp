@@ -123,7 +123,10 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
                              .self = arguments[0],
                              .result = None{}});
   bind_parameters(frame, arguments);
-  if (frame.file == &path_.home) path_.experience.ran.insert(function.node);
+  if (frame.file == &path_.home) {
+    path_.experience.ran.insert(function.node);
+    path_.experience.read.insert(function.node);
+  }
   if (frame.outline->marks.yields(function.node->last())) return make(Generator{&frame});
   const Value result = run_unless_idle(frame);
   if (result.missing()) {

@@ -36,6 +36,9 @@ struct Experience {
   std::unordered_set<Key> tensors;      ///< The unknowns that proved to be tensors.
   std::unordered_set<Key> changing;     ///< The places whose number changed once a capture had begun.
   std::unordered_set<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
+  /// The functions whose bodies a run has depended on, or the root of a file for all of it. Whatever looks into a body
+  /// without calling it must say so here, or an editor would miss a finding: see `QuietRuns`.
+  std::unordered_set<const Node*> read;
 };
 
 /// What the runs of one entry point also learn from each other: for each function of another file that has been called,

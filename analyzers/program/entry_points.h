@@ -21,6 +21,8 @@ struct EntryPoint {
   bool marked = false;                 ///< The function is marked `capturable`, and is run in a capture.
   bool is_root = false;                ///< It is a plain function, and nothing in its file calls it.
   bool given_data = false;             ///< No gradient reaches its arguments.
+
+  auto operator<=>(const EntryPoint&) const = default;
 };
 
 /// In the order in which to run them: the more a run knows of its values, the earlier it comes.

@@ -22,6 +22,10 @@ class Marks {
   /// It may capture a CUDA graph, or compile in a mode that does.
   [[nodiscard]] bool may_capture(const Node& node) const { return has(node, kCaptures); }
   [[nodiscard]] bool yields(const Node& node) const { return has(node, kYields); }
+  /// Whether a node has the same marks as one in another tree.
+  [[nodiscard]] bool agree(const Node& node, const Marks& others, const Node& other) const {
+    return bits_[tree_.index(node)] == others.bits_[others.tree_.index(other)];
+  }
 
  private:
   using Bits = std::uint8_t;

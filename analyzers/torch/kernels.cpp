@@ -56,6 +56,7 @@ class StoreFinder {
 
 Value launch(Interpreter& in, Arguments& arguments) {
   const Node& kernel = *arguments[0].as<Function>()->node;
+  in.path().experience.read.insert(&kernel);
   for (Tensor* target : StoreFinder(kernel, arguments).targets) {
     Torch::of(in).overwrite({.target = target, .op = kernel.name(), .tracked = false, .versioned = false});
   }

@@ -38,6 +38,15 @@ bool Workspace::is_current() const {
   return std::ranges::all_of(loaded_, [this](const SourceFile* file) { return session_.sources.is_current(*file); });
 }
 
+void Workspace::continue_from(Workspace& previous) {
+  const std::string& path = checked_.front();
+  const SourceFile& before = previous.program_.file(path);
+  // Loading them also keeps them among the files that this check depends on, though no run may read them again.
+  const auto is_same = [&](const SourceFile* file) { return file == &before || file == &program_.file(file->path); };
+  if (std::ranges::all_of(previous.loaded_, is_same))
+    quiet_runs_ = previous.quiet_runs_.after_edit(before, program_.file(path));
+}
+
 bool Workspace::is_excluded(const std::string& path) const {
   const Settings& settings = settings_.of_folder(parent_folder(path));
   return settings.matches(settings.exclude, path);
@@ -74,7 +83,7 @@ std::vector<Finding> Workspace::check(Trace* trace) {
   std::vector<std::vector<Finding>> by_file(paths.size());
   for_each_in_parallel(paths.size(), [&](std::size_t index) {
     by_file[index] = check_file(program_, program_.file(paths[index]), trace,
-                                checked_.size() == 1 && index == 0 ? for_each_in_parallel : ForEach());
+                                checked_.size() == 1 && index == 0 ? for_each_in_parallel : ForEach(), &quiet_runs_);
   });
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));

@@ -3,13 +3,12 @@
 #include <map>
 #include <optional>
 
+#include "analyzers/check/quiet_runs.h"
 #include "analyzers/finding.h"
 #include "analyzers/program/program.h"
 #include "server/workspace/importers.h"
 
 namespace torchvet {
-
-class Trace;
 
 struct CheckRequest {
   std::vector<std::string> paths;
@@ -30,6 +29,9 @@ class Workspace final : private Files {
  public:
   Workspace(Session& session, CheckRequest request);
 
+  /// Takes over what still holds of a check of the same single file. No setting may have changed since, and no file
+  /// may have come or gone.
+  void continue_from(Workspace& previous);
   std::vector<Finding> check(Trace* trace = nullptr);
   Program& program() { return program_; }
   [[nodiscard]] std::size_t file_count() const { return checked_.size(); }
@@ -55,6 +57,7 @@ class Workspace final : private Files {
   std::vector<std::filesystem::path> given_folders_;
   std::vector<std::string> checked_;
   Program program_;
+  QuietRuns quiet_runs_;  ///< Where a single file is checked.
 };
 
 }  // namespace torchvet

@@ -82,6 +82,54 @@ def test_an_edit_updates_the_files_that_depend_on_it(client, project):
     assert client.pushed(model, lambda diagnostics: not diagnostics) == []
 
 
+QUIET = """\
+import torch, layers
+from torch import nn
+def squash(x, hard=False):
+    return x.relu() if hard else x * 2
+class Net(nn.Module):
+    def forward(self, x):
+        y = layers.act(squash(x))
+        y += 1
+        return y
+class Cell(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.h = nn.Linear(4, 4), torch.zeros(4)
+    def forward(self, x):
+        self.h = self.linear(self.h + x).tanh()
+        return self.h
+    def restart(self):
+        self.h = torch.zeros(4)
+def unused():
+    return 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "code"),
+    [
+        ("model.py", "x * 2", "x.tanh()", "TV101"),
+        ("model.py", "hard=False", "hard=True", "TV101"),
+        ("model.py", "self.h = torch.zeros(4)", "self.g = torch.zeros(4)", "TV106"),
+        ("layers.py", "return x", "return x.tanh()", "TV101"),
+    ],
+)
+def test_what_was_quiet_is_checked_again_when_anything_that_it_rests_on_changes(client, project, name, old, new, code):
+    texts = {"model.py": QUIET, "layers.py": "def act(x):\n    return x\n"}
+    root = project(texts)
+    model = (root / "model.py").as_uri()
+    client.start(root, capabilities=PULLS)
+    client.open(model, QUIET)
+    assert client.pull(model) == []
+    client.change(model, {"text": QUIET.replace("return 1", "return 1 + 2")})
+    assert client.pull(model) == []
+    if name != "model.py":
+        client.open((root / name).as_uri(), texts[name])
+    client.change((root / name).as_uri(), {"text": texts[name].replace(old, new)})
+    assert codes(client.pull(model)) == [code]
+
+
 def test_a_client_that_pulls_is_asked_to_refresh(client, project):
     root = project({"layers.py": "def act(x):\n    return x * 2\n"})
     model, layers = ((root / name).as_uri() for name in ("model.py", "layers.py"))

@@ -1,0 +1,35 @@
+#include "analyzers/check/quiet_runs.h"
+
+#include "analyzers/program/counterparts.h"
+
+namespace torchvet {
+
+const Outcome* QuietRuns::find(const EntryPoint& entry) const {
+  const auto found = outcomes_.find(entry);
+  return found == outcomes_.end() ? nullptr : &found->second;
+}
+
+QuietRuns QuietRuns::after_edit(const SourceFile& before, const SourceFile& after) const {
+  QuietRuns kept;
+  if (outcomes_.empty() || after.language != Language::Python) return kept;
+  const Counterparts counterparts(before, after);
+  if (!counterparts.same_outside_bodies()) return kept;
+  for (auto [old_entry, outcome] : outcomes_) {
+    bool holds = true;
+    const auto carry = [&](const Node* node) {
+      const Node* counterpart = node != nullptr ? counterparts.of(*node) : nullptr;
+      holds &= node == nullptr || counterpart != nullptr;
+      return counterpart;
+    };
+    EntryPoint entry = old_entry;
+    for (const Node** node : {&entry.type, &entry.function, &entry.construction}) *node = carry(*node);
+    for (std::unordered_set<const Node*>* nodes : {&outcome.read, &outcome.writes}) {
+      for (const Node* node : std::exchange(*nodes, {})) nodes->insert(carry(node));
+    }
+    for (ModuleUse& use : outcome.module_uses) use.type = carry(use.type);
+    if (holds) kept.outcomes_.emplace(entry, std::move(outcome));
+  }
+  return kept;
+}
+
+}  // namespace torchvet
