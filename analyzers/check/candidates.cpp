@@ -83,7 +83,7 @@ void CandidateCollector::found_stale(const Saved& saved, const Write& write, con
 }
 
 void CandidateCollector::found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) {
-  // Whether this is reported depends on the rest of the file.
+  // TV106 looks through the whole file for code that resets the state.
   path_.experience.read.insert(&path_.home.outline().tree.root());
   if (!only_repeats) dispatch(&Rule::found_freed, node, carried, backward);
 }

@@ -22,7 +22,7 @@ class FileCheck {
       if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
       if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);
       seen_writes_.merge(outcome.writes);
-      for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.type, use.position}] |= use.named;
+      for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.forward, use.position}] |= use.named;
       for (Candidate& candidate : outcome.candidates)
         candidate.finding.assumes_training = !outcome.ran_backward && !candidate.of_graph &&
                                              (entry.kind != EntryPoint::Kind::Script || candidate.forward != nullptr);

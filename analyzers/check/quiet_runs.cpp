@@ -26,7 +26,7 @@ QuietRuns QuietRuns::after_edit(const SourceFile& before, const SourceFile& afte
     for (std::unordered_set<const Node*>* nodes : {&outcome.read, &outcome.writes}) {
       for (const Node* node : std::exchange(*nodes, {})) nodes->insert(carry(node));
     }
-    for (ModuleUse& use : outcome.module_uses) use.type = carry(use.type);
+    for (ModuleUse& use : outcome.module_uses) use.forward = carry(use.forward);
     if (holds) kept.outcomes_.emplace(entry, std::move(outcome));
   }
   return kept;

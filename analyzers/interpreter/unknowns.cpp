@@ -290,6 +290,7 @@ Value Interpreter::unknown_parameter(Frame& enclosing, const Node& function, con
     if (type != nullptr && type->members->file == enclosing.file && type->node != nullptr) return type;
   }
   if (origin == Origin::Argument && annotation.other == nullptr) {
+    path_.experience.read.insert(&function);
     const std::string_view documented = documented_type(function, enclosing.outline->tree, parameter.name());
     annotation.tensor |= !documented.empty();
     if (!documented.empty()) annotation.tensor_type = documented;

@@ -7,7 +7,7 @@ namespace torchvet {
 Counterparts::Counterparts(const SourceFile& before, const SourceFile& after)
     : before_(before), after_(after), counterparts_(old_.tree.nodes.size()) {
   same_outside_bodies_ = old_.rebound == fresh_.rebound && pair(old_.tree.root(), fresh_.tree.root());
-  counterparts_.back() = nullptr;
+  counterparts_[old_.tree.index(old_.tree.root())] = nullptr;
 }
 
 const Node* Counterparts::of(const Node& node) const {
@@ -23,7 +23,7 @@ bool Counterparts::same_value(const Node& old, const Node& fresh) const {
   }
 }
 
-/// Returns whether the two are alike, but for the bodies of functions.
+/// Records the counterparts below `old`. Returns whether the two are alike, but for the bodies of functions.
 bool Counterparts::pair(const Node& old, const Node& fresh) {
   if (old.kind != fresh.kind || old.op != fresh.op || old.size != fresh.size || !same_value(old, fresh) ||
       !old_.marks.agree(old, fresh_.marks, fresh))

@@ -13,7 +13,8 @@ class Counterparts {
 
   /// Whether all that is outside the bodies of functions is as it was. If not, `of` means nothing.
   [[nodiscard]] bool same_outside_bodies() const { return same_outside_bodies_; }
-  /// Null for what has changed: a function whose body has, and the root. A node of another file is its own.
+  /// Null for a function whose body has changed (but not for its class), and for the root, which stands for the whole
+  /// text. A node of another file is its own.
   [[nodiscard]] const Node* of(const Node& node) const;
 
  private:

@@ -19,7 +19,7 @@ struct Assumptions {
 
 /// How a Module was called with one of its positional arguments.
 struct ModuleUse {
-  const Node* type = nullptr;
+  const Node* forward = nullptr;
   std::size_t position = 0;
   bool named = false;  ///< The caller could use that tensor again.
 };

@@ -84,10 +84,7 @@ void Documents::outdate(Document& document) {
 }
 
 void Documents::check_all_again() {
-  for (auto& [uri, document] : open_) {
-    outdate(document);
-    document.can_continue = false;
-  }
+  for (auto& [uri, document] : open_) outdate(document);
 }
 
 bool Documents::find_outdated(const std::string& uri) {
@@ -111,7 +108,7 @@ const std::vector<Finding>& Documents::findings(Document& document) {
   const std::unique_ptr<Workspace> previous = std::move(document.workspace);
   auto workspace = std::make_unique<Workspace>(session_, request_for(document));
   if (workspace->is_excluded(document.path)) return document.findings;
-  if (std::exchange(document.can_continue, true) && previous) workspace->continue_from(*previous);
+  if (previous) workspace->continue_from(*previous);
   document.findings = workspace->check();
   document.workspace = std::move(workspace);
   return document.findings;

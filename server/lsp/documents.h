@@ -17,7 +17,6 @@ struct Document {
 
   /// The last check, which is as `torchvet check` of this file alone would be. Null if that could not be made.
   std::unique_ptr<Workspace> workspace;
-  bool can_continue = false;  ///< Since that check, no setting has changed, and no file has come or gone.
   std::vector<Finding> findings;
   bool is_stale = true;
   bool is_published = false;  ///< The client has been told of the last check.

@@ -20,7 +20,7 @@ std::vector<std::string> Workspace::find_checked() {
   std::vector<std::string> paths = discover(request_.paths, settings_);
   paths.insert(paths.end(), request_.buffers.begin(), request_.buffers.end());
   for (const std::string& path : request_.paths) {
-    if (is_folder(path)) given_folders_.push_back(normal_path(path));
+    if (torchvet::is_folder(path)) given_folders_.push_back(normal_path(path));
   }
   // Bad settings are reported before any work is done.
   for (const std::string& path : paths) settings_.of_folder(parent_folder(path));
@@ -38,13 +38,20 @@ bool Workspace::is_current() const {
   return std::ranges::all_of(loaded_, [this](const SourceFile* file) { return session_.sources.is_current(*file); });
 }
 
+bool Workspace::finds_imports_as(const Workspace& other) const {
+  return std::ranges::all_of(other.roots_, [this](const auto& old) { return import_roots(old.first) == old.second; }) &&
+         std::ranges::all_of(other.files_, [this](const auto& old) { return is_file(old.first) == old.second; }) &&
+         std::ranges::all_of(other.folders_, [this](const auto& old) { return is_folder(old.first) == old.second; });
+}
+
 void Workspace::continue_from(Workspace& previous) {
   const std::string& path = checked_.front();
   const SourceFile& before = previous.program_.file(path);
-  // Loading them also keeps them among the files that this check depends on, though no run may read them again.
+  QuietRuns kept = previous.quiet_runs_.after_edit(before, program_.file(path));
+  // Asking again also makes this check depend on the answers, though none of its own runs may need them.
   const auto is_same = [&](const SourceFile* file) { return file == &before || file == &program_.file(file->path); };
-  if (std::ranges::all_of(previous.loaded_, is_same))
-    quiet_runs_ = previous.quiet_runs_.after_edit(before, program_.file(path));
+  if (!kept.empty() && finds_imports_as(previous) && std::ranges::all_of(previous.loaded_, is_same))
+    quiet_runs_ = std::move(kept);
 }
 
 bool Workspace::is_excluded(const std::string& path) const {
@@ -52,11 +59,17 @@ bool Workspace::is_excluded(const std::string& path) const {
   return settings.matches(settings.exclude, path);
 }
 
-bool Workspace::is_file(const std::string& path) const {
-  return session_.sources.has_buffer(path) || torchvet::is_file(path);
+bool Workspace::record(Answers& answers, const std::string& path, bool answer) const {
+  const std::scoped_lock lock(mutex_);
+  if (checked_.size() == 1) answers.emplace(path, answer);
+  return answer;
 }
 
-bool Workspace::is_folder(const std::string& path) const { return torchvet::is_folder(path); }
+bool Workspace::is_file(const std::string& path) const {
+  return record(files_, path, session_.sources.has_buffer(path) || torchvet::is_file(path));
+}
+
+bool Workspace::is_folder(const std::string& path) const { return record(folders_, path, torchvet::is_folder(path)); }
 
 std::vector<std::string> Workspace::import_roots(const std::string& folder) const {
   const std::scoped_lock lock(mutex_);
@@ -82,8 +95,10 @@ std::vector<Finding> Workspace::check(Trace* trace) {
     std::ranges::move(session_.scripts.importing(checked_, settings_), std::back_inserter(paths));
   std::vector<std::vector<Finding>> by_file(paths.size());
   for_each_in_parallel(paths.size(), [&](std::size_t index) {
-    by_file[index] = check_file(program_, program_.file(paths[index]), trace,
-                                checked_.size() == 1 && index == 0 ? for_each_in_parallel : ForEach(), &quiet_runs_);
+    const SourceFile& file = program_.file(paths[index]);
+    by_file[index] = checked_.size() == 1 && index == 0
+                         ? check_file(program_, file, trace, for_each_in_parallel, &quiet_runs_)
+                         : check_file(program_, file, trace);
   });
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));

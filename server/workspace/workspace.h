@@ -29,8 +29,7 @@ class Workspace final : private Files {
  public:
   Workspace(Session& session, CheckRequest request);
 
-  /// Takes over what still holds of a check of the same single file. No setting may have changed since, and no file
-  /// may have come or gone.
+  /// Takes over what still holds of a check of the same single file.
   void continue_from(Workspace& previous);
   std::vector<Finding> check(Trace* trace = nullptr);
   Program& program() { return program_; }
@@ -45,6 +44,11 @@ class Workspace final : private Files {
   [[nodiscard]] bool is_folder(const std::string& path) const override;
   [[nodiscard]] std::vector<std::string> import_roots(const std::string& folder) const override;
 
+  /// What imports have been resolved by. Only a check of a single file keeps it.
+  using Answers = std::map<std::string, bool>;
+
+  bool record(Answers& answers, const std::string& path, bool answer) const;
+  [[nodiscard]] bool finds_imports_as(const Workspace& other) const;
   std::vector<std::string> find_checked();
   [[nodiscard]] bool is_wanted(const Finding& finding) const;
 
@@ -53,6 +57,8 @@ class Workspace final : private Files {
   mutable SettingsFinder settings_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::vector<std::string>> roots_;
+  mutable Answers files_;
+  mutable Answers folders_;
   mutable std::vector<const SourceFile*> loaded_;
   std::vector<std::filesystem::path> given_folders_;
   std::vector<std::string> checked_;

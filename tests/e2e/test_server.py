@@ -130,6 +130,20 @@ def test_what_was_quiet_is_checked_again_when_anything_that_it_rests_on_changes(
     assert codes(client.pull(model)) == [code]
 
 
+@pytest.mark.parametrize("before", [{}, {"layers.py": "def act(x):\n    return x\n"}])
+def test_an_import_that_resolves_anew_counts_at_the_next_edit_though_nobody_has_said_so(client, project, before):
+    root = project({"model.py": QUIET, **before})
+    model = (root / "model.py").as_uri()
+    client.start(root, capabilities=PULLS | WATCHES)
+    client.open(model, QUIET)
+    assert client.pull(model) == []
+    client.change(model, {"text": QUIET.replace("return 1", "return 2")})
+    assert client.pull(model) == []
+    project({"layers/__init__.py": "def act(x):\n    return x.tanh()\n"})
+    client.change(model, {"text": QUIET})
+    assert codes(client.pull(model)) == ["TV101"]
+
+
 def test_a_client_that_pulls_is_asked_to_refresh(client, project):
     root = project({"layers.py": "def act(x):\n    return x * 2\n"})
     model, layers = ((root / name).as_uri() for name in ("model.py", "layers.py"))
