@@ -139,7 +139,9 @@ const NativeTable& autograd_natives() {
        "torch._dynamo.is_compiling torch.overrides.has_torch_function",
        [](Interpreter& /*in*/, Arguments& /*arguments*/) -> Value { return false; }},
       {"torch.get_rng_state torch.cuda.get_rng_state torch.random.get_rng_state torch.Size torch.finfo torch.iinfo "
-       "torch.get_default_dtype torch.distributed.get_rank torch.distributed.get_world_size",
+       "torch.get_default_dtype torch.distributed.get_rank torch.distributed.get_world_size "
+       "torch.cuda.get_device_capability torch.cuda.get_device_properties torch.cuda.device_count "
+       "torch.cuda.mem_get_info",
        [](Interpreter& in, Arguments& arguments) { return in.plain(mix(in.key_of(arguments[0]), arguments.callee)); }},
       {"intrinsics.exchange_grad_mode",
        [](Interpreter& in, Arguments& arguments) -> Value {

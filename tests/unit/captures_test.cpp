@@ -36,6 +36,21 @@ TEST_CASE("a mask stays one through logic, views and joins") {
 )");
 }
 
+TEST_CASE("what is asked of a device is a number, even where code allows for a tensor") {
+  check(R"(
+import torch
+def run(x: torch.Tensor):
+    major, minor = torch.cuda.get_device_capability(x)
+    arch = major * 10 + minor
+    shapes = [v.shape if isinstance(v, torch.Tensor) else v for v in (x, arch)]
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        if arch == 90:
+            x = x * 2
+        if x.sum() == 90:  # expect: TV402
+            x = x * 2
+)");
+}
+
 TEST_CASE("what is counted or chosen by a mask is an integer index") {
   check_captured(R"(
     a = x[mask.long()]
