@@ -111,7 +111,7 @@ bool Marks::writes_parameter(const Node& function) const {
         return part.is(Syntax::Tuple);
       });
     }
-    if (has(node, kWrites))
+    if (has(node, kWrites) && node.size > 0)
       writes |= is_alias(node[0]) ||
                 (node.is(Syntax::Call) && node.size > 1 && root_name(node[0]) != "self"_sym && is_alias(node[1]));
     return !writes;
