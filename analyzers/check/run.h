@@ -13,7 +13,7 @@ namespace torchvet {
 struct Outcome {
   std::vector<Candidate> candidates;
   std::unordered_set<const Node*> writes;
-  std::unordered_set<const Node*> read;  ///< As in `Experience`, but for the runs that test a candidate.
+  std::unordered_set<const Node*> read;  ///< As in `Experience`, without the runs that test a candidate.
   std::vector<ModuleUse> module_uses;
   std::int64_t steps = 0;
   bool wrote_at_home = false;

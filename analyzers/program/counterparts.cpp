@@ -1,7 +1,5 @@
 #include "analyzers/program/counterparts.h"
 
-#include <algorithm>
-
 namespace torchvet {
 
 Counterparts::Counterparts(const SourceFile& before, const SourceFile& after)

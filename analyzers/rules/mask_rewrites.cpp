@@ -5,6 +5,7 @@
 
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/torch/op_table.h"
+#include "analyzers/torch/torch.h"
 
 namespace torchvet {
 namespace {
@@ -58,7 +59,7 @@ bool is_repeatable(const Node& expression) {
   const auto may_vary = [](const Node& node) {
     if (!node.is(Syntax::Call)) return false;
     const std::string name(last_cpp_name(node[0].final_name()));
-    return (find_op(intern("Tensor." + name)) == nullptr && find_op(intern("torch." + name)) == nullptr) ||
+    return (find_op(method_path(intern(name))) == nullptr && find_op(intern("torch." + name)) == nullptr) ||
            mentions(name, {"rand", "bernoulli", "normal", "uniform", "multinomial", "poisson", "dropout"});
   };
   return find_all(expression, may_vary).empty();

@@ -60,8 +60,9 @@ bool Workspace::is_excluded(const std::string& path) const {
 }
 
 bool Workspace::record(Answers& answers, const std::string& path, bool answer) const {
+  if (checked_.size() != 1) return answer;
   const std::scoped_lock lock(mutex_);
-  if (checked_.size() == 1) answers.emplace(path, answer);
+  answers.emplace(path, answer);
   return answer;
 }
 
