@@ -9,11 +9,14 @@ namespace torchvet {
 struct EmbeddedFile {
   std::string_view name;  ///< Without its folder and extension.
   std::string_view text;
+  std::string_view path;  ///< From the project's top folder.
 };
 
 std::span<const EmbeddedFile> embedded_op_table();
 std::span<const EmbeddedFile> embedded_capture_table();
 std::span<const EmbeddedFile> embedded_models();
 std::span<const EmbeddedFile> embedded_rule_pages();
+/// The agent and the observer's sources. Only the server has them.
+std::span<const EmbeddedFile> embedded_runtime_check();
 
 }  // namespace torchvet

@@ -10,6 +10,9 @@ namespace torchvet {
 
 enum class Severity : std::uint8_t { Warning, Error };
 
+/// What a real run has made of a finding.
+enum class Verdict : std::uint8_t { Confirmed, NotReproduced, NotReached, NotChecked };
+
 struct Label {
   const SourceFile* file = nullptr;
   Range range;
@@ -24,7 +27,9 @@ struct Finding {
   std::vector<Label> related;
   std::string help;
   MaybeFix fix;
-  bool assumes_training = false;  ///< It rests on a backward, or a grad mode, that no code was seen to ask for.
+  bool assumes_training = false;   ///< It rests on a backward, or a grad mode, that no code was seen to ask for.
+  std::optional<Verdict> verdict;  ///< Only `verify` gives one.
+  std::string evidence;            ///< For the verdict.
 };
 
 }  // namespace torchvet

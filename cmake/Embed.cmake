@@ -14,8 +14,9 @@ if(CMAKE_SCRIPT_MODE_FILE)
   set(entries "")
   foreach(path IN LISTS FILES)
     get_filename_component(name "${path}" NAME_WLE)
+    file(RELATIVE_PATH relative "${CMAKE_CURRENT_LIST_DIR}/.." "${path}")
     file(READ "${path}" text)
-    string(APPEND entries "    {\"${name}\", R\"embedded(${text})embedded\"sv},\n")
+    string(APPEND entries "    {\"${name}\", R\"embedded(${text})embedded\"sv, \"${relative}\"},\n")
   endforeach()
   file(WRITE "${OUTPUT}" "#include \"analyzers/embedded.h\"\nusing namespace std::literals;\n"
     "std::span<const torchvet::EmbeddedFile> torchvet::${FUNCTION}() {\n"

@@ -1,9 +1,15 @@
-file(GLOB sources CONFIGURE_DEPENDS lsp/*.cpp report/*.cpp workspace/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS lsp/*.cpp report/*.cpp verify/*.cpp workspace/*.cpp)
 add_library(torchvet_server STATIC ${sources})
 target_link_libraries(torchvet_server PUBLIC torchvet_analyzers
   PRIVATE fmt_headers nlohmann_json_headers tomlplusplus_headers Threads::Threads)
 
-add_executable(torchvet cli/commands.cpp cli/main.cpp)
+set(runtime "${PROJECT_SOURCE_DIR}/runtime-check")
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS "${runtime}/agent/*.py" "${runtime}/observer/*.cpp"
+  "${runtime}/observer/*.h")
+torchvet_embed(torchvet_server embedded_runtime_check ${runtime_sources})
+
+file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(torchvet ${commands})
 target_link_libraries(torchvet PRIVATE torchvet_server cli11_headers)
 target_compile_definitions(torchvet_server PUBLIC TORCHVET_VERSION="${PROJECT_VERSION}")
 install(TARGETS torchvet DESTINATION "${TORCHVET_BINARIES}")

@@ -2,10 +2,7 @@
 
 #include <unistd.h>
 
-#include <cerrno>
 #include <charconv>
-#include <cstdlib>
-#include <fstream>
 #include <iostream>
 
 #include "analyzers/check/trace.h"
@@ -19,11 +16,6 @@
 namespace torchvet {
 namespace {
 
-bool is_set(const char* variable) {
-  const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
-  return value != nullptr && *value != '\0';
-}
-
 void take_standard_input(CheckOptions& options, Sources& sources) {
   std::vector<std::string>& paths = options.request.paths;
   if (std::erase(paths, "-") == 0 && !options.stdin_filename) {
@@ -36,18 +28,6 @@ void take_standard_input(CheckOptions& options, Sources& sources) {
     throw UsageError("cannot read standard input: " + error.message());
   sources.set_buffer(options.request.buffers.emplace_back(normal_path(options.stdin_filename.value_or("-"))),
                      std::move(bytes));
-}
-
-void emit(const std::string& text, const std::optional<std::string>& file, std::ostream& otherwise = std::cout) {
-  std::ofstream stream;
-  if (file) {
-    std::error_code ignored;
-    std::filesystem::create_directories(normal_path(*file).parent_path(), ignored);
-    stream.open(*file, std::ios::binary);
-  }
-  if ((file ? stream : otherwise) << text << std::flush) return;
-  throw UsageError("cannot write to " + (file ? "`" + *file + "`" : "standard output") + ": " +
-                   std::generic_category().message(errno));
 }
 
 std::string count_fixes(std::size_t count, std::string_view kind = "") {
@@ -103,8 +83,8 @@ void write_fixed_files(Session& session, const CheckRequest& request, Fixing& re
 ExitCode show_diff(const Fixing& result, const CheckOptions& options) {
   std::string text;
   for (const auto& [path, file] : result.files)
-    text += format_diff(path, file, !options.output_file && isatty(STDOUT_FILENO) != 0);
-  emit(text, options.output_file);
+    text += format_diff(path, file, !options.output.file && isatty(STDOUT_FILENO) != 0);
+  emit(text, options.output.file);
   std::cerr << (result.files.empty() ? "Nothing would be fixed.\n" : "Would apply " + applied(result))
             << offers(result.findings);
   return result.files.empty() ? kClean : kFindings;
@@ -113,11 +93,7 @@ ExitCode show_diff(const Fixing& result, const CheckOptions& options) {
 ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::ostream& stream) {
   const std::vector<Finding>& findings = result.findings;
   const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::Error, &Finding::severity));
-  const bool colour = !options.output_file && !is_set("NO_COLOR") &&
-                      (isatty(&stream == &std::cout ? STDOUT_FILENO : STDERR_FILENO) != 0 || is_set("FORCE_COLOR"));
-  if (options.output_format == "json") emit(format_json(findings), options.output_file, stream);
-  else if (options.output_format == "concise") emit(format_concise(findings), options.output_file, stream);
-  else emit(format_full(findings, colour) + summary(result, errors), options.output_file, stream);
+  emit_findings(findings, summary(result, errors), options.output, stream);
   return (options.fail_on == "error" ? errors : findings.size()) > 0 ? kFindings : kClean;
 }
 
@@ -147,15 +123,13 @@ ExitCode run_trace(CheckOptions options) {
   std::string text;
   for (const std::string_view line : split(told, '\n')) text += printable(line) + "\n";
   emit(text + "\n" + (findings.empty() ? "Nothing is reported here.\n" : format_concise(findings)),
-       options.output_file);
+       options.output.file);
   return kClean;
 }
 
 }  // namespace
 
 ExitCode run_check(CheckOptions options) {
-  validate(options.request.selection.select.value_or(Selectors{}), "--select");
-  validate(options.request.selection.ignore, "--ignore");
   if (options.trace) return run_trace(std::move(options));
   Session session;
   take_standard_input(options, session.sources);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "server/cli/output.h"
 #include "server/workspace/workspace.h"
 
 namespace torchvet {
@@ -12,17 +13,26 @@ enum ExitCode : std::uint8_t { kClean = 0, kFindings = 1, kFailure = 2 };
 struct CheckOptions {
   CheckRequest request;
   std::optional<std::string> stdin_filename;
-  std::optional<std::string> output_file;
   std::optional<std::string> trace;
-  std::string output_format = "full";
+  OutputOptions output;
   std::string fail_on = "warning";
   bool fix = false;
   bool unsafe_fixes = false;
   bool diff = false;
 };
 
+struct VerifyOptions {
+  CheckRequest request;  ///< Its paths are the files that turn out to run.
+  OutputOptions output;
+  std::vector<std::string> command;
+  std::optional<std::string> capture;
+  std::optional<unsigned> steps;
+  bool no_static = false;
+};
+
 /// These throw a UsageError for a mistake of the user's.
 ExitCode run_check(CheckOptions options);
+ExitCode run_verify(const VerifyOptions& options);
 /// With no code, lists the rules.
 ExitCode run_rule(const std::string& code);
 

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <climits>
 #include <csignal>
 #include <iostream>
 
@@ -10,6 +11,8 @@
 namespace torchvet {
 namespace {
 
+using namespace std::literals;
+
 constexpr const char* kCheckFooter = R"(Examples:
   torchvet check                        Check the current folder
   torchvet check src --select TV1,TV3   Only in-place writes and custom Functions
@@ -18,24 +21,48 @@ constexpr const char* kCheckFooter = R"(Examples:
 To silence a finding, end its line with `# torchvet: ignore[TV101]`.
 Exits with 0 if clean, 1 if there are findings, and 2 if it could not check.)";
 
+constexpr const char* kVerifyFooter = R"(Examples:
+  torchvet verify -- python train.py            Watch a whole run
+  torchvet verify --steps 3 -- python train.py  Only its first three steps
+  torchvet verify --capture model:make          Can what `make` returns be captured in a CUDA graph?
+
+Exits with 1 if anything is confirmed, 0 if nothing is and the program succeeded, and 2 otherwise.)";
+
 /// Each use of the flag takes one comma-separated list, so that paths may follow it.
-void add_list(CLI::App& command, const std::string& flag, Selectors& list, const std::string& description) {
-  command.add_option(flag, list, description)->delimiter(',')->allow_extra_args(false)->type_name("RULES");
+void add_list(CLI::App& command, const std::string& flag, const std::function<Selectors&()>& list,
+              const std::string& description) {
+  const auto take = [=](const Selectors& given) {
+    validate(given, flag);
+    list() = given;
+  };
+  command.add_option_function<Selectors>(flag, take, description)
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("RULES");
 }
 
-CLI::App& add_check(CLI::App& app, CheckOptions& options, Selectors& select) {
+void add_shared_options(CLI::App& command, CheckRequest& request, OutputOptions& output) {
+  Selection& selection = request.selection;
+  add_list(
+      command, "--select", [&]() -> Selectors& { return selection.select.emplace(); },
+      "Report only these rules: codes, prefixes or names");
+  add_list(command, "--ignore", [&]() -> Selectors& { return selection.ignore; }, "Do not report these rules");
+  command.add_option("--output-format", output.format, "How to show findings [default: full]")
+      ->check(CLI::IsMember({"full", "concise", "json"}))
+      ->type_name("");
+  command.add_option("-o,--output-file", output.file, "Write the findings to this file")->type_name("FILE");
+  command.add_flag("--isolated", request.isolated, "Ignore settings files");
+  command.add_flag("--no-cache")->description("Read and write no cache of findings");
+}
+
+CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   CLI::App& check = *app.add_subcommand("check", "Check files and folders, without running them")->footer(kCheckFooter);
   check.add_option("paths", options.request.paths, "Files or folders, or - for standard input [default: .]")
       ->type_name("");
-  add_list(check, "--select", select, "Report only these rules: codes, prefixes or names");
-  add_list(check, "--ignore", options.request.selection.ignore, "Do not report these rules");
   check.add_flag("--fix", options.fix, "Apply the safe fixes, and report what is left");
   check.add_flag("--unsafe-fixes", options.unsafe_fixes, "With --fix or --diff, include fixes that may change results");
   check.add_flag("--diff", options.diff, "Print what --fix would change, and write nothing");
-  check.add_option("--output-format", options.output_format, "How to show findings [default: full]")
-      ->check(CLI::IsMember({"full", "concise", "json"}))
-      ->type_name("");
-  check.add_option("-o,--output-file", options.output_file, "Write the findings to this file")->type_name("FILE");
+  add_shared_options(check, options.request, options.output);
   check.add_option("--fail-on", options.fail_on, "The least severity that exits with 1 [default: warning]")
       ->check(CLI::IsMember({"warning", "error"}))
       ->type_name("");
@@ -43,9 +70,21 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options, Selectors& select) {
       ->type_name("FILE");
   check.add_option("--trace", options.trace, "Explain what is known at a line, in place of the findings")
       ->type_name("FILE:LINE");
-  check.add_flag("--isolated", options.request.isolated, "Ignore settings files");
-  check.add_flag("--no-cache")->description("Read and write no cache");
   return check;
+}
+
+CLI::App& add_verify(CLI::App& app, VerifyOptions& options) {
+  CLI::App& verify = *app.add_subcommand("verify", "Run a program, and confirm findings in it")->footer(kVerifyFooter);
+  // It is here for the help, and for a command without `--`. What follows `--` is not parsed at all.
+  verify.add_option("command", options.command, "The program and its arguments, after --")->type_name("");
+  verify.add_option("--steps", options.steps, "End the program after this many backward passes")
+      ->check(CLI::Range(1, INT_MAX).description(""))
+      ->type_name("N");
+  verify.add_option("--capture", options.capture, "Try to capture the callable and inputs that a function returns")
+      ->type_name("MODULE:FACTORY");
+  verify.add_flag("--no-static", options.no_static, "Report only what the run shows");
+  add_shared_options(verify, options.request, options.output);
+  return verify;
 }
 
 ExitCode run(int argc, char** argv) {
@@ -54,24 +93,28 @@ ExitCode run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(40);
   CheckOptions options;
-  Selectors select;
-  const CLI::App& check = add_check(app, options, select);
+  const CLI::App& check = add_check(app, options);
+  VerifyOptions verify_options;
+  const CLI::App& verify = add_verify(app, verify_options);
   std::string code;
   CLI::App& rule = *app.add_subcommand("rule", "Explain a rule, or list them all");
   rule.add_option("code", code, "A code such as TV101, or a rule's name")->type_name("");
   CLI::App& server = *app.add_subcommand("server", "Run the language server, on standard input and output");
   // Clients add it unasked.
   server.add_flag("--stdio")->group("");
+  char** const end = argv + argc;
+  char** const dashes = argc > 1 && argv[1] == "verify"sv ? std::find(argv, end, "--"sv) : end;
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(dashes - argv), argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return kClean;
   } catch (const CLI::ParseError& error) {
-    throw UsageError(std::string(error.what()) + "; see `torchvet" +
-                     (rule.parsed() ? " rule" : (server.parsed() ? " server" : " check")) + " --help`");
+    const std::string command = app.get_subcommands().empty() ? "check" : app.get_subcommands().front()->get_name();
+    throw UsageError(std::string(error.what()) + "; see `torchvet " + command + " --help`");
   }
-  if (!select.empty()) options.request.selection.select = select;
+  if (dashes != end) verify_options.command.insert(verify_options.command.end(), dashes + 1, end);
+  if (verify.parsed()) return run_verify(verify_options);
   if (check.parsed()) return run_check(std::move(options));
   if (rule.parsed()) return run_rule(code);
   // The protocol asks for 1 where `shutdown` was left out.

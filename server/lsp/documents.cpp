@@ -2,6 +2,7 @@
 
 #include "server/lsp/positions.h"
 #include "server/workspace/fixing.h"
+#include "server/workspace/uri.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet::lsp {

@@ -3,6 +3,7 @@
 #include "analyzers/rules/rule.h"
 #include "server/lsp/rule_pages.h"
 #include "server/workspace/suppression.h"
+#include "server/workspace/uri.h"
 
 namespace torchvet::lsp {
 namespace {

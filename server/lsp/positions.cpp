@@ -1,11 +1,5 @@
 #include "server/lsp/positions.h"
 
-#include <fmt/format.h>
-
-#include <charconv>
-
-#include "server/workspace/disk.h"
-
 namespace torchvet::lsp {
 
 Positions::Positions(std::string_view text, Encoding encoding, bool has_mark)
@@ -31,34 +25,6 @@ std::uint32_t Positions::offset(Point point) const {
        at < line.end && (passed < point.character || is_continuation_byte(text_[at])); ++at)
     passed += units(text_[at]);
   return at;
-}
-
-std::optional<std::string> path_of_uri(std::string_view uri) {
-  if (lower_case(uri.substr(0, 5)) != "file:") return std::nullopt;
-  uri.remove_prefix(5);
-  if (uri.starts_with("//")) uri.remove_prefix(std::min(uri.size(), uri.find('/', 2)));
-  std::string path;
-  for (std::size_t at = 0; at < uri.size(); ++at) {
-    const std::string_view digits = uri.substr(at + 1, 2);
-    unsigned char byte = 0;
-    const bool escaped =
-        uri[at] == '%' && digits.size() == 2 &&
-        std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr == digits.data() + digits.size();
-    path.push_back(escaped ? static_cast<char>(byte) : uri[at]);
-    at += escaped ? 2 : 0;
-  }
-  return path.starts_with('/') ? std::optional(normal_path(path).string()) : std::nullopt;
-}
-
-std::string uri_of_path(std::string_view path) {
-  std::string uri = "file://";
-  for (const char c : path) {
-    const auto byte = static_cast<unsigned char>(c);
-    if ((byte < 0x80 && is_word_byte(c)) || std::string_view("/-.~").find(c) != std::string_view::npos)
-      uri.push_back(c);
-    else uri += fmt::format("%{:02X}", byte);
-  }
-  return uri;
 }
 
 }  // namespace torchvet::lsp

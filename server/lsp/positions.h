@@ -35,8 +35,4 @@ class Positions {
   std::uint32_t mark_;
 };
 
-/// Nothing unless it is a `file:` URI.
-std::optional<std::string> path_of_uri(std::string_view uri);
-std::string uri_of_path(std::string_view path);
-
 }  // namespace torchvet::lsp

@@ -5,6 +5,7 @@
 
 #include "server/lsp/features.h"
 #include "server/report/report.h"
+#include "server/workspace/uri.h"
 
 namespace torchvet::lsp {
 namespace {

@@ -47,6 +47,9 @@ class Painter {
       if (!first.file->text.empty()) paint_file({labels.begin(), elsewhere.begin()}, finding.place);
       labels.erase(labels.begin(), elsewhere.begin());
     }
+    if (const auto verdict = finding.verdict)
+      out += styled(std::string(spelling(*verdict)), verdict == Verdict::Confirmed ? fg(accent_) : fmt::text_style{}) +
+             ": " + printable(finding.evidence) + "\n";
     out += styled("help", fg(fmt::terminal_color::bright_cyan)) + ": " + printable(finding.help) + "\n";
     if (const MaybeFix& fix = finding.fix)
       out += styled(fmt::format("{} fix", spelling(fix->safety)), fg(fmt::terminal_color::bright_cyan)) + ": " +

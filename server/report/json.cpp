@@ -39,6 +39,7 @@ std::string format_json(std::span<const Finding> findings) {
         {"related", std::move(related)},
         {"fix", std::move(fix)},
     });
+    if (finding.verdict) all.back().update({{"verdict", spelling(*finding.verdict)}, {"evidence", finding.evidence}});
   }
   // A file's name need not be valid UTF-8.
   return all.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";

@@ -1,5 +1,6 @@
 #include "server/report/report.h"
 
+#include <array>
 #include <filesystem>
 
 namespace torchvet {
@@ -21,6 +22,11 @@ std::string_view spelling(Severity severity) { return severity == Severity::Erro
 
 std::string_view spelling(Safety safety) { return safety == Safety::Safe ? "safe" : "unsafe"; }
 
+std::string_view spelling(Verdict verdict) {
+  constexpr std::array kWords{"confirmed", "not-reproduced", "not-reached", "not-checked"};
+  return kWords.at(static_cast<std::size_t>(verdict));
+}
+
 std::string shown_path(std::string_view path) {
   if (const std::string here = std::filesystem::current_path() / ""; path.starts_with(here))
     path.remove_prefix(here.size());
@@ -40,8 +46,10 @@ std::string format_concise(std::span<const Finding> findings) {
         .append(": ")
         .append(finding.code)
         .append(" ")
-        .append(printable(finding.message))
-        .append("\n");
+        .append(printable(finding.message));
+    if (finding.verdict)
+      out.append(" [").append(spelling(*finding.verdict)).append(": ").append(printable(finding.evidence)).append("]");
+    out += '\n';
   }
   return out;
 }

@@ -29,6 +29,7 @@ std::string shown_path(std::string_view path);
 std::string printable(std::string_view text);
 std::string_view spelling(Severity severity);
 std::string_view spelling(Safety safety);
+std::string_view spelling(Verdict verdict);
 
 std::string format_full(std::span<const Finding> findings, bool colour);
 std::string format_concise(std::span<const Finding> findings);

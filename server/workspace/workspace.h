@@ -35,6 +35,8 @@ class Workspace final : private Files {
   Program& program() { return program_; }
   [[nodiscard]] std::size_t file_count() const { return checked_.size(); }
   [[nodiscard]] bool is_excluded(const std::string& path) const;
+  /// Whether no flag, setting or comment turns it off.
+  [[nodiscard]] bool is_wanted(const Finding& finding) const;
   /// Whether every file that it has read is still as it was.
   [[nodiscard]] bool is_current() const;
 
@@ -50,7 +52,6 @@ class Workspace final : private Files {
   bool record(Answers& answers, const std::string& path, bool answer) const;
   [[nodiscard]] bool finds_imports_as(const Workspace& other) const;
   std::vector<std::string> find_checked();
-  [[nodiscard]] bool is_wanted(const Finding& finding) const;
 
   Session& session_;
   CheckRequest request_;

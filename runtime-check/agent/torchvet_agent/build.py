@@ -1,0 +1,159 @@
+"""Builds the observer against a libtorch, once. `python -m torchvet_agent.build LIBTORCH_CPU_SO` prints its path."""
+
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import node_table
+from .records import give_up
+
+OLDEST_TORCH = (2, 11)
+SOURCES = Path(__file__).parents[2] / "observer"
+NAME = "libtorchvet_observer.so"
+_FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", "-w"]
+
+
+class BuildError(Exception):
+    """Its text says what the user has to do."""
+
+
+def require_supported(version: str) -> None:
+    if tuple(int(number) for number in re.findall(r"\d+", version)[:2]) < OLDEST_TORCH:
+        oldest = ".".join(map(str, OLDEST_TORCH))
+        raise BuildError(f"torch {version} is too old to observe; install {oldest} or later: pip install -U torch")
+
+
+def _compiler() -> list[str]:
+    name, *arguments = shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    if (path := shutil.which(name)) is None:
+        raise BuildError(
+            f"the observer is built with a C++20 compiler, and `{name}` was not found; install g++ "
+            "(`apt install g++`, or `conda install cxx-compiler`), or name one in CXX"
+        )
+    return [path, *arguments]
+
+
+def _headers(libtorch: Path) -> Path:
+    # In a wheel they are in the package. conda links the package's libraries to its prefix, and keeps them there.
+    for folder in (libtorch.parents[1] / "include", libtorch.resolve().parents[1] / "include"):
+        if (folder / node_table.HEADER).is_file():
+            return folder
+    raise BuildError(f"the headers of {libtorch} are missing; install torch again from PyPI or conda-forge")
+
+
+def _version(headers: Path) -> str:
+    text = "".join(path.read_text() for path in headers.glob("torch/headeronly/version.h"))
+    return ".".join(re.findall(r"#define TORCH_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text)) or "before 2.10"
+
+
+def cuda_flags(libtorch: Path) -> list[str]:
+    """Nothing unless torch is a CUDA build and the toolkit's headers are installed."""
+    roots = [*sorted(libtorch.parents[2].glob("nvidia/cu[0-9]*")), *libtorch.resolve().parents[1].glob("targets/*")]
+    roots += [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if name in os.environ]
+    roots += [Path("/usr/local/cuda"), Path("/usr")]
+    for root in roots if libtorch.with_name("libtorch_cuda.so").exists() else ():
+        if all((root / "include" / name).is_file() for name in ("cuda_runtime_api.h", "crt/host_defines.h")):
+            return ["-DTORCHVET_CUDA", f"-I{root}/include"]
+    return []
+
+
+def _run(command: list[str], failure: str, **variables: str) -> None:
+    # Neither the compiler nor the self-test is part of the run.
+    environment = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "TORCHVET_STEPS")}
+    result = subprocess.run(
+        command, env=environment | variables, input="", capture_output=True, text=True, errors="replace"
+    )
+    if result.returncode != 0:
+        lines = result.stderr.splitlines()
+        raise BuildError("\n".join([failure, *([line for line in lines if "error" in line] or lines)[:5]]))
+
+
+def _self_test(library: Path, failure: str) -> None:
+    records = library.with_name("records")
+    records.mkdir()
+    program = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).torchvet_self_test()"
+    _run([sys.executable, "-I", "-S", "-c", program, str(library)], failure, TORCHVET_RUN=str(library.parent))
+    if not any('"TV101"' in path.read_text() for path in records.iterdir()):
+        raise BuildError(f"{failure}\nit missed the fault that was planted for it")
+
+
+def _build(compiler: list[str], flags: list[str], libtorch: Path, work: Path) -> Path:
+    headers = _headers(libtorch)
+    advice = "it needs GCC 11, Clang 15 or later, and a very new torch may need a newer torchvet:"
+    failure = f"cannot build the observer for torch {_version(headers)} with {compiler[0]}; {advice}"
+    (work / "saved_variables.inc").write_text(node_table.generate(headers))
+    # torch's headers take most of the time, so they are read only twice.
+    heavy = SOURCES / "saved_variables.cpp"
+    rest = work / "rest.cpp"
+    rest.write_text("".join(f'#include "{path.name}"\n' for path in sorted(SOURCES.glob("*.cpp")) if path != heavy))
+
+    def compile_one(source: Path) -> str:
+        output = str(work / f"{source.stem}.o")
+        _run(
+            [*compiler, *flags, f"-I{headers}", f"-I{work}", "-iquote", str(SOURCES), "-c", str(source), "-o", output],
+            failure,
+        )
+        return output
+
+    with ThreadPoolExecutor() as pool:
+        objects = list(pool.map(compile_one, [heavy, rest]))
+    names = ["torch_cpu", "c10", *(["torch_cuda", "c10_cuda"] if "-DTORCHVET_CUDA" in flags else [])]
+    folder = str(libtorch.resolve().parent)
+    links = [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder, *(f"-l{name}" for name in names), "-ldl"]
+    _run([*compiler, "-shared", *objects, *links, "-o", str(work / NAME)], failure)
+    _self_test(work / NAME, f"the observer fails its self-test on torch {_version(headers)}; {advice}")
+    return work / NAME
+
+
+def _cache_folder() -> Path:
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("TORCHVET_CACHE_DIR") or f"{user_cache}/torchvet").absolute() / "observers"
+
+
+def _key(compiler: list[str], flags: list[str], libtorch: Path) -> str:
+    binaries = [
+        (path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in (libtorch, Path(compiler[0]))
+    ]
+    sources = [path.read_bytes() for path in [*sorted(SOURCES.iterdir()), Path(__file__), Path(node_table.__file__)]]
+    return hashlib.sha256(repr((binaries, compiler[1:], flags, sources)).encode()).hexdigest()[:20]
+
+
+def observer_for(libtorch: Path) -> Path:
+    if prebuilt := os.environ.get("TORCHVET_OBSERVER"):
+        if not os.path.isfile(prebuilt):
+            raise BuildError(f"TORCHVET_OBSERVER names `{prebuilt}`, which is not a file")
+        return Path(prebuilt).absolute()
+    version = _version(_headers(libtorch))
+    require_supported(version)
+    compiler, flags = _compiler(), _FLAGS + cuda_flags(libtorch)
+    library = _cache_folder() / f"torch-{version}-{_key(compiler, flags, libtorch)}" / NAME
+    if library.is_file():
+        return library
+    try:
+        library.parent.mkdir(parents=True, exist_ok=True)
+        with library.with_name("lock").open("w") as lock, tempfile.TemporaryDirectory(dir=library.parent) as work:
+            # The ranks of a job all come here at once, and one builds.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not library.is_file():
+                os.write(
+                    2, f"torchvet: building the observer for torch {version}, once; it takes up to a minute\n".encode()
+                )
+                _build(compiler, flags, libtorch, Path(work)).replace(library)
+    except OSError as error:
+        raise BuildError(f"cannot keep the observer: {error}; name a writable folder in TORCHVET_CACHE_DIR") from error
+    return library
+
+
+if __name__ == "__main__":
+    try:
+        print(observer_for(Path(sys.argv[1])))
+    except BuildError as error:
+        give_up(str(error))

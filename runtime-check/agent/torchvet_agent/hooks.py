@@ -1,0 +1,99 @@
+"""Joins the observer to Python. No hook stands between the program and its own code, so tracebacks stay as they are."""
+
+import atexit
+import json
+import sys
+import threading
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import torch
+
+from . import compiler, contexts, graphs, parameters, places
+from .observer import observer
+from .records import exit_now, guarded, record
+
+
+class Callbacks:
+    """What the observer asks. Each answer is a string, and an empty one means no."""
+
+    def __init__(self) -> None:
+        self._known_code: list[CodeType] = []
+
+    @guarded
+    def is_project(self, code: CodeType) -> str:
+        self._known_code.append(code)
+        return "yes" if places.owner_of(code.co_filename) is places.Owner.PROJECT else ""
+
+    @guarded
+    def describe_place(self, whole_stack: int, _: int) -> str:
+        """A letter for whether it is in a forward, and then its frames."""
+        frames = places.here()
+        if not whole_stack:
+            return "-" + json.dumps([frame for frame in frames if "library" not in frame][:1])
+        return ("F" if parameters.is_in_forward() else "-") + json.dumps(frames)
+
+    wrote_in_forward = staticmethod(guarded(parameters.wrote_in_forward))
+    ran_forward = staticmethod(guarded(contexts.ran_forward))
+    ran_backward = staticmethod(guarded(contexts.ran_backward))
+
+
+class Engine(torch._C._ImperativeEngine):
+    """Every backward pass looks `run_backward` up, on the thread that asks for the pass."""
+
+    is_stopping = False
+
+    @property
+    def run_backward(self) -> Any:  # type: ignore[override]
+        if observer.begin_pass() and torch._guards.TracingContext.try_get() is None:
+            record("stopped")
+            # The program gets one chance to clean up, which a bare `except` would turn into a loop.
+            if Engine.is_stopping or threading.current_thread() is not threading.main_thread():
+                exit_now(0)
+            Engine.is_stopping = True
+            raise SystemExit(0)
+        return super().run_backward
+
+
+def _watch_saved_tensor_hooks() -> None:
+    push = torch._C._autograd._push_saved_tensors_default_hooks
+
+    def push_watched(pack: Any, unpack: Any) -> None:
+        # The compiler inlines such hooks, and looks for them by their type.
+        if isinstance(unpack, torch.nn.Module):
+            return push(pack, unpack)
+
+        def unpack_and_check(packed: Any) -> Any:
+            tensor = unpack(packed)
+            if isinstance(tensor, torch.Tensor):
+                observer.check_unpacked(tensor._cdata)
+            return tensor
+
+        unpack_and_check.__dict__.update(getattr(unpack, "__dict__", {}))
+        observer.uses_saved_tensor_hooks()
+        return push(pack, unpack_and_check)
+
+    torch._C._autograd._push_saved_tensors_default_hooks = push_watched  # type: ignore[assignment]
+
+
+@guarded
+def _finish() -> None:
+    observer.attach(None)
+    if (error := getattr(sys, "last_value", None)) is not None:
+        graphs.explain(error)
+
+
+_callbacks = Callbacks()
+
+
+def install(library: Path) -> None:
+    compiler.hide_agent()
+    observer.load(library)
+    observer.attach(id(_callbacks))
+    atexit.register(_finish)
+    torch.autograd.Variable._execution_engine = Engine()
+    _watch_saved_tensor_hooks()
+    contexts.watch_functions()
+    graphs.watch(torch.cuda.CUDAGraph, on_gpu=True)
+    compiler.watch()

@@ -1,0 +1,43 @@
+"""The observer's functions. Its exports.cpp says what they do."""
+
+import ctypes
+from pathlib import Path
+from typing import Any
+
+_NUMBER = ctypes.c_size_t
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "attach": (None, ctypes.c_void_p),
+    "begin_pass": (ctypes.c_bool,),
+    "passes": (_NUMBER,),
+    "storage": (_NUMBER, _NUMBER),
+    "watch_function": (None, ctypes.c_char_p),
+    "current_function": (_NUMBER,),
+    "marked_dirty": (None, _NUMBER),
+    "check_saved": (None, _NUMBER),
+    "uses_saved_tensor_hooks": (None,),
+    "check_unpacked": (None, _NUMBER),
+    "begin_capture": (None, _NUMBER, ctypes.c_bool, _NUMBER),
+    "end_capture": (None,),
+    "captured": (None,),
+    "replay": (None, _NUMBER),
+    "forget_graph": (None, _NUMBER),
+}
+
+# The kinds of capture.
+PROGRAM, MANAGED, TRIAL = range(3)
+
+
+class Observer:
+    def load(self, path: Path) -> None:
+        """From here on it sees every op."""
+        library = ctypes.PyDLL(str(path))
+        for name, (result, *parameters) in _SIGNATURES.items():
+            function = getattr(library, f"torchvet_{name}")
+            function.restype, function.argtypes = result, parameters
+            setattr(self, name, function)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"the observer is not loaded, or has no {name}")
+
+
+observer = Observer()

@@ -1,0 +1,58 @@
+"""Writes the records that `torchvet verify` reads. docs/architecture.md gives their format."""
+
+import contextlib
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn, ParamSpec, TypeVar
+
+Frames = list[dict[str, Any]]
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+_FOLDER = os.environ.get("TORCHVET_RUN", "")
+_written: set[str] = set()
+
+
+def record(event: str, **fields: Any) -> None:
+    """Appends one line at once, unless this process already has."""
+    line = json.dumps({"event": event, **fields})
+    if line in _written:
+        return
+    _written.add(line)
+    # A process may outlive the run, and its folder.
+    with contextlib.suppress(OSError), open(f"{_FOLDER}/records/{os.getpid()}", "ab", buffering=0) as file:
+        file.write(line.encode() + b"\n")
+
+
+def fault(code: str, at: Frames, message: str, label: str = "", severity: str = "error", event: str = "fault") -> None:
+    record(event, code=code, severity=severity, at=at, message=message, label=label)
+
+
+def exit_now(status: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+    os._exit(status)
+
+
+def give_up(message: str) -> NoReturn:
+    """Ends the process, since a run that nothing observes would only waste the user's time."""
+    record("error", message=message)
+    exit_now(2)
+
+
+def guarded(function: Callable[Parameters, Result | None]) -> Callable[Parameters, Result | str]:
+    """Keeps a mistake of the agent's from the program. The result is empty where there is none."""
+
+    @functools.wraps(function)
+    def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result | str:
+        try:
+            return function(*args, **kwargs) or ""
+        except Exception as error:
+            record("trouble", message=f"{function.__name__}: {error!r}")
+            return ""
+
+    return call

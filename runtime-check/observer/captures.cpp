@@ -1,0 +1,132 @@
+#include "captures.h"
+
+#include <torch/csrc/autograd/function.h>
+
+#include "cuda_path.h"
+#include "graph.h"
+#include "obstacles.h"
+#include "passes.h"
+#include "python.h"
+#include "shared.h"
+
+namespace torchvet::observer {
+namespace {
+
+struct Capture {
+  GraphId graph = 0;
+  c10::DeviceType device = c10::DeviceType::CUDA;
+  CaptureKind kind = CaptureKind::Program;
+  const Place* place = nullptr;
+  pthread_t thread{};
+};
+const Shared<std::optional<Capture>> open_capture;
+
+/// The op that the program has called on this thread, until it ends.
+struct Call final : at::ObserverContext {
+  const Op* op = nullptr;
+  const Place* place = nullptr;
+  std::optional<Capture> capture;  ///< If the op is part of one.
+  std::optional<Fault> obstacle;
+  bool was_broken = false;
+  int exceptions = std::uncaught_exceptions();
+};
+thread_local Call* current_call;
+
+/// An op of a backward has no line, but its forward has.
+const Place* place_of_call() {
+  const auto node = torch::autograd::get_current_node();
+  if (!node || is_python_node(*node)) return here(Extent::Stack);
+  const Place* origin = origin_of(*node);
+  return origin != nullptr ? origin : pass_place();
+}
+
+void join_capture(Call& call) {
+  const std::optional<Capture> capture = *open_capture.lock();
+  // Other threads, such as a loader's, go on with their own work.
+  if (!capture || (pthread_equal(capture->thread, pthread_self()) == 0 && !is_in_backward())) return;
+  if (capture->kind != CaptureKind::Trial) {
+    const StreamState state = stream_state(capture->device);
+    if (state == StreamState::Running) return;
+    call.was_broken = state == StreamState::Broken;
+  }
+  call.capture = capture;
+}
+
+void blame(Fault& fault, const Call& call) {
+  fault.place = call.place;
+  if (call.capture->kind != CaptureKind::Trial) fault.notes.push_back({call.capture->place, "the capture begins here"});
+}
+
+std::unique_ptr<at::ObserverContext> start_call(const at::RecordFunction& record) {
+  const Op* op = op_of(record);
+  if (op == nullptr) return nullptr;
+  std::unique_ptr<Call> outer;
+  if (current_call == nullptr) {
+    outer = std::make_unique<Call>();
+    outer->op = op;
+    outer->place = place_of_call();
+    join_capture(*outer);
+    if (!outer->capture) use_between_replays(*op, record.inputs(), *outer->place);
+    else if (outer->capture->kind == CaptureKind::Program)
+      use_in_capture(outer->capture->graph, outer->capture->device, *op, record.inputs(), *outer->place);
+  }
+  Call& call = outer ? *outer : *current_call;
+  if (call.capture && !call.obstacle) {
+    call.obstacle = find_obstacle(*op, record.inputs(), *call.op, call.capture->device);
+    if (call.obstacle) {
+      blame(*call.obstacle, call);
+      // Written before the op runs, since it may take the process down.
+      report(*call.obstacle, "obstacle");
+    }
+  }
+  if (outer) current_call = outer.get();
+  return outer;
+}
+
+void end_call(const at::RecordFunction& record, at::ObserverContext* context) {
+  if (context == nullptr) return;
+  Call& call = *static_cast<Call*>(context);
+  current_call = nullptr;
+  const Arguments results(record.outputs().data(), record.outputs().size());
+  if (!call.capture) return made_between_replays(*call.op, results, *call.place);
+  if (call.capture->kind == CaptureKind::Trial) return;
+  if (!call.op->is_view) made_in_capture(call.capture->graph, results, call.capture->kind == CaptureKind::Program);
+  if (!call.obstacle && !call.was_broken && stream_state(call.capture->device) == StreamState::Broken) {
+    Fault fault{.code = "TV402", .message = call.op->quoted() + " does something that a CUDA graph capture forbids"};
+    blame(fault, call);
+    report(fault);
+  } else if (call.obstacle && std::uncaught_exceptions() > call.exceptions) {
+    report(*call.obstacle);
+  }
+}
+
+}  // namespace
+
+void begin_capture(GraphId graph, c10::DeviceType device, CaptureKind kind) {
+  [[maybe_unused]] static const at::CallbackHandle watching =
+      at::addGlobalCallback(at::RecordFunctionCallback(start_call, end_call)
+                                .needsInputs(true)
+                                .needsOutputs(true)
+                                .scopes({at::RecordScope::FUNCTION}));
+  const Place* place = here(Extent::Stack);
+  if (kind != CaptureKind::Trial) record("capture", "");
+  forget_graph(graph);
+  *open_capture.lock() = Capture{graph, device, kind, place, pthread_self()};
+}
+
+void end_capture() {
+  if (const std::optional<Capture> capture = std::exchange(*open_capture.lock(), std::nullopt))
+    finish_graph(capture->graph);
+}
+
+void note_captured() { record("captured", ""); }
+
+bool may_wait_for(c10::Device device) {
+  if (open_capture->has_value()) return false;
+  if (device.is_cpu()) return true;
+  const StreamState state = stream_state(device);
+  // The agent hears of every capture that Python begins.
+  return state == StreamState::Running || (state == StreamState::Unknown && device.is_cuda() && python::is_host());
+}
+
+}  // namespace torchvet::observer

@@ -1,0 +1,226 @@
+#include "graph.h"
+
+#include <ATen/SequenceNumber.h>
+#include <torch/csrc/autograd/functions/tensor.h>
+#include <torch/csrc/autograd/graph_task.h>
+
+#include <algorithm>
+
+#include "log.h"
+#include "passes.h"
+#include "saved_variables.h"
+#include "shared.h"
+
+namespace torchvet::observer {
+namespace {
+
+using torch::autograd::Node;
+
+/// Nothing tells when a node dies, so the newest are kept in a ring, and memory stays flat.
+class Nodes {
+ public:
+  struct Entry {
+    std::uint64_t key = 0;
+    Origin origin;
+    const Place* freed_by = nullptr;
+  };
+
+  /// An empty one if the node is new, or was pushed out.
+  Entry& of(std::uint64_t thread, std::uint64_t sequence) {
+    const std::uint64_t key = (thread << 48U) | sequence;
+    Entry& entry = entries_[(sequence + (thread * kThreadSpacing)) % kKept];
+    if (entry.key != key) entry = {key};
+    return entry;
+  }
+  Entry& of(const Node& node) { return of(node.thread_id(), node.sequence_nr()); }
+
+ private:
+  static constexpr std::uint64_t kKept = 1U << 18U;
+  static constexpr std::uint64_t kThreadSpacing = 162013;  // The ring's golden section.
+  std::vector<Entry> entries_{kKept};
+};
+const Shared<Nodes> nodes;
+std::atomic<bool> any_node;
+
+Fault::Note saved_note(const Origin& origin) {
+  return {origin.place, (origin.op != nullptr ? origin.op->quoted() : "this") + " saves it for backward"};
+}
+
+constexpr const char* kRaised = "raised \"modified by an inplace operation\"";
+
+/// `outcome` is what backward has made of it.
+void report_overwrite(std::string_view code, const std::vector<Write>& writes, const Origin& origin,
+                      const char* outcome) {
+  const bool raises = code == "TV101";
+  Fault fault{
+      .code = code,
+      .place = writes.front().place,
+      .message = raises ? "a tensor is overwritten here, but backward still needs it"
+                        : "a tensor is overwritten here while backward still needs it, and autograd does not notice",
+      .label = "written by " + writes.front().op->quoted(),
+      .notes = {saved_note(origin), {pass_place(), outcome}}};
+  for (const Write& write : writes) fault.also.push_back(write.place);
+  report(fault);
+}
+
+/// Returns whether it has found who wrote.
+bool check_version(const at::Tensor& saved, const Origin& origin, const char* outcome) {
+  std::vector<Write> writes = writes_since(saved, origin.time);
+  // As in `x.mul_(x)`, an op can overwrite what it has just saved.
+  if (writes.empty() && origin.time > 0) {
+    writes = writes_since(saved, origin.time - 1);
+    std::erase_if(writes, [&](const Write& write) { return write.place != origin.place; });
+  }
+  std::erase_if(writes, [&](const Write& write) { return !write.moved_version_of(saved); });
+  // Without the time of the save, only the last write is sure to have come after it.
+  if (origin.place == nullptr && !writes.empty()) writes = {writes.back()};
+  if (!writes.empty()) report_overwrite("TV101", writes, origin, outcome);
+  return !writes.empty();
+}
+
+void check_values(const at::Tensor& saved, std::vector<Write> writes, const Origin& origin) {
+  // Sharded training and the like bring the values back during the pass.
+  if (writes.empty() || origin.place == nullptr || writes.back().in_backward) return;
+  std::erase_if(writes, [](const Write& write) { return write.op->effect == Op::Effect::Shape; });
+  for (auto write = writes.begin(); write != writes.end(); ++write) {
+    if (!write->before) {
+      write->place->is_suspect = true;
+      return;
+    }
+    // A later snapshot of the same elements has changed values, which the program may have gone on to restore.
+    if (std::any_of(writes.begin(), write, [&](const Write& other) { return other.before->meets(*write->before); }))
+      continue;
+    const Op::Effect effect = write->op->effect;
+    if (effect == Op::Effect::Reassigns ? write->before->differs_from(saved)
+                                        : write->before->has_changed_in(saved, effect == Op::Effect::SomeValues))
+      return report_overwrite("TV202", {write, writes.end()}, origin, "used the changed values");
+  }
+}
+
+void check_unchecked(const NodeRun& run, const at::Tensor& saved, const Origin& origin) {
+  std::vector<Write> writes = writes_since(saved, origin.time);
+  std::erase_if(writes, [&](const Write& write) { return write.time > run.began; });
+  // The node has not raised, so if the version has moved, it has not read the tensor.
+  if (std::ranges::none_of(writes, [&](const Write& write) { return write.moved_version_of(saved); }))
+    check_values(saved, std::move(writes), origin);
+}
+
+bool is_stale(const torch::autograd::SavedVariable& saved) {
+  try {
+    std::ignore = saved.unpack(torch::autograd::get_current_node());
+    return false;
+  } catch (const std::exception& error) {
+    return std::string_view(error.what()).find("modified by an inplace operation") != std::string_view::npos;
+  }
+}
+
+/// Calls `visit` with each plain tensor that one of libtorch's own nodes holds.
+template <class Visit>
+void for_each_held(const Node& outer, const Visit& visit) {
+  // A write to a view wraps the op's own node.
+  const bool wraps = typeid(outer) == typeid(torch::autograd::CopySlices);
+  const Node* node = wraps ? static_cast<const torch::autograd::CopySlices&>(outer).fn.get() : &outer;
+  if (node == nullptr) return;
+  for_each_saved(*node, [&](const torch::autograd::SavedVariable& variable, bool is_read) {
+    if (const std::optional<at::Tensor> saved = variable.get_raw_data(); saved && is_plain(*saved))
+      visit(variable, *saved, is_read);
+  });
+}
+
+void check_stale(const Node& node, const char* outcome) {
+  for_each_held(node, [&](const torch::autograd::SavedVariable& variable, const at::Tensor& saved, bool) {
+    if (!is_stale(variable)) return;
+    const Origin origin = nodes->of(node).origin;
+    if (check_version(saved, origin, outcome)) return;
+    report({.code = "TV101",
+            .place = origin.place != nullptr ? origin.place : pass_place(),
+            .message = "a tensor that is saved here is overwritten before backward, by a compiled kernel or an "
+                       "extension that runs no op",
+            .label = saved_note(origin).message,
+            .notes = {{pass_place(), outcome}}});
+  });
+}
+
+std::optional<c10::Device> device_of(const Node& node) {
+  return node.num_inputs() > 0 ? std::optional(node.input_metadata(0).device()) : std::nullopt;
+}
+
+/// A pass ends at its first error, and would leave the faults behind that one unseen.
+void check_rest_of_pass(const Node& failed) {
+  const auto* graph = torch::autograd::get_current_graph_task_nodes_in_graph();
+  const auto* needed = torch::autograd::get_current_graph_task_exec_info();
+  if (graph == nullptr || needed == nullptr) return;
+  std::vector<Node*> rest(graph->begin(), graph->end());
+  std::ranges::sort(rest, std::greater{}, &Node::sequence_nr);
+  for (Node* node : rest) {
+    // Nodes run newest first. Those of another device may be running now, and are left alone.
+    const bool is_to_come = node->sequence_nr() < failed.sequence_nr() && device_of(*node) == device_of(failed);
+    if (is_to_come && (needed->empty() || (needed->contains(node) && needed->at(node).needed_)))
+      check_stale(*node, "would have raised for this next");
+  }
+}
+
+void report_reuse(const Nodes::Entry& entry) {
+  const Place* place = pass_place();
+  report({.code = "TV106",
+          .place = place,
+          .message = "this backward runs through a graph that an earlier backward has freed",
+          .label = "raised \"Trying to backward through the graph a second time\"",
+          .notes = {{entry.origin.place, "this op is part of both graphs"},
+                    {entry.freed_by != place ? entry.freed_by : nullptr, "its saved tensors are freed here"}}});
+}
+
+}  // namespace
+
+void set_origins(std::uint64_t first, const Origin& origin) {
+  const std::uint64_t end = at::sequence_number::peek();
+  if (first == end) return;
+  any_node = true;
+  const std::uint64_t thread = at::RecordFunction::currentThreadId();
+  const auto all = nodes.lock();
+  for (std::uint64_t sequence = first; sequence < end; ++sequence) {
+    if (Origin& known = all->of(thread, sequence).origin; known.place == nullptr) known = origin;
+  }
+}
+
+const Place* origin_of(const Node& node) { return nodes->of(node).origin.place; }
+
+bool is_python_node(const Node& node) { return std::string_view(typeid(node).name()) == "N5torch8autograd6PyNodeE"; }
+
+bool has_graphs() { return any_node; }
+
+void check_node(const NodeRun& run) {
+  // A leaf's node has no number of its own, and saves nothing.
+  if (run.node.sequence_nr() == UINT64_MAX) return;
+  const Place* frees = run.failed || torch::autograd::get_current_graph_task_keep_graph() ? nullptr : pass_place();
+  Nodes::Entry entry;
+  {
+    const auto all = nodes.lock();
+    Nodes::Entry& kept = all->of(run.node);
+    entry = kept;
+    if (kept.freed_by == nullptr) kept.freed_by = frees;
+  }
+  if (run.failed && entry.freed_by != nullptr) return report_reuse(entry);
+  if (run.failed) {
+    check_stale(run.node, kRaised);
+    return check_rest_of_pass(run.node);
+  }
+  for_each_held(run.node, [&](const torch::autograd::SavedVariable&, const at::Tensor& saved, bool is_read) {
+    if (is_read) check_unchecked(run, saved, entry.origin);
+  });
+}
+
+void check_saved(const NodeRun& run, const at::Tensor& saved) {
+  const Origin origin = nodes->of(run.node).origin;
+  if (run.failed) check_version(saved, origin, kRaised);
+  else check_unchecked(run, saved, origin);
+}
+
+void check_unpacked(const Node& node, const at::Tensor& unpacked) {
+  // Such a tensor may be a running statistic, which is saved but not read.
+  if (node.name().find("Norm") != std::string::npos && !unpacked.requires_grad() && unpacked.dim() == 1) return;
+  const Origin origin = nodes->of(node).origin;
+  check_values(unpacked, writes_since(unpacked, origin.time), origin);
+}
+
+}  // namespace torchvet::observer

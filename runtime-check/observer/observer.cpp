@@ -1,0 +1,194 @@
+#include "observer.h"
+
+#include <ATen/SequenceNumber.h>
+
+#include <exception>
+
+#include "passes.h"
+#include "python.h"
+#include "refusals.h"
+
+namespace torchvet::observer {
+namespace {
+
+/// How often the agent is asked about a write in `forward` at one place. An answer of "no parameter" counts more.
+constexpr std::uint32_t kQuestions = 1024;
+constexpr std::uint32_t kCostOfMiss = 128;
+
+/// Something that a thread is in.
+struct Scope final : at::ObserverContext {
+  enum class Kind : std::uint8_t { Op, Function, Node };
+
+  Kind kind = Kind::Op;
+  bool is_opaque = false;  ///< Whether what runs within it is libtorch's own business.
+  Scope* outer = nullptr;
+  int exceptions = std::uncaught_exceptions();
+  std::uint64_t first_sequence = at::sequence_number::peek();
+  Time began = now();
+  const Place* place = nullptr;
+  const Op* op = nullptr;
+  std::optional<Fault> refusal;
+  std::unique_ptr<FunctionCall> function;
+};
+
+struct Thread {
+  Scope* scope;
+  const NodeRun* finished_node;
+  bool is_busy;  ///< Within a callback, which may run Python, and so anything.
+};
+thread_local Thread this_thread;
+std::atomic<bool> uses_saved_tensor_hooks;
+
+bool is_in(Scope::Kind kind) {
+  for (const Scope* scope = this_thread.scope; scope != nullptr; scope = scope->outer) {
+    if (scope->kind == kind) return true;
+  }
+  return false;
+}
+
+void ask_about_parameter(const at::Tensor& target, const Op& op, const Place& place) {
+  if (place.questions >= kQuestions || op.effect == Op::Effect::Shape) return;
+  const python::Interpreter interpreter;
+  const std::string answer = python::ask("wrote_in_forward", reinterpret_cast<std::size_t>(storage_of(target)),
+                                         op.effect == Op::Effect::Reassigns ? 1 : 0);
+  place.questions += answer.empty() ? kCostOfMiss : 1;
+}
+
+void observe_write(const at::Tensor& target, const Op& op, const Place& place) {
+  const bool is_recorded =
+      c10::GradMode::is_enabled() && target.requires_grad() && op.is_builtin && op.effect != Op::Effect::Reassigns;
+  log_write(target, op, place, (!is_recorded || uses_saved_tensor_hooks) && has_graphs());
+  if (FunctionCall* function = current_function()) function->wrote(target, op, place);
+  if (place.in_forward && !is_recorded && python::is_here()) ask_about_parameter(target, op, place);
+}
+
+void start_op(Scope& scope, const Op& op, Arguments arguments) {
+  scope.op = &op;
+  scope.is_opaque = op.is_builtin;
+  // A compiler runs each op many times over on fake tensors.
+  if (!arguments.empty() && arguments[0].isTensor() &&
+      arguments[0].toTensor().unsafeGetTensorImpl()->is_python_dispatch())
+    return;
+  // Between nodes, the engine and its hooks may hold locks that Python is waiting for.
+  const bool is_between_nodes = is_in_backward() && !is_in(Scope::Kind::Node);
+  scope.place = is_between_nodes ? pass_place() : here(op.written.empty() ? Extent::Line : Extent::Stack);
+  scope.refusal = foresee_refusal(op, arguments, *scope.place);
+  for_each_written(op, arguments, [&](const at::Tensor& target) { observe_write(target, op, *scope.place); });
+}
+
+void start_function(Scope& scope, const at::RecordFunction& record) {
+  scope.kind = Scope::Kind::Function;
+  scope.first_sequence = static_cast<std::uint64_t>(record.seqNr());
+  scope.op = named_op(record.name());
+  scope.place = here(Extent::Line);
+  if (is_watched_function(record.name()))
+    scope.function = std::make_unique<FunctionCall>(record.inputs(), false, scope.place);
+}
+
+void start_node(Scope& scope, const at::RecordFunction& record, const torch::autograd::Node& node) {
+  scope.kind = Scope::Kind::Node;
+  scope.is_opaque = !is_python_node(node);
+  bool is_real = false;
+  for_each_tensor(record.inputs(), [&](const at::Tensor&) { is_real = true; });
+  if (is_real && !is_in(Scope::Kind::Node)) note_node();
+  if (scope.is_opaque) return;
+  std::string_view name = record.name();
+  name.remove_suffix(std::min(name.size(), std::string_view("Backward").size()));
+  if (is_watched_function(name)) scope.function = std::make_unique<FunctionCall>(record.inputs(), true, nullptr);
+}
+
+void end_node(Scope& scope, bool failed) {
+  const auto node = torch::autograd::get_current_node();
+  const NodeRun run{*node, scope.began, failed};
+  check_node(run);
+  // With `create_graph`, backward makes nodes too.
+  if (scope.first_sequence != at::sequence_number::peek()) {
+    scope.place = pass_place();
+    scope.op = named_op(node->name());
+  }
+  if (scope.is_opaque || !python::is_here()) return;
+  const python::Interpreter interpreter;
+  this_thread.finished_node = &run;
+  python::ask("ran_backward", failed ? 1 : 0);
+  this_thread.finished_node = nullptr;
+}
+
+void end_function(Scope& scope, bool failed) {
+  if (!scope.function || !python::is_here()) return;
+  if (!failed) scope.function->check_inputs();
+  const python::Interpreter interpreter;
+  python::ask("ran_forward", reinterpret_cast<std::size_t>(scope.function.get()));
+}
+
+std::unique_ptr<at::ObserverContext> start(const at::RecordFunction& record) {
+  Thread& thread = this_thread;
+  if (thread.is_busy || (thread.scope != nullptr && thread.scope->is_opaque) || record.isAsync()) return nullptr;
+  std::unique_ptr<Scope> scope;
+  guarded([&] {
+    if (record.scope() == at::RecordScope::BACKWARD_FUNCTION) {
+      if (const auto node = torch::autograd::get_current_node())
+        start_node(*(scope = std::make_unique<Scope>()), record, *node);
+    } else if (const Op* op = op_of(record)) {
+      start_op(*(scope = std::make_unique<Scope>()), *op, record.inputs());
+    } else if (record.seqNr() >= 0) {
+      start_function(*(scope = std::make_unique<Scope>()), record);
+    }
+  });
+  if (scope) scope->outer = std::exchange(thread.scope, scope.get());
+  return scope;
+}
+
+void end(const at::RecordFunction&, at::ObserverContext* context) {
+  if (context == nullptr) return;
+  Scope& scope = *static_cast<Scope*>(context);
+  guarded([&] {
+    const bool failed = std::uncaught_exceptions() > scope.exceptions;
+    if (scope.kind == Scope::Kind::Node) end_node(scope, failed);
+    else if (scope.kind == Scope::Kind::Function) end_function(scope, failed);
+    else if (failed && scope.refusal) report(*scope.refusal);
+    if (scope.place != nullptr) set_origins(scope.first_sequence, {now(), scope.place, scope.op});
+  });
+  this_thread.scope = scope.outer;
+}
+
+/// An exception that nothing catches ends a C++ program without unwinding, so the op that raised it never ends.
+void report_at_termination() {
+  static const std::terminate_handler previous = std::set_terminate([] {
+    if (const Scope* scope = this_thread.scope; scope != nullptr && scope->refusal) report(*scope->refusal);
+    previous();
+  });
+}
+
+[[maybe_unused]] const bool is_installed = [] {
+  at::addGlobalCallback(at::RecordFunctionCallback(start, end)
+                            .needsInputs(true)
+                            .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
+  report_at_termination();
+  record("observing", "");
+  return true;
+}();
+
+}  // namespace
+
+FunctionCall* current_function() {
+  const Scope* scope = this_thread.scope;
+  while (scope != nullptr && scope->kind == Scope::Kind::Op) scope = scope->outer;
+  return scope != nullptr ? scope->function.get() : nullptr;
+}
+
+const NodeRun* finished_node() { return this_thread.finished_node; }
+
+void guarded(c10::function_ref<void()> work) {
+  const bool was_busy = std::exchange(this_thread.is_busy, true);
+  try {
+    work();
+  } catch (const std::exception& error) {
+    static std::atomic<bool> told;
+    if (!told.exchange(true)) record("trouble", "\"message\":" + json(error.what()));
+  }
+  this_thread.is_busy = was_busy;
+}
+
+void note_saved_tensor_hooks() { uses_saved_tensor_hooks = true; }
+
+}  // namespace torchvet::observer

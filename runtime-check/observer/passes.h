@@ -1,0 +1,21 @@
+// The program's backward passes: where each began, and how many there have been.
+#pragma once
+
+#include "places.h"
+
+namespace torchvet::observer {
+
+bool is_in_backward();
+/// Not counting those that are nested in another, or that a compiler runs on fake tensors.
+std::uint32_t passes();
+/// Whether the run has had all the passes that `--steps` allows.
+bool has_had_its_passes();
+
+/// The agent calls this, since a pass on a GPU runs on a thread that has no lines of its own.
+void announce_pass(const Place& place);
+/// For each node that is not within another, and has real gradients. It ends a C++ program that has had its passes.
+void note_node();
+/// Where the latest pass was asked for.
+const Place* pass_place();
+
+}  // namespace torchvet::observer

@@ -1,0 +1,102 @@
+#include "refusals.h"
+
+#include <ATen/MemoryOverlap.h>
+#include <torch/csrc/autograd/variable.h>
+
+#include "writes.h"
+
+namespace torchvet::observer {
+namespace {
+
+using torch::autograd::CreationMeta;
+
+/// Null unless it is a view whose history autograd cannot rewrite.
+const torch::autograd::DifferentiableViewMeta* protected_view(const at::Tensor& tensor) {
+  const auto* view = torch::autograd::impl::get_view_autograd_meta(tensor);
+  return view != nullptr && view->has_bw_view() && view->get_creation_meta() != CreationMeta::DEFAULT ? view : nullptr;
+}
+
+std::string kind_of_view(CreationMeta creation) {
+  switch (creation) {
+    case CreationMeta::MULTI_OUTPUT_NODE: return "one of several views that an op returned";
+    case CreationMeta::IN_CUSTOM_FUNCTION: return "a view that a custom Function or a backward hook returned";
+    default: return "a view that was made with grad mode off";
+  }
+}
+
+/// `grad_fn()` would rebuild a view's history, or raise.
+bool is_trainable_leaf(const at::TensorBase& tensor) {
+  const auto* meta = torch::autograd::impl::get_autograd_meta(tensor);
+  return meta != nullptr && meta->requires_grad_ && meta->grad_fn_ == nullptr;
+}
+
+std::optional<Fault> autograd_refusal(const Op& op, const at::Tensor& target, const Place& place) {
+  if (const auto* view = protected_view(target)) {
+    return Fault{"TV103", &place, "this writes in place to " + kind_of_view(view->get_creation_meta()),
+                 op.quoted() + " raised"};
+  }
+  const bool is_view = target.is_view();
+  if (!is_trainable_leaf(target) && !(is_view && is_trainable_leaf(target._base()))) return std::nullopt;
+  return Fault{"TV102", &place,
+               std::string("this writes in place to ") + (is_view ? "a view of " : "") + "a leaf that requires grad",
+               op.quoted() + " raised"};
+}
+
+std::optional<Fault> overlap_refusal(const Op& op, const at::Tensor& target, Arguments arguments, const Place& place) {
+  if (op.effect == Op::Effect::Shape) return std::nullopt;
+  if (at::has_internal_overlap(target) == at::MemOverlap::Yes) {
+    return Fault{"TV104", &place, "this writes in place to an expanded tensor, whose elements share memory",
+                 op.quoted() + " raised"};
+  }
+  // The ops that write lists would make this quadratic.
+  if (!arguments[op.written.front()].isTensor()) return std::nullopt;
+  bool overlaps = false;
+  for (std::size_t position = 0; position < arguments.size(); ++position) {
+    if (position == op.written.front()) continue;
+    for_each_tensor(arguments[position], [&](const at::Tensor& source) {
+      if (storage_of(source) != storage_of(target)) return;
+      const at::MemOverlapStatus status = at::get_overlap_status(target, source);
+      overlaps |= status == at::MemOverlapStatus::Partial ||
+                  (status == at::MemOverlapStatus::Full && op.effect == Op::Effect::SomeValues);
+    });
+  }
+  if (!overlaps) return std::nullopt;
+  return Fault{"TV104", &place, "this writes in place from a source that overlaps its target", op.quoted() + " raised"};
+}
+
+/// A protected view may not be used once its base has been written.
+std::optional<Fault> outdated_view(const Op& op, const at::Tensor& tensor, const Place& place) {
+  const auto* view = protected_view(tensor);
+  if (view == nullptr || !tensor.requires_grad() || view->get_attr_version() == tensor._version()) return std::nullopt;
+  std::vector<Write> writes = writes_since(tensor, 0);
+  std::erase_if(writes, [&](const Write& write) {
+    return !write.moved_version_of(tensor) || write.version < view->get_attr_version();
+  });
+  return Fault{
+      .code = "TV103",
+      .place = writes.empty() ? &place : writes.front().place,
+      .message = "this writes to the base of " + kind_of_view(view->get_creation_meta()) + ", which is used afterwards",
+      .label = writes.empty() ? "" : "written by " + writes.front().op->quoted(),
+      .notes = {{&place, op.quoted() + " used the view, and raised"}}};
+}
+
+}  // namespace
+
+std::optional<Fault> foresee_refusal(const Op& op, Arguments arguments, const Place& place) {
+  std::optional<Fault> refusal;
+  if (op.effect == Op::Effect::Reassigns) return refusal;
+  bool is_recorded = false;
+  if (c10::GradMode::is_enabled()) {
+    for_each_tensor(arguments, [&](const at::Tensor& tensor) {
+      is_recorded |= tensor.requires_grad();
+      if (!refusal) refusal = outdated_view(op, tensor, place);
+    });
+  }
+  for_each_written(op, arguments, [&](const at::Tensor& target) {
+    if (!refusal && is_recorded) refusal = autograd_refusal(op, target, place);
+    if (!refusal) refusal = overlap_refusal(op, target, arguments, place);
+  });
+  return refusal;
+}
+
+}  // namespace torchvet::observer

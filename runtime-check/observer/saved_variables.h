@@ -1,0 +1,12 @@
+#pragma once
+
+#include <torch/csrc/autograd/function.h>
+#include <torch/csrc/autograd/saved_variable.h>
+
+namespace torchvet::observer {
+
+/// Calls `visit` with what one of libtorch's own nodes has saved, and with whether its backward reads the values.
+using SavedVisitor = c10::function_ref<void(const torch::autograd::SavedVariable&, bool is_read)>;
+void for_each_saved(const torch::autograd::Node& node, SavedVisitor visit);
+
+}  // namespace torchvet::observer

@@ -1,0 +1,37 @@
+#include "server/cli/output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <fstream>
+
+#include "server/report/report.h"
+#include "server/verify/process.h"
+#include "server/workspace/disk.h"
+#include "server/workspace/usage_error.h"
+
+namespace torchvet {
+
+void emit(const std::string& text, const std::optional<std::string>& file, std::ostream& otherwise) {
+  std::ofstream stream;
+  if (file) {
+    std::error_code ignored;
+    std::filesystem::create_directories(normal_path(*file).parent_path(), ignored);
+    stream.open(*file, std::ios::binary);
+  }
+  if ((file ? stream : otherwise) << text << std::flush) return;
+  throw UsageError("cannot write to " + (file ? "`" + *file + "`" : "standard output") + ": " +
+                   std::generic_category().message(errno));
+}
+
+void emit_findings(std::span<const Finding> findings, const std::string& summary, const OutputOptions& options,
+                   std::ostream& otherwise) {
+  const bool is_terminal = isatty(&otherwise == &std::cout ? STDOUT_FILENO : STDERR_FILENO) != 0;
+  const bool colour = !options.file && environment_variable("NO_COLOR").empty() &&
+                      (is_terminal || !environment_variable("FORCE_COLOR").empty());
+  if (options.format == "json") emit(format_json(findings), options.file, otherwise);
+  else if (options.format == "concise") emit(format_concise(findings), options.file, otherwise);
+  else emit(format_full(findings, colour) + summary, options.file, otherwise);
+}
+
+}  // namespace torchvet

@@ -1,0 +1,108 @@
+#include <csignal>
+
+#include "analyzers/rules/wording.h"
+#include "server/cli/commands.h"
+#include "server/report/report.h"
+#include "server/verify/observed_run.h"
+#include "server/verify/verdicts.h"
+#include "server/workspace/usage_error.h"
+
+namespace torchvet {
+namespace {
+
+Command command_of(const VerifyOptions& options) {
+  if (!options.capture) {
+    if (options.command.empty())
+      throw UsageError("name the command to run, as in `torchvet verify -- python train.py`");
+    return options.command;
+  }
+  const std::string& target = *options.capture;
+  if (const auto colon = target.rfind(':'); colon == std::string::npos || colon == 0 || colon + 1 == target.size())
+    throw UsageError("--capture takes MODULE:FACTORY, and `" + target + "` is not that");
+  if (options.command.size() > 1) throw UsageError("with --capture, only a Python interpreter may follow `--`");
+  return {options.command.empty() ? "python3" : options.command.front(), "-m", "torchvet_agent.trial", target};
+}
+
+/// A run that has seen nothing must not pass for a clean one.
+void explain_silence(const Command& command, Observations& seen) {
+  if (seen.observers > 0 || !seen.errors.empty()) return;
+  if (!seen.python_without_torch.empty()) {
+    seen.errors.insert("torch is not installed for " + seen.python_without_torch +
+                       "; install 2.11 or later: pip install torch");
+  } else if (seen.pythons == 0) {
+    seen.errors.insert("nothing was observed: `" + command.front() +
+                       "` does not link libtorch, and started no Python, 3.10 or later, that reads PYTHONPATH "
+                       "(as `-I`, `-E` and `-S` keep it from doing)");
+  } else {
+    seen.warnings.insert("the program did not import torch");
+  }
+}
+
+std::string fate(const ObservedRun& run, const VerifyOptions& options) {
+  const Ending& ending = run.ending;
+  if (ending.interrupted || ending.signal == SIGINT) return "The program was interrupted.";
+  if (ending.signal != 0) return "The program was ended by signal " + std::to_string(ending.signal) + ".";
+  if (run.observations.was_stopped)
+    return "The program was stopped after " + counted(options.steps.value_or(0), "step") + ".";
+  return ending.status == 0 ? "The program succeeded."
+                            : "The program exited with " + std::to_string(ending.status) + ".";
+}
+
+std::string tally(const std::vector<Finding>& findings) {
+  std::string text;
+  for (const Verdict verdict : {Verdict::Confirmed, Verdict::NotReproduced, Verdict::NotReached, Verdict::NotChecked}) {
+    const auto count = std::ranges::count(findings, verdict, &Finding::verdict);
+    if (count > 0) text += ", " + std::to_string(count) + " " + std::string(spelling(verdict));
+    else if (verdict == Verdict::Confirmed) text = "nothing confirmed";
+  }
+  return text.substr(text.starts_with(", ") ? 2 : 0);
+}
+
+/// Returns whether anything is confirmed.
+bool report(const ObservedRun& run, const VerifyOptions& options) {
+  const Observations& seen = run.observations;
+  CheckRequest request = options.request;
+  SettingsFinder finder(request.isolated);
+  std::ranges::copy_if(seen.files, std::back_inserter(request.paths), [&](const std::string& path) {
+    const Settings& settings = finder.of_folder(parent_folder(path));
+    return is_file(path) && !settings.matches(settings.exclude, path);
+  });
+  Session session;
+  Workspace workspace(session, request);
+  Lines lines(workspace, seen);
+  const std::vector<Finding> findings = judge(
+      options.no_static || request.paths.empty() ? std::vector<Finding>{} : workspace.check(), seen, lines, workspace);
+  const std::string summary = "torchvet: " + tally(findings) + " in " + counted(request.paths.size(), "file") + ". " +
+                              (seen.outcome.empty() ? fate(run, options) : printable(seen.outcome)) + "\n";
+  // Standard output is the program's, unless a format for machines was asked for.
+  emit_findings(findings, summary, options.output, options.output.format == "full" ? std::cerr : std::cout);
+  if (options.output.file || options.output.format != "full") std::cerr << summary;
+  return std::ranges::count(findings, Verdict::Confirmed, &Finding::verdict) > 0;
+}
+
+}  // namespace
+
+ExitCode run_verify(const VerifyOptions& options) {
+  const Command command = command_of(options);
+  // These mistakes are found now, and not after hours of training.
+  SettingsFinder(options.request.isolated).of_folder(normal_path("."));
+  if (options.output.file) emit("", options.output.file);
+
+  ObservedRun run = run_observed(command, options.steps);
+  Observations& seen = run.observations;
+  const bool has_failed = !run.ending.succeeded() && (!seen.was_stopped || run.ending.interrupted);
+  explain_silence(command, seen);
+  const bool has_report = seen.errors.empty() || !seen.faults.empty();
+  const bool is_confirmed = has_report && report(run, options);
+  for (const std::string& warning : seen.warnings)
+    std::cerr << "warning: " << printable(cut(warning, '\n').first) << '\n';
+  for (const std::string& error : seen.errors) {
+    std::string_view lead = "error: ";
+    for (const std::string_view line : split(error, '\n'))
+      std::cerr << std::exchange(lead, "  ") << printable(line) << '\n';
+  }
+  if (is_confirmed) return kFindings;
+  return has_failed || !seen.errors.empty() ? kFailure : kClean;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,106 @@
+#include "server/verify/observed_run.h"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include "analyzers/embedded.h"
+#include "grammar/text.h"
+#include "server/verify/symbols.h"
+#include "server/workspace/disk.h"
+#include "server/workspace/usage_error.h"
+
+namespace torchvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Holds the agent, the observer's sources and the records, for the length of one run.
+class RunFolder {
+ public:
+  RunFolder() {
+    std::error_code error;
+    std::string name = normal_path(fs::temp_directory_path(error)) / "torchvet-XXXXXX";
+    if (error || mkdtemp(name.data()) == nullptr)
+      throw UsageError("cannot make a temporary folder; name a writable one in TMPDIR");
+    path_ = name;
+  }
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  void unpack() const {
+    fs::create_directory(path_ / "records");
+    for (const EmbeddedFile& file : embedded_runtime_check()) {
+      fs::create_directories((path_ / file.path).parent_path());
+      if (!(std::ofstream(path_ / file.path, std::ios::binary) << file.text << std::flush))
+        throw UsageError("cannot write to `" + path_.string() + "`; name another folder in TMPDIR");
+    }
+  }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+std::string prepended(const std::string& entry, const char* variable) {
+  const std::string rest = environment_variable(variable);
+  return rest.empty() ? entry : entry + ":" + rest;
+}
+
+std::string executable_of(const std::string& name) {
+  const std::string path = name.find('/') == std::string::npos ? environment_variable("PATH") : "";
+  for (const std::string_view folder : split(path, ':')) {
+    if (const fs::path file = fs::path(folder) / name; is_file(file) && access(file.c_str(), X_OK) == 0) return file;
+  }
+  return name;
+}
+
+/// The libtorch that the dynamic linker would give a program, if any.
+std::optional<std::string> linked_libtorch(const std::string& program) {
+  constexpr std::string_view kEntry = "libtorch_cpu.so => ";
+  const std::string libraries = output_of({"ldd", normal_path(executable_of(program))}).value_or("");
+  for (std::string_view line : split(libraries, '\n')) {
+    const std::size_t at = line.find(kEntry);
+    if (at == std::string_view::npos || line.ends_with("not found")) continue;
+    line.remove_prefix(at + kEntry.size());
+    return normal_path(line.substr(0, line.rfind(" (")));
+  }
+  return std::nullopt;
+}
+
+/// Returns false if the observer could not be built, in which case the builder has recorded why.
+bool preload_observer(const std::string& libtorch, const fs::path& folder, Variables& variables) {
+  const auto built = output_of({"python3", "-S", "-m", "torchvet_agent.build", libtorch}, variables, true);
+  if (!built) throw UsageError("the observer's build is a Python script; install python3, 3.10 or later");
+  if (built->empty()) return false;
+  // The dynamic linker would split the cache's path at a space.
+  const fs::path link = folder / "observer.so";
+  fs::create_symlink(built->substr(0, built->size() - 1), link);
+  variables["LD_PRELOAD"] = prepended(link, "LD_PRELOAD");
+  return true;
+}
+
+}  // namespace
+
+ObservedRun run_observed(const Command& command, std::optional<unsigned> steps) {
+  const RunFolder folder;
+  folder.unpack();
+  Variables variables{{"TORCHVET_RUN", folder.path()},
+                      {"TORCHVET_STEPS", std::to_string(steps.value_or(0))},
+                      {"PYTHONPATH", prepended(folder.path() / "runtime-check/agent", "PYTHONPATH")}};
+  ObservedRun run;
+  const std::optional<std::string> libtorch = linked_libtorch(command.front());
+  const bool is_ready = !libtorch || preload_observer(*libtorch, folder.path(), variables);
+  if (is_ready) run.ending = run_program(command, variables);
+  run.observations = read_records(folder.path() / "records");
+  if (!is_ready && run.observations.errors.empty()) throw UsageError("the observer could not be built");
+  find_source_lines(run.observations);
+  return run;
+}
+
+}  // namespace torchvet

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/verify/process.h"
+#include "server/verify/records.h"
+
+namespace torchvet {
+
+struct ObservedRun {
+  Ending ending;
+  Observations observations;
+};
+
+/// Runs a command with the agent in each of its Python processes, and with the observer in it if it links libtorch.
+/// With `steps`, each process ends after that many backward passes.
+ObservedRun run_observed(const Command& command, std::optional<unsigned> steps);
+
+}  // namespace torchvet

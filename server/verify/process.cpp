@@ -1,0 +1,106 @@
+#include "server/verify/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <system_error>
+
+#include "grammar/text.h"
+#include "server/workspace/usage_error.h"
+
+namespace torchvet {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Returns the error's number, or 0.
+int spawn(pid_t& child, Command command, const Variables& variables, const posix_spawn_file_actions_t* actions,
+          const sigset_t& blocked) {
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!variables.contains(std::string(cut(*entry, '=').first))) environment.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : variables) environment.emplace_back(name).append("=").append(value);
+  sigset_t ignored_by_us;
+  sigemptyset(&ignored_by_us);
+  sigaddset(&ignored_by_us, SIGXFSZ);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
+  posix_spawnattr_setsigdefault(&attributes, &ignored_by_us);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  const int error = posix_spawnp(&child, command.front().c_str(), actions, &attributes, pointers_to(command).data(),
+                                 pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  return error;
+}
+
+}  // namespace
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
+  return value != nullptr ? value : "";
+}
+
+Ending run_program(const Command& command, const Variables& variables) {
+  sigset_t awaited;
+  sigemptyset(&awaited);
+  for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&awaited, signal);
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &awaited, &before);
+  // If it were ignored, as a parent may leave it, the child's end would go unnoticed.
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);
+  pid_t child = 0;
+  if (const int error = spawn(child, command, variables, nullptr, before); error != 0)
+    throw UsageError("cannot run `" + command.front() + "`: " + std::generic_category().message(error));
+
+  Ending ending;
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    siginfo_t signal;
+    if (sigwaitinfo(&awaited, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
+    ending.interrupted |= signal.si_signo == SIGINT || signal.si_signo == SIGTERM;
+    // A terminal has signalled the program too.
+    if (signal.si_code != SI_KERNEL) kill(child, signal.si_signo);
+  }
+  // The signals stay blocked, so that a second Ctrl-C does not cost the report.
+  ending.status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+  ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  return ending;
+}
+
+std::optional<std::string> output_of(const Command& command, const Variables& variables, bool noisy) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  if (!noisy) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  sigset_t none;
+  sigemptyset(&none);
+  pid_t child = 0;
+  const int error = spawn(child, command, variables, &actions, none);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  std::string output;
+  std::array<char, 4096> buffer{};
+  for (ssize_t count = 0; (count = read(ends[0], buffer.data(), buffer.size())) > 0;)
+    output.append(buffer.data(), static_cast<std::size_t>(count));
+  close(ends[0]);
+  if (error != 0) return std::nullopt;
+  waitpid(child, nullptr, 0);
+  return output;
+}
+
+}  // namespace torchvet

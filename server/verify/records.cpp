@@ -1,0 +1,120 @@
+#include "server/verify/records.h"
+
+#include <algorithm>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "server/workspace/uri.h"
+
+namespace torchvet {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string path_in(const Json& record) { return path_of_uri(record.value("file", "")).value_or(""); }
+
+Stack stack_of(const Json& frames) {
+  Stack stack;
+  for (const Json& frame : frames) {
+    const auto line = frame.value("line", 0U);
+    stack.push_back({path_in(frame), line, frame.value("last", line), std::nullopt, frame.value("library", false)});
+    if (frame.contains("offset")) stack.back().offset = frame.value("offset", std::uint64_t{0});
+  }
+  return stack;
+}
+
+Fault fault_of(const Json& record) {
+  Fault fault{.code = record.value("code", ""),
+              .severity = record.value("severity", "") == "warning" ? Severity::Warning : Severity::Error,
+              .message = record.value("message", ""),
+              .label = record.value("label", ""),
+              .at = stack_of(record.at("at"))};
+  for (const Json& frames : record.value("also", Json::array())) fault.also.push_back(stack_of(frames));
+  for (const Json& note : record.value("notes", Json::array()))
+    fault.notes.push_back({stack_of(note.at("at")), note.value("message", "")});
+  return fault;
+}
+
+/// An obstacle is recorded before it is met. Whether it was one shows in how the capture ends, or fails to.
+class Captures {
+ public:
+  explicit Captures(std::vector<Fault>& faults) : faults_(faults) {}
+
+  /// Returns false for an event of another kind.
+  bool read(const std::string& event, const Json& record) {
+    if (event == "trial") is_trial_ = true;
+    else if (event == "capture") has_begun_ = true;
+    else if (event == "obstacle") obstacles_.push_back(fault_of(record));
+    else if (event == "raised") raised_.push_back(fault_of(record));
+    else if (event == "captured") settle(Verdict::NotReproduced);
+    else return false;
+    return true;
+  }
+
+  void finish() {
+    // An error names no op, so it stands in only where nothing else has been seen.
+    const auto is_obstacle = [](const Fault& fault) { return fault.code == "TV401" || fault.code == "TV402"; };
+    if (has_begun_ && obstacles_.empty() && std::ranges::none_of(faults_, is_obstacle)) obstacles_ = raised_;
+    settle(has_begun_ ? Verdict::Confirmed : Verdict::NotChecked);
+  }
+
+  [[nodiscard]] bool has_begun() const { return has_begun_; }
+
+ private:
+  void settle(Verdict verdict) {
+    for (Fault& obstacle : std::exchange(obstacles_, {})) {
+      obstacle.verdict = verdict;
+      if (verdict == Verdict::Confirmed || is_trial_) faults_.push_back(std::move(obstacle));
+    }
+  }
+
+  std::vector<Fault>& faults_;
+  std::vector<Fault> obstacles_;
+  std::vector<Fault> raised_;
+  bool is_trial_ = false;
+  bool has_begun_ = false;
+};
+
+void read_event(const std::string& event, const Json& record, Observations& seen) {
+  const std::string message = record.value("message", "");
+  if (event == "ran") seen.ran.push_back(stack_of(record.at("at")));
+  else if (event == "file") seen.files.insert(path_in(record));
+  else if (event == "compiled") seen.compiled.push_back(stack_of(record.at("at")));
+  else if (event == "fault") seen.faults.push_back(fault_of(record));
+  else if (event == "support") seen.support.push_back(fault_of(record));
+  else if (event == "cudagraphs") seen.lost_graphs = record.value("outcome", "") + ": " + record.value("reason", "");
+  else if (event == "outcome") seen.outcome = message;
+  else if (event == "started") ++seen.pythons;
+  else if (event == "observing") ++seen.observers;
+  else if (event == "no-torch") seen.python_without_torch = record.value("python", "");
+  else if (event == "backward") seen.had_backward = true;
+  else if (event == "stopped") seen.was_stopped = true;
+  else if (event == "error") seen.errors.insert(message);
+  else if (event == "trouble") seen.warnings.insert("a fault may have been missed, since a check failed: " + message);
+}
+
+}  // namespace
+
+Observations read_records(const std::filesystem::path& folder) {
+  Observations seen;
+  std::error_code error;
+  const std::set<std::filesystem::directory_entry> processes(std::filesystem::directory_iterator(folder, error), {});
+  if (error) seen.errors.insert("the program has removed the records of the run, in `" + folder.string() + "`");
+  for (const auto& process : processes) {
+    Captures captures(seen.faults);
+    std::ifstream file(process.path());
+    for (std::string line; std::getline(file, line);) {
+      const Json record = Json::parse(line, nullptr, false);
+      if (!record.is_object()) {
+        seen.warnings.insert("a fault may have been missed, since a record was cut short; is the disk full?");
+      } else if (const std::string event = record.value("event", ""); !captures.read(event, record)) {
+        read_event(event, record, seen);
+      }
+    }
+    captures.finish();
+    seen.had_capture |= captures.has_begun();
+  }
+  return seen;
+}
+
+}  // namespace torchvet
