@@ -14,6 +14,7 @@ namespace {
 /// How often the agent is asked about a write in `forward` at one place. An answer of "no parameter" counts more.
 constexpr std::uint32_t kQuestions = 1024;
 constexpr std::uint32_t kCostOfMiss = 128;
+constexpr std::uint32_t kInnerOpsWorthPausing = 3;
 
 /// Something that a thread is in.
 struct Scope final : at::ObserverContext {
@@ -21,6 +22,8 @@ struct Scope final : at::ObserverContext {
 
   Kind kind = Kind::Op;
   bool is_opaque = false;  ///< Whether what runs within it is libtorch's own business.
+  bool has_paused = false;
+  std::uint32_t inner_ops = 0;
   Scope* outer = nullptr;
   int exceptions = std::uncaught_exceptions();
   std::uint64_t first_sequence = at::sequence_number::peek();
@@ -120,9 +123,21 @@ void end_function(Scope& scope, bool failed) {
   python::ask("ran_forward", reinterpret_cast<std::size_t>(scope.function.get()));
 }
 
+/// Most of the observer's cost is in libtorch's boxing the arguments of inner ops, which are of no interest.
+void pause_if_worthwhile(Scope& scope) {
+  if (!scope.is_opaque || (scope.kind == Scope::Kind::Op && !scope.op->is_composite)) return;
+  // A profiler, or the watch on captures, needs them.
+  scope.has_paused = at::getStepCallbacks(at::RecordScope::FUNCTION).callbacks_.size() == 1;
+  if (scope.has_paused) at::enableRecordFunction(false);
+}
+
 std::unique_ptr<at::ObserverContext> start(const at::RecordFunction& record) {
   Thread& thread = this_thread;
-  if (thread.is_busy || (thread.scope != nullptr && thread.scope->is_opaque) || record.isAsync()) return nullptr;
+  if (thread.is_busy || record.isAsync()) return nullptr;
+  if (Scope* outer = thread.scope; outer != nullptr && outer->is_opaque) {
+    if (++outer->inner_ops == kInnerOpsWorthPausing && outer->kind == Scope::Kind::Op) outer->op->is_composite = true;
+    return nullptr;
+  }
   std::unique_ptr<Scope> scope;
   guarded([&] {
     if (record.scope() == at::RecordScope::BACKWARD_FUNCTION) {
@@ -134,13 +149,16 @@ std::unique_ptr<at::ObserverContext> start(const at::RecordFunction& record) {
       start_function(*(scope = std::make_unique<Scope>()), record);
     }
   });
-  if (scope) scope->outer = std::exchange(thread.scope, scope.get());
+  if (!scope) return nullptr;
+  scope->outer = std::exchange(thread.scope, scope.get());
+  pause_if_worthwhile(*scope);
   return scope;
 }
 
 void end(const at::RecordFunction&, at::ObserverContext* context) {
   if (context == nullptr) return;
   Scope& scope = *static_cast<Scope*>(context);
+  if (scope.has_paused) at::enableRecordFunction(true);
   guarded([&] {
     const bool failed = std::uncaught_exceptions() > scope.exceptions;
     if (scope.kind == Scope::Kind::Node) end_node(scope, failed);

@@ -70,7 +70,10 @@ const Op* op_of(const at::RecordFunction& record) {
 
 const Op* named_op(const std::string& name) {
   static Shared<std::map<std::string, Op>> known;
-  return &known->try_emplace(name, Op{name}).first->second;
+  const auto ops = known.lock();
+  const auto [entry, is_new] = ops->try_emplace(name);
+  if (is_new) entry->second.name = name;
+  return &entry->second;
 }
 
 bool is_plain(const at::Tensor& tensor) {

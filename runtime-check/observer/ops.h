@@ -3,6 +3,7 @@
 
 #include <ATen/record_function.h>
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,8 @@ struct Op {
   std::vector<std::size_t> written;  ///< The positions of the arguments that it writes.
   Effect effect = Effect::Values;
   bool is_builtin = false;
-  bool is_view = false;  ///< Whether it may return a view, and then reads nothing.
+  bool is_view = false;                            ///< Whether it may return a view, and then reads nothing.
+  mutable std::atomic<bool> is_composite = false;  ///< Whether it has been seen to run several others.
 
   /// In backticks, as users know it.
   [[nodiscard]] std::string quoted() const;

@@ -6,7 +6,9 @@
 #include <link.h>
 
 #include <array>
+#include <bit>
 #include <filesystem>
+#include <optional>
 #include <span>
 
 #include "log.h"
@@ -32,12 +34,23 @@ void mix(std::uint64_t& hash, std::uint64_t value) {
 /// Looks `key` up, and calls `compute` without the lock if it is new.
 template <class Key, class Value, class Compute>
 Value remembered(const Shared<ska::flat_hash_map<Key, Value>>& known, Key key, const Compute& compute) {
+  // This runs for each frame of each op, so a thread's recent answers are at hand without the lock.
+  thread_local std::array<std::pair<Key, Value>, 256> recent;
+  std::uint64_t hash = 0;
+  mix(hash, std::bit_cast<std::uint64_t>(key));
+  auto& slot = recent[hash % recent.size()];
+  if (key != Key{} && slot.first == key) return slot.second;
+  std::optional<Value> value;
   {
     const auto map = known.lock();
-    if (const auto found = map->find(key); found != map->end()) return found->second;
+    if (const auto found = map->find(key); found != map->end()) value = found->second;
   }
-  const Value value = compute();
-  return known->emplace(key, value).first->second;
+  if (!value) {
+    const Value computed = compute();
+    value = known->emplace(key, computed).first->second;
+  }
+  slot = {key, *value};
+  return *value;
 }
 
 const Place* new_place(std::string frames, bool in_forward) {
