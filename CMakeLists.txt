@@ -4,6 +4,7 @@ string(REGEX MATCH "[0-9.]+" version "${version}")
 project(torchvet VERSION ${version} LANGUAGES C CXX)
 
 option(TORCHVET_TESTS "Build the tests" OFF)
+option(TORCHVET_OBSERVER "Build the observer of `torchvet verify`, against the libtorch that CMake finds" OFF)
 option(TORCHVET_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -37,6 +38,9 @@ target_compile_options(torchvet_options INTERFACE -Wall -Wextra -Wno-missing-fie
 add_subdirectory(grammar)
 add_subdirectory(analyzers)
 add_subdirectory(server)
+if(TORCHVET_OBSERVER)
+  add_subdirectory(runtime-check)
+endif()
 if(TORCHVET_TESTS)
   enable_testing()
   add_subdirectory(tests)

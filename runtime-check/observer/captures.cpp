@@ -33,9 +33,9 @@ struct Call final : at::ObserverContext {
 thread_local Call* current_call;
 
 /// An op of a backward has no line, but its forward has.
-const Place* place_of_call() {
+const Place* place_of_call(Extent extent) {
   const auto node = torch::autograd::get_current_node();
-  if (!node || is_python_node(*node)) return here(Extent::Stack);
+  if (!node || is_python_node(*node)) return here(extent);
   const Place* origin = origin_of(*node);
   return origin != nullptr ? origin : pass_place();
 }
@@ -64,8 +64,8 @@ std::unique_ptr<at::ObserverContext> start_call(const at::RecordFunction& record
   if (current_call == nullptr) {
     outer = std::make_unique<Call>();
     outer->op = op;
-    outer->place = place_of_call();
     join_capture(*outer);
+    outer->place = place_of_call(outer->capture ? Extent::Stack : Extent::Line);
     if (!outer->capture) use_between_replays(*op, record.inputs(), *outer->place);
     else if (outer->capture->kind == CaptureKind::Program)
       use_in_capture(outer->capture->graph, outer->capture->device, *op, record.inputs(), *outer->place);

@@ -42,9 +42,9 @@ struct Thread {
 thread_local Thread this_thread;
 std::atomic<bool> uses_saved_tensor_hooks;
 
-bool is_in(Scope::Kind kind) {
+bool is_within_node() {
   for (const Scope* scope = this_thread.scope; scope != nullptr; scope = scope->outer) {
-    if (scope->kind == kind) return true;
+    if (scope->kind == Scope::Kind::Node) return true;
   }
   return false;
 }
@@ -72,9 +72,9 @@ void start_op(Scope& scope, const Op& op, Arguments arguments) {
   if (!arguments.empty() && arguments[0].isTensor() &&
       arguments[0].toTensor().unsafeGetTensorImpl()->is_python_dispatch())
     return;
-  // Between nodes, the engine and its hooks may hold locks that Python is waiting for.
-  const bool is_between_nodes = is_in_backward() && !is_in(Scope::Kind::Node);
-  scope.place = is_between_nodes ? pass_place() : here(op.written.empty() ? Extent::Line : Extent::Stack);
+  scope.place = here(op.written.empty() ? Extent::Line : Extent::Stack);
+  // A GPU's backward thread has lines only while it runs a hook or a Function.
+  if (scope.place->frames == "[]" && is_in_backward()) scope.place = pass_place();
   scope.refusal = foresee_refusal(op, arguments, *scope.place);
   for_each_written(op, arguments, [&](const at::Tensor& target) { observe_write(target, op, *scope.place); });
 }
@@ -90,11 +90,13 @@ void start_function(Scope& scope, const at::RecordFunction& record) {
 
 void start_node(Scope& scope, const at::RecordFunction& record, const torch::autograd::Node& node) {
   scope.kind = Scope::Kind::Node;
-  scope.is_opaque = !is_python_node(node);
+  const bool is_python = is_python_node(node);
+  // Such a hook runs within a leaf's node, and may step an optimizer.
+  scope.is_opaque = !is_python && node.tensor_post_acc_grad_hooks() == nullptr;
   bool is_real = false;
   for_each_tensor(record.inputs(), [&](const at::Tensor&) { is_real = true; });
-  if (is_real && !is_in(Scope::Kind::Node)) note_node();
-  if (scope.is_opaque) return;
+  if (is_real && !is_within_node()) note_node();
+  if (!is_python) return;
   std::string_view name = record.name();
   name.remove_suffix(std::min(name.size(), std::string_view("Backward").size()));
   if (is_watched_function(name)) scope.function = std::make_unique<FunctionCall>(record.inputs(), true, nullptr);
@@ -109,7 +111,7 @@ void end_node(Scope& scope, bool failed) {
     scope.place = pass_place();
     scope.op = named_op(node->name());
   }
-  if (scope.is_opaque || !python::is_here()) return;
+  if (!python::is_here() || !is_python_node(*node)) return;
   const python::Interpreter interpreter;
   this_thread.finished_node = &run;
   python::ask("ran_backward", failed ? 1 : 0);

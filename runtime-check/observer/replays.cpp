@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "log.h"
 #include "regions.h"
@@ -145,7 +146,8 @@ void note_replay(GraphId id) {
 
 void use_between_replays(const Op& op, Arguments arguments, const Place& place) {
   std::optional<Fault> fault;
-  bool reads_output = false;
+  std::set<std::pair<StorageKey, std::int64_t>> outputs;
+  bool reads_one_twice = false;
   {
     const auto all = all_graphs.lock();
     all->find_replaced_input();
@@ -153,7 +155,7 @@ void use_between_replays(const Op& op, Arguments arguments, const Place& place) 
     for_each_tensor(arguments, [&](const at::Tensor& tensor) {
       const Graphs::Graph* graph = all->writer_of(tensor);
       if (graph == nullptr || graph->replays < 2) return;
-      reads_output = true;
+      reads_one_twice |= !outputs.emplace(storage_of(tensor), tensor.storage_offset()).second;
       if (const Graphs::Result* result = all->superseded(tensor)) {
         fault = {.code = "TV405",
                  .place = result->place,
@@ -163,8 +165,8 @@ void use_between_replays(const Op& op, Arguments arguments, const Place& place) 
     });
   }
   if (fault) report(*fault);
-  // Keeping the output itself runs no op, so only the code can show which replay's result was meant.
-  else if (reads_output) report({.code = "TV405", .place = &place}, "support");
+  // Keeping the output itself runs no op, so only the code can show that two replays' results were meant.
+  else if (reads_one_twice) report({.code = "TV405", .place = &place}, "support");
 }
 
 void made_between_replays(const Op& op, Arguments results, const Place& place) {

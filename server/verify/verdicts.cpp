@@ -158,7 +158,8 @@ class Judge {
     };
     const bool of_graph = finding.code.starts_with("TV4");
     if (std::ranges::any_of(seen_.support, supports))
-      return give(Verdict::Confirmed, of_graph ? "it was read after a later replay" : "a forward changed it");
+      return give(Verdict::Confirmed,
+                  of_graph ? "what was kept from two replays was one tensor" : "a forward changed it");
     if (observed_rule(finding.code) == nullptr || finding.code == "TV404")
       return give(Verdict::NotChecked, "a run cannot show this rule");
     if (of_graph && !seen_.had_capture) return give(Verdict::NotChecked, "no CUDA graph was captured");

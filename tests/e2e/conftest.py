@@ -8,6 +8,7 @@ import torch
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ.setdefault("TORCHVET", str(ROOT / "build/dev/bin/torchvet"))
+os.environ.setdefault("TORCHVET_CACHE_DIR", str(ROOT / "build/cache"))
 
 
 def pytest_runtest_setup(item):

@@ -72,7 +72,7 @@ def stepper(model, loss_of, run=None):
 
     def step():
         optimizer.zero_grad()
-        loss = loss_of(run or model)
+        loss = loss_of(model if run is None else run)
         loss.backward()
         optimizer.step()
         return loss.item()

@@ -4,6 +4,7 @@ import atexit
 import json
 import sys
 import threading
+import time
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -45,7 +46,7 @@ class Engine(torch._C._ImperativeEngine):
     is_stopping = False
 
     @property
-    def run_backward(self) -> Any:  # type: ignore[override]
+    def run_backward(self) -> Any:
         if observer.begin_pass() and torch._guards.TracingContext.try_get() is None:
             record("stopped")
             # The program gets one chance to clean up, which a bare `except` would turn into a loop.
@@ -80,6 +81,8 @@ def _watch_saved_tensor_hooks() -> None:
 @guarded
 def _finish() -> None:
     observer.attach(None)
+    # gloo's threads abort a process that exits before they have let go of their tensors, and observing delays them.
+    time.sleep(0.05)
     if (error := getattr(sys, "last_value", None)) is not None:
         graphs.explain(error)
 

@@ -1,0 +1,212 @@
+"""Captures under `torchvet verify`. Without a GPU, a stand-in for CUDAGraph drives the same logic on the CPU."""
+
+import re
+
+import pytest
+from verifying import PYTHON, TESTS, confirmed, marked, program, verify, verify_each
+
+STAND_IN = """
+import contextlib, torch
+from torchvet_agent import graphs
+
+class CUDAGraph:
+    fails = False
+    def capture_begin(self): ...
+    def capture_end(self):
+        if self.fails:
+            raise RuntimeError("operation failed due to a previous error during capture")
+    def replay(self): ...
+
+graphs.watch(CUDAGraph, on_gpu=False)
+torch.cuda.CUDAGraph = CUDAGraph
+
+class graph(contextlib.AbstractContextManager):
+    def __init__(self, graph): self.graph = graph
+    def __enter__(self): self.graph.capture_begin()
+    def __exit__(self, *_): self.graph.capture_end()
+
+torch.cuda.graph = graph
+"""
+
+PRELUDE = """
+        import stand_in
+        x, graph = torch.randn(4), torch.cuda.CUDAGraph()
+"""
+
+# Each runs in a process of its own, as a failed capture ends one.
+FAILING = {
+    "killed": """
+        import os
+        with torch.cuda.graph(graph):
+            x[x > 0] = 2 * x[x > 0]  # expect: TV401
+            x.sum().item()  # expect: TV402
+            x[x > 0] = 1.0
+            os.abort()
+    """,
+    "raised": """
+        def synchronize():
+            raise RuntimeError("CUDA error: operation not permitted when stream is capturing")  # expect: TV402
+        graph.fails = True
+        with torch.cuda.graph(graph):
+            synchronize()
+    """,
+}
+
+REPLAYING = {
+    "rebound": """
+        with torch.cuda.graph(graph):
+            y = x * 2
+        x = torch.randn(4)  # expect: TV403
+        graph.replay()
+    """,
+    "copied": """
+        like = torch.ones(4)
+        with torch.cuda.graph(graph):
+            y = (x * 2).sin() + torch.zeros_like(like)
+        del like
+        x.copy_(torch.randn(4))
+        graph.replay()
+    """,
+    "kept": """
+        with torch.cuda.graph(graph):
+            y = x * 2
+        def run():
+            graph.replay()
+            return y[:2]  # expect: TV405
+        first, second = run(), run()
+        first + second
+    """,
+    "collected": """
+        with torch.cuda.graph(graph):
+            y = x * 2
+        results = []
+        for _ in range(2):
+            graph.replay()
+            results.append(y)  # with-static: TV405
+        torch.stack(results)
+    """,
+    "cloned_or_read_afresh": """
+        with torch.cuda.graph(graph):
+            y = x * 2
+        graph.replay()
+        window, results = y[:2], []
+        for _ in range(3):
+            graph.replay()
+            results += [y[:2].clone(), window.sum()]
+        torch.stack(results[::2])
+    """,
+    "captured_after_all": """
+        with torch.cuda.graph(graph):
+            x.nonzero()
+    """,
+}
+
+FACTORY = program("""
+    class Gate(nn.Linear):
+        def forward(self, x):
+            y = super().forward(x)
+            y = torch.where(y > 1, 1.0, y) + nn.functional.one_hot(y.argmax(1), 4)
+            positive = y[y > 0]  # expect: TV401
+            return positive.sum() if y.max() > 0 else y.sum()  # expect: TV402
+
+    def make():
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        return Gate(4, 4, device=device), (torch.ones(2, 4, device=device),)
+
+    def mended():
+        return nn.Linear(4, 4, device="cuda"), (torch.randn(2, 4, device="cuda"),)
+
+    def wrong():
+        return nn.Linear(4, 4)
+""")
+
+COMPARISON = program("""
+    from torchvet_agent import trial
+    class Step(nn.Linear):
+        calls = 0
+        def forward(self, x):  # expect: TV404
+            self.calls += 1
+            self.bias.data += self.calls
+            return x * 2
+    for frozen in (False, True):
+        subject, twin = (trial.make_subject(lambda: (Step(2, 2), torch.randn(3, 2))) for _ in range(2))
+        output = torch.empty(3, 2)
+        def replay():
+            subject.function.calls *= not frozen
+            output.copy_(subject())
+        print(trial.compare_replays(subject, twin, output, replay))
+""")
+
+SKIPPED = program("""
+    class Masked(nn.Linear):
+        def forward(self, x):
+            self.weight.data *= 0.5
+            return super().forward(x)
+    with torch.no_grad():
+        torch.compile(Masked(2, 2), backend="aot_eager")(torch.ones(2))
+    from torch._inductor import output_code
+    output_code.log_cudagraph_skip_and_bump_counter("skipping cudagraphs due to mutated inputs")
+""")
+
+GPU_CASES = [
+    path for path in sorted(TESTS.glob("cases/*.py")) if re.search("CUDAGraph|-autotune|-overhead", path.read_text())
+]
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_the_obstacles_of_a_capture_that_fails_are_confirmed(project, name):
+    text = program(PRELUDE + FAILING[name])
+    result = verify(project({"stand_in.py": STAND_IN, "run.py": text}), "--no-static", "--", PYTHON, "run.py")
+    assert (result.returncode, confirmed(result.found)) == (1, marked(text))
+
+
+@pytest.mark.parametrize("flags", [["--no-static"], []])
+def test_inputs_and_outputs_are_followed_between_replays(project, flags):
+    programs = {f"{name}.py": program(PRELUDE + text) for name, text in REPLAYING.items()}
+    result = verify_each(project({"stand_in.py": STAND_IN}), programs, *flags)
+    assert "raised in" not in result.stderr
+    for name, text in programs.items():
+        expected = marked(text) | (set() if flags else marked(text, "with-static"))
+        assert confirmed(result.of[name]) == expected, name
+
+
+def test_without_a_gpu_a_trial_only_suggests(project):
+    folder = project({"model.py": FACTORY})
+    result = verify(folder, "--capture", "model:make", "--", PYTHON, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert result.returncode == 0
+    assert "Nothing was captured: there is no GPU" in result.stderr
+    found = {(f["location"]["row"], f["code"], f["verdict"]) for f in result.found}
+    assert found == {(*mark, "not-checked") for mark in marked(FACTORY)}
+
+
+@pytest.mark.parametrize(("target", "words"), [("model", "MODULE:FACTORY"), ("model.py:wrong", "must return")])
+def test_a_bad_factory_is_explained(project, target, words):
+    result = verify(project({"model.py": FACTORY}), "--capture", target, "--", PYTHON)
+    assert result.returncode == 2
+    assert words in result.stderr
+
+
+def test_a_replay_that_differs_is_found_and_lost_graphs_are_told(project):
+    result = verify_each(project({}), {"compare.py": COMPARISON, "skipped.py": SKIPPED}, "--select", "TV404,TV201")
+    assert result.stdout == "True\nFalse\n"
+    [differs] = [f for f in result.of["compare.py"] if f["code"] == "TV404"]
+    assert confirmed([differs]) == marked(COMPARISON)
+    assert "`Step.bias` differed in replay 2" in differs["evidence"]
+    assert "were skipped: skipping cudagraphs due to mutated inputs" in result.of["skipped.py"][0]["evidence"]
+
+
+@pytest.mark.gpu
+def test_a_trial_on_a_gpu_confirms_obstacles_or_compares_replays(project):
+    folder = project({"model.py": FACTORY})
+    assert confirmed(verify(folder, "--capture", "model:make", "--", PYTHON).found) == marked(FACTORY)
+    result = verify(folder, "--capture", "model:mended", "--", PYTHON)
+    assert (result.returncode, result.found) == (0, [])
+    assert "agree with an eager run" in result.stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("path", GPU_CASES, ids=lambda path: path.name)
+def test_a_case_is_confirmed_on_a_gpu(tmp_path, path):
+    result = verify(tmp_path, "--", PYTHON, path)
+    expected = {(row, code) for row, code in marked(path.read_text()) if code != "TV404"}
+    assert confirmed(result.found) & expected if expected else result.returncode == 0, result.stderr

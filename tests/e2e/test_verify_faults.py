@@ -1,0 +1,234 @@
+"""What the observer finds, with static analysis off. `# saves:` marks a line that a finding must name too."""
+
+import re
+
+import pytest
+from verifying import OBSERVED, TESTS, confirmed, marked, program, related_rows, verify_each
+
+CASES = {
+    path.name: text
+    for path in sorted(TESTS.glob("cases/*.py"))
+    if not re.search(r'CUDAGraph|make_graphed_callables|reduce-overhead|"cuda"', text := path.read_text())
+    and (".ok." in path.name or any(code in OBSERVED for _, code in marked(text)))
+}
+# A sum over one rank leaves the values as they were. test_verify_jobs.py has it with two.
+HARMLESS_AS_RUN = {"collective_overwrites_saved_result.bad.py"}
+
+PROGRAMS = {
+    "through_a_view": """
+        y = torch.ones(4, requires_grad=True).exp()  # saves: y
+        y.view(2, 2)[0].zero_()  # expect: TV101
+        y.sum().backward()
+    """,
+    "on_another_thread": """
+        import threading
+        def write():
+            y.add_(1)  # expect: TV101
+        y = torch.ones(4, requires_grad=True).exp()  # saves: y
+        thread = threading.Thread(target=write)
+        thread.start()
+        thread.join()
+        y.sum().backward()
+    """,
+    "not_the_harmless_write_before": """
+        y = torch.ones(4, requires_grad=True).exp()
+        y.data.mul_(1)
+        y.mul_(2)  # expect: TV101
+        y.sum().backward()
+    """,
+    "by_the_op_that_saves": """
+        y = torch.ones(4, requires_grad=True) + 1
+        y.mul_(y[:])  # expect: TV101
+        y.sum().backward()
+    """,
+    "behind_the_first_error": """
+        y = torch.ones(4, requires_grad=True).exp()
+        y += 1  # expect: TV101
+        z = y.sigmoid()
+        z += 1  # expect: TV101
+        z.sum().backward()
+    """,
+    "but_not_off_the_path": """
+        a, b = torch.ones(4, requires_grad=True), torch.ones(4, requires_grad=True)
+        y = a.exp()
+        y += 1
+        z = (y + b).sigmoid()
+        z += 1  # expect: TV101
+        torch.autograd.grad(z.sum(), b)
+    """,
+    "saved_by_a_function": """
+        class Square(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.save_for_backward(x)
+                return x * x
+            @staticmethod
+            def backward(ctx, grad):
+                return 2 * grad * ctx.saved_tensors[0]
+        x = torch.ones(4, requires_grad=True) + 1
+        y = Square.apply(x)  # saves: x
+        x.add_(1)  # expect: TV101
+        y.sum().backward()
+    """,
+    "saved_by_compiled_code": """
+        x = torch.ones(4, requires_grad=True) + 1
+        y = torch.compile(lambda x: x.sin(), backend="aot_eager")(x)  # saves: x
+        x.add_(1)  # expect: TV101
+        y.sum().backward()
+    """,
+    "with_no_op_to_see": """
+        y = torch.ones(4, requires_grad=True).exp()  # expect: TV101
+        torch.autograd.graph.increment_version(y)
+        y.sum().backward()
+    """,
+    "by_each_kind_of_optimizer": """
+        def pending(**options):
+            layer = nn.Linear(2, 2)
+            layer(torch.ones(2)).sum().backward()
+            return torch.optim.Adam(layer.parameters(), **options), layer(torch.ones(1, 2, requires_grad=True)).sum()
+        optimizer, loss = pending(fused=True)
+        optimizer.step()  # expect: TV202
+        loss.backward()
+        optimizer, loss = pending(foreach=True)
+        optimizer.step()  # expect: TV101
+        loss.backward()
+    """,
+    "through_data": """
+        w, x = nn.Parameter(torch.ones(4)), torch.ones(4, requires_grad=True)
+        loss = (w * x).sum()  # saves: w
+        w.data[1] = 5  # expect: TV202
+        loss.backward()
+    """,
+    "by_assigning_data": """
+        w, x = nn.Parameter(torch.ones(4)), torch.ones(4, requires_grad=True)
+        loss = (w * x).sum()  # saves: w
+        w.data = torch.zeros(4)  # expect: TV202
+        loss.backward()
+    """,
+    "late_in_a_run": """
+        w, x = nn.Parameter(torch.ones(4)), torch.ones(4, requires_grad=True)
+        for step in range(200):
+            loss = (w * x).sum()
+            if step < 198:
+                loss.backward()
+            w.data.add_(1)  # expect: TV202
+            if step >= 198:
+                loss.backward()
+    """,
+    "under_checkpointing": """
+        from torch.utils.checkpoint import checkpoint
+        layer = nn.Linear(2, 2)
+        loss = checkpoint(layer, torch.ones(1, 2, requires_grad=True), use_reentrant=False).sum()
+        with torch.no_grad():
+            layer.weight.mul_(2)  # expect: TV202
+        loss.backward()
+    """,
+    "under_saved_tensor_hooks": """
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: x.detach(), lambda x: x):
+            y = torch.ones(4, requires_grad=True).exp()  # saves: y
+        y += 1  # expect: TV202
+        y.sum().backward()
+    """,
+    "but_not_if_a_hook_copies": """
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: x.clone(), lambda x: x):
+            y = torch.ones(4, requires_grad=True).exp()
+        y += 1
+        y.sum().backward()
+    """,
+    "but_not_if_the_values_stay": """
+        w, x, noise = nn.Parameter(torch.rand(64)), torch.ones(64, requires_grad=True), torch.rand(64)
+        loss = (w * x).sum()
+        w.data.clamp_(-2, 2)
+        w.data.add_(noise)
+        w.data.sub_(noise)
+        loss.backward()
+    """,
+    "but_not_beside_what_is_saved": """
+        table, x = torch.ones(4, 4), torch.ones(4, requires_grad=True)
+        loss = (table[:, 0] * x).sum()
+        table.data[:, 1] = 7
+        loss.backward()
+        loss = (table[0] * x).sum()
+        table.data[torch.tensor([2])] = 9
+        loss.backward()
+    """,
+    "running_statistics_only_where_they_are_read": """
+        norm, x = nn.BatchNorm1d(2), torch.randn(4, 2, requires_grad=True)
+        loss = norm(x).sum()
+        norm.running_var.data.add_(1)
+        loss.backward()
+        loss = norm.eval()(x).sum()
+        norm.running_var.data.add_(1)  # expect: TV202
+        loss.backward()
+    """,
+    "to_the_base_of_a_protected_view": """
+        y = torch.ones(4, requires_grad=True) + 1
+        first, _ = y.chunk(2)
+        y.add_(1)  # expect: TV103
+        first * 2  # saves: nothing
+    """,
+    "from_an_overlapping_source": """
+        x = torch.arange(6.0)
+        x[1:].add_(x[:-1])  # expect: TV104
+    """,
+    "but_not_for_another_error": """
+        torch.ones(3).add_(torch.ones(4))
+    """,
+    "a_lazy_start_is_not_every_forward": """
+        class Lazy(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.scale, self.is_ready = nn.Parameter(torch.ones(3)), False
+            def forward(self, x):
+                for i in range(0 if self.is_ready else 3):
+                    self.scale.data[i] = x[i]
+                self.is_ready = True
+                return x * self.scale
+        for _ in range(3):
+            model = nn.Sequential(Lazy(), Lazy())
+            for _ in range(2):
+                model(torch.rand(3)).sum().backward()
+    """,
+    "nor_are_torchs_own_layers": """
+        model = nn.Sequential(nn.Embedding(4, 4, max_norm=0.1), nn.utils.spectral_norm(nn.Linear(4, 4)))
+        for _ in range(3):
+            model(torch.tensor([1, 2])).sum().backward()
+    """,
+    "a_context_may_keep_a_generators_state": """
+        class Noise(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.state, ctx.shape = torch.get_rng_state(), x.shape
+                ctx.parts = {"noise": [torch.rand(256)]}  # expect: TV301
+                return x + 1
+            @staticmethod
+            def backward(ctx, grad):
+                return grad
+        Noise.apply(torch.ones(2, requires_grad=True)).sum().backward()
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def observed(tmp_path_factory):
+    programs = CASES | {f"{name}.py": program(text) for name, text in PROGRAMS.items()}
+    return verify_each(tmp_path_factory.mktemp("faults"), programs, "--no-static").of
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_case_is_confirmed_at_a_marked_line_or_not_at_all(observed, name):
+    found = confirmed(observed[name])
+    assert not found if ".ok." in name or name in HARMLESS_AS_RUN else found & marked(CASES[name])
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_fault_is_found_where_it_is_marked(observed, name):
+    text, findings = program(PROGRAMS[name]), observed[f"{name}.py"]
+    assert confirmed(findings) == marked(text)
+    for row, _ in marked(text, "saves"):
+        assert row in related_rows(findings[0])
+
+
+def test_a_tensor_on_a_context_comes_with_its_size(observed):
+    [finding] = observed["a_context_may_keep_a_generators_state.py"]
+    assert "holds 1024 bytes after backward" in finding["evidence"]
