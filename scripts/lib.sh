@@ -35,6 +35,17 @@ install_node_modules() {
   cp "$folder/package-lock.json" "$folder/node_modules/installed"
 }
 
+# install_conda NAME PROGRAM PACKAGE... installs the packages from conda-forge in build/conda/NAME, unless it has PROGRAM.
+install_conda() {
+  local prefix=$ROOT/build/conda/$1
+  [[ -x $prefix/bin/$2 ]] && return 0
+  command -v micromamba >/dev/null || {
+    echo "This needs micromamba, to install $1: https://mamba.readthedocs.io" >&2
+    exit 1
+  }
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${@:3}"
+}
+
 # install_python NAME installs requirements/NAME.txt, and puts the environment on PATH.
 install_python() {
   install_packages

@@ -127,17 +127,17 @@ void forget_graph(GraphId graph) {
   all->graphs.erase(graph);
 }
 
-void note_replay(GraphId id) {
+void note_replay(GraphId graph) {
   const Place* place = here(Extent::Stack);
   std::vector<Fault> faults;
   {
     const auto all = all_graphs.lock();
     all->find_replaced_input();
     std::erase_if(all->results, [](const auto& entry) { return entry.second.tensor.expired(); });
-    Graphs::Graph& graph = all->graphs[id];
-    ++graph.replays;
-    graph.last_replay = place;
-    for (const auto& [storage, input] : graph.inputs) {
+    Graphs::Graph& replayed = all->graphs[graph];
+    ++replayed.replays;
+    replayed.last_replay = place;
+    for (const auto& [storage, input] : replayed.inputs) {
       if (input.storage.expired()) faults.push_back(freed_input(input, place));
     }
   }

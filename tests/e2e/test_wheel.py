@@ -24,5 +24,7 @@ def test_an_installed_wheel_finds_the_bugs_in_the_examples(request, tmp_path):
         "TV301",
         "TV303",
     ]
+    command = [installed, "verify", "--no-static", "--", sys.executable, root / "examples/residual_block.py"]
+    assert "2 confirmed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stderr
     needed = re.findall(r"^\s*(lib[\w+]+)\.so", subprocess.check_output(["ldd", installed], text=True), re.MULTILINE)
     assert set(needed) <= {"libc", "libm", "libgcc_s", "libstdc++", "libpthread"}
