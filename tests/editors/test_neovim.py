@@ -5,7 +5,7 @@ from pathlib import Path
 
 def run_session(build, model, environment):
     script, plugin = Path(__file__).with_name("session.lua"), build.parent / "editors/nvim"
-    command = [build / "editors/nvim/bin/nvim", "--clean", "--headless", "-n", "-l", script, model, plugin]
+    command = [build / "conda/nvim/bin/nvim", "--clean", "--headless", "-n", "-l", script, model, plugin]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)

@@ -36,7 +36,7 @@ expect.set_options(timeout=PATIENCE)
 @pytest.fixture
 def open_editor(build, model, tmp_path):
     """Gives the page, with the model open."""
-    prefix = build / "editors/code-server"
+    prefix = build / "conda/code-server"
     (tmp_path / "data/User").mkdir(parents=True)
     (tmp_path / "data/User/settings.json").write_text(json.dumps(SETTINGS))
     # The wrapper script would take whichever `node` is on PATH.
