@@ -34,37 +34,50 @@ const SourceFile& model_file(std::string_view name) {
   return models.at(name);
 }
 
-Program::Program(const Files& files, const std::vector<std::string>& checked_paths) : files_(files) {
-  for (const std::string& path : checked_paths) slots_[path].checked = true;
+Program::Program(const Files& files, const std::vector<std::string>& checked_paths)
+    : state_(std::make_shared<State>(files)) {
+  for (const std::string& path : checked_paths) state_->slots[path].checked = true;
 }
 
 const SourceFile& Program::file(const std::string& path) {
-  std::unique_lock lock(mutex_);
-  Slot& slot = slots_[path];
+  std::unique_lock lock(state_->mutex);
+  Slot& slot = state_->slots[path];
   lock.unlock();
   std::call_once(slot.loaded, [&] {
-    slot.file = files_.load(path, slot.checked ? SourceFile::Role::Checked : SourceFile::Role::Dependency);
+    slot.file = state_->files.load(path, slot.checked ? SourceFile::Role::Checked : SourceFile::Role::Dependency);
   });
   return *slot.file;
 }
 
-template <class Compute>
-const SourceFile* Program::remembered(Query query, const SourceFile& file, Symbol name, const Compute& compute) {
-  const std::uint64_t key = static_cast<std::uint64_t>(name) * 2 + static_cast<std::uint64_t>(query);
-  std::unique_lock lock(mutex_);
-  auto& answers = answers_[&file];
+const SourceFile* Program::remembered(Question::Kind kind, const SourceFile& file, Symbol name) {
+  const std::uint64_t key = static_cast<std::uint64_t>(name) * 2 + static_cast<std::uint64_t>(kind);
+  std::unique_lock lock(state_->mutex);
+  auto& answers = state_->answers[&file];
   if (const auto found = answers.find(key); found != answers.end()) return found->second;
   lock.unlock();
-  const SourceFile* answer = compute();
+  const SourceFile* answer = nullptr;
+  if (kind == Question::Kind::Star) {
+    std::unordered_set<const SourceFile*> seen{&file};
+    answer = find_star(file, name, seen);
+  } else {
+    answer = file.language == Language::Cpp ? find_header(file, spelling(name)) : find_import(file, spelling(name));
+  }
   lock.lock();
   return answers[key] = answer;
 }
 
+const SourceFile* Program::noted(Question::Kind kind, const SourceFile& file, Symbol name) {
+  if (file.role == SourceFile::Role::Model) return nullptr;
+  const SourceFile* answer = remembered(kind, file, name);
+  if (questions_ != nullptr) questions_->add({kind, &file, name, answer});
+  return answer;
+}
+
 const SourceFile* Program::module_at(const std::string& stem, bool allow_namespace) {
   const std::string package = stem + "/__init__.py";
-  if (files_.is_file(package)) return &file(package);
-  if (files_.is_file(stem + ".py")) return &file(stem + ".py");
-  return allow_namespace && files_.is_folder(stem) ? &file(package) : nullptr;
+  if (state_->files.is_file(package)) return &file(package);
+  if (state_->files.is_file(stem + ".py")) return &file(stem + ".py");
+  return allow_namespace && state_->files.is_folder(stem) ? &file(package) : nullptr;
 }
 
 const SourceFile* Program::find_import(const SourceFile& importer, std::string_view dotted) {
@@ -77,7 +90,7 @@ const SourceFile* Program::find_import(const SourceFile& importer, std::string_v
     return relative.empty() ? &file(folder + "/__init__.py") : module_at(folder + relative, true);
   }
   if (is_one_of(dotted.substr(0, dotted.find('.')), kNeverRead)) return nullptr;
-  const std::vector<std::string> roots = files_.import_roots(folder);
+  const std::vector<std::string> roots = state_->files.import_roots(folder);
   for (const bool allow_namespace : {false, true}) {
     for (const std::string& root : roots) {
       const SourceFile* found = module_at(root + relative, allow_namespace);
@@ -90,12 +103,12 @@ const SourceFile* Program::find_import(const SourceFile& importer, std::string_v
 const SourceFile* Program::find_header(const SourceFile& includer, std::string_view name) {
   if (is_one_of(cut(name, '/').first, "torch ATen c10") || language_of(name) != Language::Cpp) return nullptr;
   const std::string folder = parent_folder(includer.path);
-  std::vector<std::string> roots = files_.import_roots(folder);
+  std::vector<std::string> roots = state_->files.import_roots(folder);
   roots.insert(roots.begin(), folder);
   for (const std::string& root : roots) {
     for (const char* within : {"", "include"}) {
       const std::string path = (std::filesystem::path(root) / within / name).lexically_normal();
-      if (files_.is_file(path)) return &file(path);
+      if (state_->files.is_file(path)) return &file(path);
     }
   }
   return nullptr;
@@ -114,11 +127,7 @@ bool Program::may_capture(const SourceFile& file) {
 }
 
 const SourceFile* Program::import(const SourceFile& importer, Symbol dotted) {
-  if (importer.role == SourceFile::Role::Model) return nullptr;
-  return remembered(Query::Import, importer, dotted, [&] {
-    return importer.language == Language::Cpp ? find_header(importer, spelling(dotted))
-                                              : find_import(importer, spelling(dotted));
-  });
+  return noted(Question::Kind::Import, importer, dotted);
 }
 
 const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
@@ -131,7 +140,7 @@ const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
   const Outline& outline = importer.outline();
   const auto& stars = outline.globals().star_imports;
   for (auto star = stars.rbegin(); star != stars.rend(); ++star) {
-    const SourceFile* source = import(importer, (*star)->name());
+    const SourceFile* source = remembered(Question::Kind::Import, importer, (*star)->name());
     // Searching the text first spares parsing every module of a large package.
     if (source == nullptr || !seen.insert(source).second ||
         !mentions(source->text, {spelling(name), importer.language == Language::Cpp ? "#include" : "import *"}))
@@ -143,10 +152,9 @@ const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
 }
 
 const SourceFile* Program::star_source(const SourceFile& importer, Symbol name) {
-  return remembered(Query::Star, importer, name, [&] {
-    std::unordered_set<const SourceFile*> seen{&importer};
-    return find_star(importer, name, seen);
-  });
+  // Most names are asked of files that have no such import.
+  if (importer.outline().globals().star_imports.empty()) return nullptr;
+  return noted(Question::Kind::Star, importer, name);
 }
 
 }  // namespace torchvet

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzers/program/source_file.h"
+#include "analyzers/program/questions.h"
 
 namespace torchvet {
 
@@ -31,6 +31,8 @@ class Files {
 class Program {
  public:
   Program(const Files& files, const std::vector<std::string>& checked_paths);
+  /// The same modules, with a note of all that is asked about them.
+  Program(const Program& shared, Questions& questions) : state_(shared.state_), questions_(&questions) {}
 
   const SourceFile& file(const std::string& path);
   /// The module that `dotted` names in an import statement of `importer`, or null. It may begin with dots.
@@ -43,25 +45,30 @@ class Program {
   bool may_capture(const SourceFile& file);
 
  private:
-  enum class Query : std::uint8_t { Import, Star };
   struct Slot {
     bool checked = false;
     std::once_flag loaded;
     std::shared_ptr<const SourceFile> file;
   };
+  struct State {
+    explicit State(const Files& files) : files(files) {}
 
-  template <class Compute>
-  const SourceFile* remembered(Query query, const SourceFile& file, Symbol name, const Compute& compute);
+    const Files& files;
+    std::mutex mutex;
+    std::unordered_map<std::string, Slot> slots;
+    /// For each file, by the question's kind and name.
+    std::unordered_map<const SourceFile*, std::unordered_map<std::uint64_t, const SourceFile*>> answers;
+  };
+
+  const SourceFile* remembered(Question::Kind kind, const SourceFile& file, Symbol name);
+  const SourceFile* noted(Question::Kind kind, const SourceFile& file, Symbol name);
   const SourceFile* module_at(const std::string& stem, bool allow_namespace);
   const SourceFile* find_import(const SourceFile& importer, std::string_view dotted);
   const SourceFile* find_header(const SourceFile& includer, std::string_view name);
   const SourceFile* find_star(const SourceFile& importer, Symbol name, std::unordered_set<const SourceFile*>& seen);
 
-  const Files& files_;
-  std::mutex mutex_;
-  std::unordered_map<std::string, Slot> slots_;
-  /// For each file, by the query and the name.
-  std::unordered_map<const SourceFile*, std::unordered_map<std::uint64_t, const SourceFile*>> answers_;
+  std::shared_ptr<State> state_;
+  Questions* questions_ = nullptr;
 };
 
 /// One of the files in analyzers/torch/models, by its name without `.py`.

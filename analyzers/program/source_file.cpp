@@ -49,4 +49,13 @@ Outline::Outline(std::string_view text, Language language)
   }
 }
 
+std::size_t SourceFile::fingerprint() const {
+  if (fingerprint_ == 0) {
+    const std::hash<std::string> hash;
+    fingerprint_ = hash(path + '\0' + std::to_string(hash(text)) + (role == Role::Checked ? '+' : '-') +
+                        (unreadable ? unreadable->message : ""));
+  }
+  return fingerprint_;
+}
+
 }  // namespace torchvet

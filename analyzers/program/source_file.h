@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -48,6 +49,8 @@ class SourceFile {
                    [this] { outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text, language); });
     return *outline_;
   }
+  /// A hash of all that is below.
+  [[nodiscard]] std::size_t fingerprint() const;
 
   const std::string path;
   const std::string text;
@@ -56,6 +59,7 @@ class SourceFile {
   const Language language = language_of(path);
 
  private:
+  mutable std::atomic<std::size_t> fingerprint_ = 0;
   mutable std::once_flag parsed_;
   mutable std::unique_ptr<Outline> outline_;
 };

@@ -6,6 +6,7 @@
 #include "server/cli/commands.h"
 #include "server/lsp/server.h"
 #include "server/report/report.h"
+#include "server/workspace/cache.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet {
@@ -52,7 +53,8 @@ void add_shared_options(CLI::App& command, CheckRequest& request, OutputOptions&
       ->type_name("");
   command.add_option("-o,--output-file", output.file, "Write the findings to this file")->type_name("FILE");
   command.add_flag("--isolated", request.isolated, "Ignore settings files");
-  command.add_flag("--no-cache")->description("Read and write no cache of findings");
+  request.cache = default_cache_folder();
+  command.add_flag_callback("--no-cache", [&] { request.cache.reset(); }, "Read and write no cache of findings");
 }
 
 CLI::App& add_check(CLI::App& app, CheckOptions& options) {

@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "server/report/report.h"
-#include "server/verify/process.h"
 #include "server/workspace/disk.h"
 #include "server/workspace/usage_error.h"
 

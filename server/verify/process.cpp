@@ -47,11 +47,6 @@ int spawn(pid_t& child, Command command, const Variables& variables, const posix
 
 }  // namespace
 
-std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
-  return value != nullptr ? value : "";
-}
-
 Ending run_program(const Command& command, const Variables& variables) {
   sigset_t awaited;
   sigemptyset(&awaited);

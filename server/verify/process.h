@@ -26,7 +26,4 @@ Ending run_program(const Command& command, const Variables& variables);
 /// What a tool prints, or nothing if it is not installed. Its errors are shown only if it is `noisy`.
 std::optional<std::string> output_of(const Command& command, const Variables& variables = {}, bool noisy = false);
 
-/// Empty if it is not set.
-std::string environment_variable(const char* name);
-
 }  // namespace torchvet

@@ -1,7 +1,6 @@
 #include "server/workspace/discovery.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <set>
 
@@ -61,8 +60,8 @@ fs::path above_packages(fs::path folder) {
 void add_environment(const Settings& settings, const fs::path& project, std::vector<fs::path>& roots) {
   std::optional<fs::path> environment = settings.environment;
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
-    if (!environment && value != nullptr && *value != '\0') environment = normal_path(value);
+    const std::string value = environment_variable(variable);
+    if (!environment && !value.empty()) environment = normal_path(value);
   }
   std::set<fs::path> found;
   std::error_code error;

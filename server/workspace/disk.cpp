@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 
 #include "grammar/limits.h"
@@ -13,6 +14,11 @@
 namespace torchvet {
 
 namespace fs = std::filesystem;
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
+  return value != nullptr ? value : "";
+}
 
 bool is_file(const fs::path& path) {
   std::error_code ignored;

@@ -6,6 +6,9 @@
 
 namespace torchvet {
 
+/// Empty if it is not set.
+std::string environment_variable(const char* name);
+
 // None of these throws: what cannot be examined is neither a file nor a folder.
 bool is_file(const std::filesystem::path& path);
 bool is_folder(const std::filesystem::path& path);

@@ -6,11 +6,12 @@
 #include <future>
 #include <vector>
 
+#include "server/workspace/disk.h"
+
 namespace torchvet {
 
 void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
-  const char* setting = std::getenv("TORCHVET_THREADS");  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
-  const std::size_t wanted = setting != nullptr ? std::strtoul(setting, nullptr, 10) : 0;
+  const std::size_t wanted = std::strtoul(environment_variable("TORCHVET_THREADS").c_str(), nullptr, 10);
   const std::size_t threads = std::min<std::size_t>(count, wanted > 0 ? wanted : std::thread::hardware_concurrency());
   std::atomic<std::size_t> next = 0;
   const auto drain = [&] {

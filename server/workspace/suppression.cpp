@@ -40,6 +40,8 @@ bool suppresses(std::string_view directive, std::string_view code, bool on_its_l
 
 bool is_suppressed(const Finding& finding) {
   const SourceFile& file = *finding.place.file;
+  // A file whose findings come from the cache has not been parsed.
+  if (!mentions(lower_case(file.text), {"torchvet", "noqa"})) return false;
   const Range range = finding.place.range;
   const std::size_t line_end = std::min(file.text.size(), file.text.find_first_of("\r\n", range.end));
   return std::ranges::any_of(file.outline().tree.directives, [&](Range comment) {

@@ -2,6 +2,7 @@
 
 #include "analyzers/check/check.h"
 #include "analyzers/check/trace.h"
+#include "server/workspace/cache.h"
 #include "server/workspace/discovery.h"
 #include "server/workspace/disk.h"
 #include "server/workspace/parallel.h"
@@ -95,11 +96,15 @@ std::vector<Finding> Workspace::check(Trace* trace) {
   if (given_folders_.empty())
     std::ranges::move(session_.scripts.importing(checked_, settings_), std::back_inserter(paths));
   std::vector<std::vector<Finding>> by_file(paths.size());
+  std::optional<Cache> cache;
+  if (request_.cache && trace == nullptr) cache.emplace(*request_.cache, !given_folders_.empty());
   for_each_in_parallel(paths.size(), [&](std::size_t index) {
     const SourceFile& file = program_.file(paths[index]);
-    by_file[index] = checked_.size() == 1 && index == 0
-                         ? check_file(program_, file, trace, for_each_in_parallel, &quiet_runs_)
-                         : check_file(program_, file, trace);
+    const auto check = [&](Program& program) {
+      return checked_.size() == 1 && index == 0 ? check_file(program, file, trace, for_each_in_parallel, &quiet_runs_)
+                                                : check_file(program, file, trace);
+    };
+    by_file[index] = cache ? cache->findings(program_, file, check) : check(program_);
   });
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));

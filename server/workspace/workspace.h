@@ -16,6 +16,7 @@ struct CheckRequest {
   std::vector<std::string> buffers;
   Selection selection;
   bool isolated = false;
+  std::optional<std::filesystem::path> cache;  ///< Its folder.
 };
 
 /// What one check leaves for the next.
