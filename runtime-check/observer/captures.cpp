@@ -1,6 +1,7 @@
 #include "captures.h"
 
 #include <torch/csrc/autograd/function.h>
+#include <unistd.h>
 
 #include "cuda_path.h"
 #include "graph.h"
@@ -27,6 +28,7 @@ struct Call final : at::ObserverContext {
   const Place* place = nullptr;
   std::optional<Capture> capture;  ///< If the op is part of one.
   std::optional<Fault> obstacle;
+  std::vector<const c10::StorageImpl*> given;  ///< In a capture.
   bool was_broken = false;
   int exceptions = std::uncaught_exceptions();
 };
@@ -66,6 +68,8 @@ std::unique_ptr<at::ObserverContext> start_call(const at::RecordFunction& record
     outer->op = op;
     join_capture(*outer);
     outer->place = place_of_call(outer->capture ? Extent::Stack : Extent::Line);
+    if (outer->capture)
+      for_each_tensor(record.inputs(), [&](const at::Tensor& tensor) { outer->given.push_back(storage_of(tensor)); });
     if (!outer->capture) use_between_replays(*op, record.inputs(), *outer->place);
     else if (outer->capture->kind == CaptureKind::Program)
       use_in_capture(outer->capture->graph, outer->capture->device, *op, record.inputs(), *outer->place);
@@ -90,7 +94,10 @@ void end_call(const at::RecordFunction& record, at::ObserverContext* context) {
   const Arguments results(record.outputs().data(), record.outputs().size());
   if (!call.capture) return made_between_replays(*call.op, results, *call.place);
   if (call.capture->kind == CaptureKind::Trial) return;
-  if (!call.op->is_view) made_in_capture(call.capture->graph, results, call.capture->kind == CaptureKind::Program);
+  for_each_tensor(results, [&](const at::Tensor& result) {
+    if (std::ranges::count(call.given, storage_of(result)) == 0)
+      made_in_capture(call.capture->kind == CaptureKind::Program ? call.capture->graph : 0, result);
+  });
   if (!call.obstacle && !call.was_broken && stream_state(call.capture->device) == StreamState::Broken) {
     Fault fault{.code = "TV402", .message = call.op->quoted() + " does something that a CUDA graph capture forbids"};
     blame(fault, call);
@@ -124,6 +131,8 @@ void note_captured() { record("captured", ""); }
 bool may_wait_for(c10::Device device) {
   if (open_capture->has_value()) return false;
   if (device.is_cpu()) return true;
+  // A wait on a loader's thread could fall into a capture that the main thread is just beginning.
+  if (gettid() != getpid() && !is_in_backward()) return false;
   const StreamState state = stream_state(device);
   // The agent hears of every capture that Python begins.
   return state == StreamState::Running || (state == StreamState::Unknown && device.is_cuda() && python::is_host());

@@ -1,4 +1,5 @@
-// What the agent calls, through ctypes. Its observer.py declares the same functions. A tensor is passed as its
+// What the agent calls, through ctypes. Its observer.py declares the same functions. A tensor or a storage is passed as
+// its
 // `_cdata`.
 #include <ATen/ops/ones.h>
 
@@ -71,6 +72,10 @@ void torchvet_check_saved(c10::TensorImpl* tensor) {
     check_saved(run, saved);
     if (const FunctionCall* function = current_function()) function->check_saved(saved, origin_of(run.node));
   });
+}
+
+void torchvet_resized(c10::StorageImpl* storage) {
+  guarded([&] { log_resize(storage, *here(Extent::Line)); });
 }
 
 void torchvet_uses_saved_tensor_hooks() { note_saved_tensor_hooks(); }

@@ -19,7 +19,10 @@ bool is_watched_function(std::string_view name) { return watched_functions->cont
 
 FunctionCall::FunctionCall(Arguments inputs, bool is_backward, const Place* caller)
     : is_backward_(is_backward), caller_(caller) {
-  for_each_tensor(inputs, [&](const at::Tensor& input) { inputs_.push_back({weak_storage(input), Bounds(input)}); });
+  for_each_tensor(inputs, [&](const at::Tensor& input) {
+    inputs_.push_back({weak_storage(input), Bounds(input)});
+    is_recorded_ |= c10::GradMode::is_enabled() && input.requires_grad();
+  });
 }
 
 void FunctionCall::wrote(const at::Tensor& target, const Op& op, const Place& place) {
@@ -51,7 +54,8 @@ void FunctionCall::check_inputs() const {
             .message = "forward overwrites an input without `mark_dirty`, so autograd does not know that it changed",
             .label = "written by " + write.op->quoted(),
             .notes = {{caller_, "the caller's tensor is passed here"}},
-            .severity = "warning"});
+            .severity = "warning"},
+           is_recorded_ ? "fault" : "support");
   }
 }
 

@@ -30,6 +30,7 @@ class FunctionCall {
   };
 
   bool is_backward_;
+  bool is_recorded_ = false;  ///< Without a node, forward may take a path that training does not.
   const Place* caller_;
   std::vector<Part> inputs_;
   std::vector<Part> writes_;

@@ -65,13 +65,12 @@ void report_overwrite(std::string_view code, const std::vector<Write>& writes, c
 
 /// Returns whether it has found who wrote.
 bool check_version(const at::Tensor& saved, const Origin& origin, const char* outcome) {
-  std::vector<Write> writes = writes_since(saved, origin.time);
+  std::vector<Write> writes = versions_since(saved, origin.time);
   // As in `x.mul_(x)`, an op can overwrite what it has just saved.
   if (writes.empty() && origin.time > 0) {
-    writes = writes_since(saved, origin.time - 1);
+    writes = versions_since(saved, origin.time - 1);
     std::erase_if(writes, [&](const Write& write) { return write.place != origin.place; });
   }
-  std::erase_if(writes, [&](const Write& write) { return !write.moved_version_of(saved); });
   // Without the time of the save, only the last write is sure to have come after it.
   if (origin.place == nullptr && !writes.empty()) writes = {writes.back()};
   if (!writes.empty()) report_overwrite("TV101", writes, origin, outcome);
@@ -79,9 +78,22 @@ bool check_version(const at::Tensor& saved, const Origin& origin, const char* ou
 }
 
 void check_values(const at::Tensor& saved, std::vector<Write> writes, const Origin& origin) {
-  // Sharded training and the like bring the values back during the pass.
-  if (writes.empty() || origin.place == nullptr || writes.back().in_backward) return;
+  // Sharded training and offloading free a tensor, and bring it back during the pass or on a thread of libtorch's.
+  const auto is_restoration = [](const Write& write) {
+    return write.op->effect == Op::Effect::Frees || write.place->is_unknown();
+  };
+  if (writes.empty() || origin.place == nullptr || writes.back().in_backward ||
+      std::ranges::any_of(writes, is_restoration))
+    return;
   std::erase_if(writes, [](const Write& write) { return write.op->effect == Op::Effect::Shape; });
+  // The first assignment to `.data` has the values that it put away, and whatever came later is judged by those.
+  const auto assignment =
+      std::ranges::find(writes, Op::Effect::Reassigns, [](const Write& write) { return write.op->effect; });
+  if (assignment != writes.end()) {
+    const Write first = *assignment;
+    std::erase_if(writes,
+                  [&](const Write& write) { return write.time > first.time || write.storage != first.storage; });
+  }
   for (auto write = writes.begin(); write != writes.end(); ++write) {
     if (!write->before) {
       write->place->is_suspect = true;
@@ -97,9 +109,18 @@ void check_values(const at::Tensor& saved, std::vector<Write> writes, const Orig
   }
 }
 
+/// If `autograd.grad` wants only some, a saved tensor may go unread.
+bool computes_all_gradients(const Node& node) {
+  for (std::size_t edge = 0; edge < node.num_outputs(); ++edge) {
+    if (node.should_compute_output(edge) && !node.task_should_compute_output(edge)) return false;
+  }
+  return true;
+}
+
 void check_unchecked(const NodeRun& run, const at::Tensor& saved, const Origin& origin) {
   std::vector<Write> writes = writes_since(saved, origin.time);
   std::erase_if(writes, [&](const Write& write) { return write.time > run.began; });
+  if (writes.empty() || !computes_all_gradients(run.node)) return;
   // The node has not raised, so if the version has moved, it has not read the tensor.
   if (std::ranges::none_of(writes, [&](const Write& write) { return write.moved_version_of(saved); }))
     check_values(saved, std::move(writes), origin);
@@ -189,10 +210,13 @@ bool is_python_node(const Node& node) { return std::string_view(typeid(node).nam
 
 bool has_graphs() { return any_node; }
 
-void check_node(const NodeRun& run) {
+void check_node(const NodeRun& run, bool has_saved) {
   // A leaf's node has no number of its own, and saves nothing.
   if (run.node.sequence_nr() == UINT64_MAX) return;
-  const Place* frees = run.failed || torch::autograd::get_current_graph_task_keep_graph() ? nullptr : pass_place();
+  // A node that frees nothing can run again, so its failure would have another cause.
+  const bool holds = has_saved || may_save(run.node) || typeid(run.node) == typeid(torch::autograd::CopySlices);
+  const Place* frees =
+      !holds || run.failed || torch::autograd::get_current_graph_task_keep_graph() ? nullptr : pass_place();
   Nodes::Entry entry;
   {
     const auto all = nodes.lock();
@@ -219,6 +243,7 @@ void check_saved(const NodeRun& run, const at::Tensor& saved) {
 void check_unpacked(const Node& node, const at::Tensor& unpacked) {
   // Such a tensor may be a running statistic, which is saved but not read.
   if (node.name().find("Norm") != std::string::npos && !unpacked.requires_grad() && unpacked.dim() == 1) return;
+  if (!computes_all_gradients(node)) return;
   const Origin origin = nodes->of(node).origin;
   check_values(unpacked, writes_since(unpacked, origin.time), origin);
 }

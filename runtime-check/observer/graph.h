@@ -32,7 +32,8 @@ struct NodeRun {
 };
 
 /// Checks the node, and what it has saved if it is one of libtorch's own.
-void check_node(const NodeRun& run);
+/// Only the agent knows whether one of Python's `has_saved` anything.
+void check_node(const NodeRun& run, bool has_saved);
 /// Checks one tensor that a custom Function's node has saved.
 void check_saved(const NodeRun& run, const at::Tensor& saved);
 /// Checks a tensor that a saved-tensor hook gives to a node, for which autograd checks no version.

@@ -74,7 +74,7 @@ void start_op(Scope& scope, const Op& op, Arguments arguments) {
     return;
   scope.place = here(op.written.empty() ? Extent::Line : Extent::Stack);
   // A GPU's backward thread has lines only while it runs a hook or a Function.
-  if (scope.place->frames == "[]" && is_in_backward()) scope.place = pass_place();
+  if (scope.place->is_unknown() && is_in_backward()) scope.place = pass_place();
   scope.refusal = foresee_refusal(op, arguments, *scope.place);
   for_each_written(op, arguments, [&](const at::Tensor& target) { observe_write(target, op, *scope.place); });
 }
@@ -105,17 +105,19 @@ void start_node(Scope& scope, const at::RecordFunction& record, const torch::aut
 void end_node(Scope& scope, bool failed) {
   const auto node = torch::autograd::get_current_node();
   const NodeRun run{*node, scope.began, failed};
-  check_node(run);
+  bool has_saved = false;
+  if (!scope.is_opaque && python::is_here() && is_python_node(*node)) {
+    const python::Interpreter interpreter;
+    this_thread.finished_node = &run;
+    has_saved = !python::ask("ran_backward", failed ? 1 : 0).empty();
+    this_thread.finished_node = nullptr;
+  }
+  check_node(run, has_saved);
   // With `create_graph`, backward makes nodes too.
   if (scope.first_sequence != at::sequence_number::peek()) {
     scope.place = pass_place();
     scope.op = named_op(node->name());
   }
-  if (!python::is_here() || !is_python_node(*node)) return;
-  const python::Interpreter interpreter;
-  this_thread.finished_node = &run;
-  python::ask("ran_backward", failed ? 1 : 0);
-  this_thread.finished_node = nullptr;
 }
 
 void end_function(Scope& scope, bool failed) {

@@ -16,6 +16,7 @@ struct Op {
     SomeValues,  ///< Only those that an index or a mask picks.
     Shape,       ///< None, though it moves the version.
     Reassigns,   ///< `x.data = y`.
+    Frees,       ///< It resizes the storage, whose values are then anything.
   };
 
   std::string name;  ///< Such as `aten::add_`.

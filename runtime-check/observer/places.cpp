@@ -19,6 +19,7 @@ namespace torchvet::observer {
 namespace {
 
 constexpr std::size_t kDeepestStack = 128;
+constexpr std::size_t kManyStacks = 2000;
 
 const Place* nowhere() {
   static const auto* place = new Place;
@@ -67,16 +68,21 @@ bool is_project_code(PyObject* code) {
 const Place* python_place(Extent extent) {
   static Shared<ska::flat_hash_map<std::uint64_t, const Place*>> known;
   const python::Interpreter interpreter;
+  // A recursion over data has no end of stacks. Once there are many, they are told apart by their innermost lines.
+  static std::atomic<std::size_t> count;
+  std::size_t lines = extent == Extent::Line ? 1 : (count < kManyStacks ? kDeepestStack : 2);
   auto hash = static_cast<std::uint64_t>(extent);
   std::size_t depth = 0;
   python::walk_stack([&](PyObject* code, int position) {
     const bool is_project = is_project_code(code);
-    if (extent == Extent::Line && !is_project) return ++depth < kDeepestStack;
-    mix(hash, reinterpret_cast<std::uintptr_t>(code));
-    mix(hash, static_cast<std::uint64_t>(position));
-    return extent == Extent::Stack && ++depth < kDeepestStack;
+    if (is_project || extent == Extent::Stack) {
+      mix(hash, reinterpret_cast<std::uintptr_t>(code));
+      mix(hash, static_cast<std::uint64_t>(position));
+    }
+    return ++depth < kDeepestStack && (!is_project || --lines > 0);
   });
   return remembered(known, hash, [&] {
+    if (extent == Extent::Stack) ++count;
     const std::string answer = python::ask("describe_place", extent == Extent::Stack ? 1 : 0);
     return answer.empty() ? nowhere() : new_place(answer.substr(1), answer.front() == 'F');
   });

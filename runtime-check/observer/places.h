@@ -8,6 +8,8 @@ namespace torchvet::observer {
 
 /// Where the program was: a stack of Python lines, or of return addresses. There is one object for each, for good.
 struct Place {
+  [[nodiscard]] bool is_unknown() const { return frames == "[]"; }
+
   std::string frames = "[]";  ///< As JSON.
   bool in_forward = false;    ///< Within a Module's `forward`, and not in one of torch's own layers.
 

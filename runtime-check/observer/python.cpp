@@ -48,8 +48,13 @@ std::string call(const char* method, const char* format, Arguments... arguments)
   if (agent == nullptr) return "";
   const Raised earlier;
   PyObject* answer = PyObject_CallMethod(agent, method, format, arguments...);
-  // The agent keeps its own errors, so this came from a signal's handler, and belongs to the program.
-  if (answer == nullptr) Py_AddPendingCall(raise_later, new Raised);
+  if (answer == nullptr) {
+    // The agent keeps its own errors, so this came from a signal's handler, and belongs to the program.
+    auto* interruption = new Raised;
+    answer = PyObject_CallMethod(agent, method, format, arguments...);
+    if (answer == nullptr) Py_AddPendingCall(raise_later, new Raised);
+    Py_AddPendingCall(raise_later, interruption);
+  }
   std::string text = answer != nullptr ? PyUnicode_AsUTF8(answer) : "";
   Py_DecRef(answer);
   earlier.restore();

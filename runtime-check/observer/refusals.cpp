@@ -43,7 +43,8 @@ std::optional<Fault> autograd_refusal(const Op& op, const at::Tensor& target, co
 }
 
 std::optional<Fault> overlap_refusal(const Op& op, const at::Tensor& target, Arguments arguments, const Place& place) {
-  if (op.effect == Op::Effect::Shape) return std::nullopt;
+  // Filling is the same whichever element is written last.
+  if (op.effect == Op::Effect::Shape || op.name.ends_with("fill_") || op.name == "aten::zero_") return std::nullopt;
   if (at::has_internal_overlap(target) == at::MemOverlap::Yes) {
     return Fault{"TV104", &place, "this writes in place to an expanded tensor, whose elements share memory",
                  op.quoted() + " raised"};

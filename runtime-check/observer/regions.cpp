@@ -1,6 +1,6 @@
 #include "regions.h"
 
-#include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/zeros.h>
 #include <ATen/record_function.h>
 
@@ -14,6 +14,7 @@ namespace {
 
 /// Of the norm. It lets through the rounding of a change that is made and then undone.
 constexpr double kTolerance = 1e-5;
+constexpr std::int64_t kElementsAtOnce = 1 << 18;
 
 /// Hides the observer's own ops from autograd, autocast, dispatch modes, tracers and profilers.
 struct Unseen {
@@ -42,10 +43,21 @@ std::optional<Snapshot> Snapshot::of(const at::Tensor& tensor) {
   // Sharded training frees a storage under its tensors.
   if (!is_number || Bounds(tensor).end > static_cast<std::int64_t>(storage_of(tensor)->nbytes())) return std::nullopt;
   const Unseen unseen;
-  const at::Tensor values = tensor.is_floating_point() ? tensor : tensor.to(at::kFloat);
-  const c10::ScalarType precision = values.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
-  return Snapshot(tensor, values.sum(precision).item<double>(),
-                  at::linalg_vector_norm(values, 2, std::nullopt, false, precision).item<double>());
+  // In double precision, so that rounding does not show, and in parts, so that the copy stays small.
+  const at::Tensor rows = tensor.numel() == 1 ? tensor.flatten() : tensor.squeeze();
+  at::Tensor sums = at::zeros({2}, tensor.options().dtype(at::kDouble));
+  const std::vector<at::Tensor> parts = rows.chunk(1 + (rows.numel() / kElementsAtOnce));
+  // Each position has a weight of its own, so that the same values in other places give another sum.
+  const at::Tensor weights = at::arange(parts.front().numel(), sums.options()).sin_().add_(1.5);
+  double weight_of_part = 1;
+  for (const at::Tensor& part : parts) {
+    const at::Tensor values = part.to(at::kDouble).flatten();
+    sums[0].add_(values.dot(weights.narrow(0, 0, values.numel())), weight_of_part);
+    sums[1].add_(values.dot(values));
+    weight_of_part -= 0.5 / static_cast<double>(parts.size());
+  }
+  sums = sums.cpu();
+  return Snapshot(tensor, sums[0].item<double>(), std::sqrt(sums[1].item<double>()));
 }
 
 Snapshot::Snapshot(const at::Tensor& tensor, double sum, double norm)

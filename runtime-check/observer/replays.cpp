@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "log.h"
 #include "regions.h"
@@ -34,8 +33,6 @@ struct Graphs {
   /// A view of an output, taken after a replay.
   struct Result {
     c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> tensor;
-    StorageKey storage;
-    std::int64_t offset;
     std::uint64_t replay;
     const Place* place;
   };
@@ -57,20 +54,16 @@ struct Graphs {
     }
   }
 
-  /// One view that is kept for all replays is a way to read the output. A second from the same line is not.
-  [[nodiscard]] const Result* superseded(const at::Tensor& tensor) const {
+  /// Null for the output itself.
+  [[nodiscard]] const Result* result_of(const at::Tensor& tensor) const {
     const auto found = results.find(tensor.unsafeGetTensorImpl());
-    if (found == results.end()) return nullptr;
-    const Result& old = found->second;
-    const auto newest = newest_results.find({old.storage, old.offset, old.place});
-    return newest != newest_results.end() && newest->second > old.replay ? &old : nullptr;
+    return found == results.end() ? nullptr : &found->second;
   }
 
   std::map<GraphId, Graph> graphs;
   std::multimap<std::size_t, std::pair<GraphId, Input*>> inputs_by_size;
   std::map<StorageKey, Made> made;
   std::map<const c10::TensorImpl*, Result> results;
-  std::map<std::tuple<StorageKey, std::int64_t, const Place*>, std::uint64_t> newest_results;
   const Place* last_made_at = nullptr;
   std::size_t last_made_bytes = 0;
 };
@@ -102,13 +95,8 @@ void use_in_capture(GraphId graph, c10::DeviceType device, const Op& op, Argumen
   });
 }
 
-void made_in_capture(GraphId graph, Arguments results, bool is_output) {
-  const auto all = all_graphs.lock();
-  const auto& inputs = all->graphs[graph].inputs;
-  for_each_tensor(results, [&](const at::Tensor& tensor) {
-    if (!inputs.contains(storage_of(tensor)))
-      all->made.try_emplace(storage_of(tensor), Graphs::Made{weak_storage(tensor), is_output ? graph : 0});
-  });
+void made_in_capture(GraphId graph, const at::Tensor& tensor) {
+  all_graphs->made.try_emplace(storage_of(tensor), Graphs::Made{weak_storage(tensor), graph});
 }
 
 void finish_graph(GraphId graph) {
@@ -146,7 +134,7 @@ void note_replay(GraphId graph) {
 
 void use_between_replays(const Op& op, Arguments arguments, const Place& place) {
   std::optional<Fault> fault;
-  std::set<std::pair<StorageKey, std::int64_t>> outputs;
+  std::map<std::pair<StorageKey, std::int64_t>, const Graphs::Result*> outputs;
   bool reads_one_twice = false;
   {
     const auto all = all_graphs.lock();
@@ -155,8 +143,12 @@ void use_between_replays(const Op& op, Arguments arguments, const Place& place) 
     for_each_tensor(arguments, [&](const at::Tensor& tensor) {
       const Graphs::Graph* graph = all->writer_of(tensor);
       if (graph == nullptr || graph->replays < 2) return;
-      reads_one_twice |= !outputs.emplace(storage_of(tensor), tensor.storage_offset()).second;
-      if (const Graphs::Result* result = all->superseded(tensor)) {
+      const Graphs::Result* own = all->result_of(tensor);
+      const auto [other, is_first] = outputs.try_emplace({storage_of(tensor), tensor.storage_offset()}, own);
+      reads_one_twice |= !is_first;
+      // One view that is kept for all replays is a way to read the output. Two from different replays are not.
+      if (own != nullptr && other->second != nullptr && other->second->replay != own->replay) {
+        const Graphs::Result* result = own->replay < other->second->replay ? own : other->second;
         fault = {.code = "TV405",
                  .place = result->place,
                  .message = "this keeps an output of a CUDA graph, which the next replay overwrites",
@@ -178,10 +170,9 @@ void made_between_replays(const Op& op, Arguments results, const Place& place) {
     all->last_made_bytes = storage->nbytes();
     const Graphs::Graph* graph = all->writer_of(tensor);
     if (graph == nullptr) return;
-    const Graphs::Result result{decltype(Graphs::Result::tensor)(tensor.getIntrusivePtr()), storage,
-                                tensor.storage_offset(), graph->replays, &place};
-    if (all->results.try_emplace(tensor.unsafeGetTensorImpl(), result).second)
-      all->newest_results[{storage, result.offset, &place}] = result.replay;
+    all->results.try_emplace(
+        tensor.unsafeGetTensorImpl(),
+        Graphs::Result{decltype(Graphs::Result::tensor)(tensor.getIntrusivePtr()), graph->replays, &place});
   });
 }
 

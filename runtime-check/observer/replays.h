@@ -9,8 +9,8 @@ namespace torchvet::observer {
 using GraphId = std::uintptr_t;
 
 void use_in_capture(GraphId graph, c10::DeviceType device, const Op& op, Arguments arguments, const Place& place);
-/// What any capture makes lives in a graph's own pool, where it may be freed. With `is_output`, it is followed.
-void made_in_capture(GraphId graph, Arguments results, bool is_output);
+/// What any capture makes lives in a graph's own pool, where it may be freed. It is followed unless `graph` is 0.
+void made_in_capture(GraphId graph, const at::Tensor& tensor);
 void finish_graph(GraphId graph);
 void forget_graph(GraphId graph);
 

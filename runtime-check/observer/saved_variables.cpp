@@ -42,15 +42,23 @@ const NodeType kNodeTypes[] = {
 #undef SAVED
 #undef STATISTIC
 
-}  // namespace
-
-void for_each_saved(const Node& node, SavedVisitor visit) {
+/// Null if it saves nothing, or is not libtorch's.
+decltype(NodeType::list) list_of(const Node& node) {
   static const auto& lists = *[] {
     auto* map = new ska::flat_hash_map<const std::type_info*, decltype(NodeType::list)>;
     for (const NodeType& type : kNodeTypes) map->emplace(type.type, type.list);
     return map;
   }();
-  if (const auto found = lists.find(&typeid(node)); found != lists.end()) found->second(node, visit);
+  const auto found = lists.find(&typeid(node));
+  return found == lists.end() ? nullptr : found->second;
 }
+
+}  // namespace
+
+void for_each_saved(const Node& node, SavedVisitor visit) {
+  if (const auto list = list_of(node)) list(node, visit);
+}
+
+bool may_save(const Node& node) { return list_of(node) != nullptr; }
 
 }  // namespace torchvet::observer

@@ -8,5 +8,7 @@ namespace torchvet::observer {
 /// Calls `visit` with what one of libtorch's own nodes has saved, and with whether its backward reads the values.
 using SavedVisitor = c10::function_ref<void(const torch::autograd::SavedVariable&, bool is_read)>;
 void for_each_saved(const torch::autograd::Node& node, SavedVisitor visit);
+/// Whether it is of a type of libtorch's that saves anything.
+bool may_save(const torch::autograd::Node& node);
 
 }  // namespace torchvet::observer

@@ -26,6 +26,13 @@ struct WriteLog {
     std::vector<Write> writes;
   };
 
+  std::vector<Write>& of(c10::StorageImpl* storage) {
+    if (const auto known = by_storage.find(storage); known != by_storage.end()) return known->second.writes;
+    sweep();
+    const WeakStorage weak(c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(storage));
+    return by_storage.emplace(storage, History{weak, {}}).first->second.writes;
+  }
+
   void sweep() {
     if (by_storage.size() < next_sweep) return;
     for (auto entry = by_storage.begin(); entry != by_storage.end();)
@@ -82,7 +89,7 @@ bool Write::moved_version_of(const at::Tensor& tensor) const {
 }
 
 void log_write(const at::Tensor& target, const Op& op, const Place& place, bool may_hide) {
-  Write write{0, &place, &op, counter_of(target), version_of(target), is_in_backward()};
+  Write write{0, &place, &op, counter_of(target), version_of(target), storage_of(target), is_in_backward()};
   if (may_hide && !write.in_backward && op.effect != Op::Effect::Shape && wants_snapshot(place)) {
     if (std::optional<Snapshot> snapshot = Snapshot::of(target))
       write.before = std::make_shared<Snapshot>(std::move(*snapshot));
@@ -92,12 +99,12 @@ void log_write(const at::Tensor& target, const Op& op, const Place& place, bool 
     if (log->by_tensor.size() == kReassignedTensors) log->by_tensor.clear();
     return append(log->by_tensor[target.unsafeGetTensorImpl()], std::move(write));
   }
-  auto history = log->by_storage.find(storage_of(target));
-  if (history == log->by_storage.end()) {
-    log->sweep();
-    history = log->by_storage.emplace(storage_of(target), WriteLog::History{weak_storage(target), {}}).first;
-  }
-  append(history->second.writes, std::move(write));
+  append(log->of(storage_of(target)), std::move(write));
+}
+
+void log_resize(c10::StorageImpl* storage, const Place& place) {
+  static const Op& resize = *new Op{.name = "resize_", .effect = Op::Effect::Frees};
+  append(write_log->of(storage), {.place = &place, .op = &resize, .storage = storage});
 }
 
 std::vector<Write> writes_since(const at::Tensor& tensor, Time time) {
@@ -110,6 +117,17 @@ std::vector<Write> writes_since(const at::Tensor& tensor, Time time) {
     add(found->second.writes);
   if (const auto found = log->by_tensor.find(tensor.unsafeGetTensorImpl()); found != log->by_tensor.end())
     add(found->second);
+  std::ranges::sort(later, {}, &Write::time);
+  return later;
+}
+
+std::vector<Write> versions_since(const at::Tensor& tensor, Time time) {
+  std::vector<Write> later;
+  const auto log = write_log.lock();
+  for (const auto& [storage, history] : log->by_storage) {
+    std::ranges::copy_if(history.writes, std::back_inserter(later),
+                         [&](const Write& write) { return write.time > time && write.moved_version_of(tensor); });
+  }
   std::ranges::sort(later, {}, &Write::time);
   return later;
 }

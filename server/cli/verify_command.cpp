@@ -42,7 +42,7 @@ std::string fate(const ObservedRun& run, const VerifyOptions& options) {
   const Ending& ending = run.ending;
   if (ending.interrupted || ending.signal == SIGINT) return "The program was interrupted.";
   if (ending.signal != 0) return "The program was ended by signal " + std::to_string(ending.signal) + ".";
-  if (run.observations.was_stopped)
+  if (run.observations.was_stopped && ending.status == 0)
     return "The program was stopped after " + counted(options.steps.value_or(0), "step") + ".";
   return ending.status == 0 ? "The program succeeded."
                             : "The program exited with " + std::to_string(ending.status) + ".";
@@ -90,7 +90,6 @@ ExitCode run_verify(const VerifyOptions& options) {
 
   ObservedRun run = run_observed(command, options.steps);
   Observations& seen = run.observations;
-  const bool has_failed = !run.ending.succeeded() && (!seen.was_stopped || run.ending.interrupted);
   explain_silence(command, seen);
   const bool has_report = seen.errors.empty() || !seen.faults.empty();
   const bool is_confirmed = has_report && report(run, options);
@@ -102,7 +101,7 @@ ExitCode run_verify(const VerifyOptions& options) {
       std::cerr << std::exchange(lead, "  ") << printable(line) << '\n';
   }
   if (is_confirmed) return kFindings;
-  return has_failed || !seen.errors.empty() ? kFailure : kClean;
+  return !run.ending.succeeded() || !seen.errors.empty() ? kFailure : kClean;
 }
 
 }  // namespace torchvet

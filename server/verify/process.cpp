@@ -57,7 +57,8 @@ Ending run_program(const Command& command, const Variables& variables) {
   std::ignore = std::signal(SIGCHLD, SIG_DFL);
   pid_t child = 0;
   if (const int error = spawn(child, command, variables, nullptr, before); error != 0)
-    throw UsageError("cannot run `" + command.front() + "`: " + std::generic_category().message(error));
+    throw UsageError("cannot run `" + command.front() + "`: " + std::generic_category().message(error) +
+                     (command.front().ends_with(".py") ? "; put `python` before it" : ""));
 
   Ending ending;
   int status = 0;

@@ -54,8 +54,11 @@ class Captures {
   void finish() {
     // An error names no op, so it stands in only where nothing else has been seen.
     const auto is_obstacle = [](const Fault& fault) { return fault.code == "TV401" || fault.code == "TV402"; };
-    if (has_begun_ && obstacles_.empty() && std::ranges::none_of(faults_, is_obstacle)) obstacles_ = raised_;
-    settle(has_begun_ ? Verdict::Confirmed : Verdict::NotChecked);
+    const bool is_named = std::ranges::any_of(faults_, is_obstacle);
+    if (has_begun_ && obstacles_.empty() && !is_named) obstacles_ = raised_;
+    // A trial lists what an eager run met, and its capture may have failed for want of memory.
+    const bool holds = has_begun_ && (!is_trial_ || is_named || !raised_.empty());
+    settle(holds ? Verdict::Confirmed : Verdict::NotChecked);
   }
 
   [[nodiscard]] bool has_begun() const { return has_begun_; }
@@ -88,6 +91,7 @@ void read_event(const std::string& event, const Json& record, Observations& seen
   else if (event == "observing") ++seen.observers;
   else if (event == "no-torch") seen.python_without_torch = record.value("python", "");
   else if (event == "backward") seen.had_backward = true;
+  else if (event == "hooks") seen.had_saved_tensor_hooks = true;
   else if (event == "stopped") seen.was_stopped = true;
   else if (event == "error") seen.errors.insert(message);
   else if (event == "trouble") seen.warnings.insert("a fault may have been missed, since a check failed: " + message);

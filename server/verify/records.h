@@ -53,6 +53,7 @@ struct Observations {
   std::size_t observers = 0;  ///< Those that loaded the observer.
   std::string python_without_torch;
   bool had_backward = false;
+  bool had_saved_tensor_hooks = false;
   bool had_capture = false;
   bool was_stopped = false;  ///< By `--steps`.
   std::set<std::string> errors;

@@ -88,7 +88,7 @@ class Judge {
   void describe(const Fault& fault, Finding& finding) {
     finding.verdict = fault.verdict;
     finding.evidence = fault.label.empty() ? fault.message : fault.label;
-    if (fault.verdict == Verdict::NotChecked) finding.evidence = "a run on the CPU suggests it";
+    if (fault.verdict == Verdict::NotChecked) finding.evidence = "an eager run suggests it";
     if (fault.verdict == Verdict::NotReproduced) finding.evidence = "the capture succeeded";
     for (const auto& [stack, message] : fault.notes) {
       const StackFrame* frame = lines_.blamed(stack);
@@ -164,9 +164,12 @@ class Judge {
       return give(Verdict::NotChecked, "a run cannot show this rule");
     if (of_graph && !seen_.had_capture) return give(Verdict::NotChecked, "no CUDA graph was captured");
     if (is_one_of(finding.code, "TV403 TV405")) return give(Verdict::NotChecked, "a run shows only some such faults");
-    if (lines_.has_run(finding.place))
-      return give(Verdict::NotReproduced,
-                  seen_.had_backward || of_graph ? "the line ran" : "the line ran, but no backward did");
+    if (lines_.has_run(finding.place)) {
+      if (finding.code == "TV202" && seen_.had_saved_tensor_hooks)
+        return give(Verdict::NotChecked, "checkpointing and saved-tensor hooks can hide it from a run");
+      if (!seen_.had_backward && !of_graph) return give(Verdict::NotReproduced, "the line ran, but no backward did");
+      return give(Verdict::NotReproduced, seen_.was_stopped ? "it did not happen within these steps" : "the line ran");
+    }
     if (lines_.was_compiled(finding.place)) return give(Verdict::NotChecked, "it ran only as compiled code, if at all");
     give(Verdict::NotReached, "the line did not run");
   }

@@ -63,7 +63,9 @@ REPLAYING = {
         like = torch.ones(4)
         with torch.cuda.graph(graph):
             y = (x * 2).sin() + torch.zeros_like(like)
-        del like
+            copy = x.view(2, 2).t().reshape(-1)
+            z = copy * y
+        del like, copy
         x.copy_(torch.randn(4))
         graph.replay()
     """,
@@ -89,15 +91,19 @@ REPLAYING = {
         with torch.cuda.graph(graph):
             y = x * 2
         graph.replay()
-        window, results = y[:2], []
+        head = lambda: y[:2]
+        window, results = head(), []
         for _ in range(3):
             graph.replay()
-            results += [y[:2].clone(), window.sum()]
+            results += [head().clone(), window.sum()]
         torch.stack(results[::2])
     """,
     "captured_after_all": """
-        with torch.cuda.graph(graph):
-            x.nonzero()
+        try:
+            raise RuntimeError("an earlier CUDA graph capture failed")
+        except RuntimeError:
+            with torch.cuda.graph(graph):
+                x.nonzero()
     """,
 }
 
@@ -106,6 +112,8 @@ FACTORY = program("""
         def forward(self, x):
             y = super().forward(x)
             y = torch.where(y > 1, 1.0, y) + nn.functional.one_hot(y.argmax(1), 4)
+            if not torch.cuda.is_current_stream_capturing():
+                y.sum().item()
             positive = y[y > 0]  # expect: TV401
             return positive.sum() if y.max() > 0 else y.sum()  # expect: TV402
 
@@ -121,20 +129,23 @@ FACTORY = program("""
 """)
 
 COMPARISON = program("""
+    import random
     from torchvet_agent import trial
     class Step(nn.Linear):
         calls = 0
         def forward(self, x):  # expect: TV404
             self.calls += 1
             self.bias.data += self.calls
-            return x * 2
+            self.weight.data += id(self) == id(subject.function)
+            return x[0] * random.random()
     for frozen in (False, True):
-        subject, twin = (trial.make_subject(lambda: (Step(2, 2), torch.randn(3, 2))) for _ in range(2))
-        output = torch.empty(3, 2)
+        inputs = lambda: [torch.randn(3, 2), torch.ones(1).expand(3)]
+        subject, twin = (trial.make_subject(lambda: (Step(2, 2), (inputs(),))) for _ in range(2))
+        steady, output = trial.warm_up(subject, twin), torch.empty(3, 2)
         def replay():
-            subject.function.calls *= not frozen
+            subject.function.calls = 3 if frozen else subject.function.calls
             output.copy_(subject())
-        print(trial.compare_replays(subject, twin, output, replay))
+        print(trial.compare_replays(subject, twin, output, replay, steady))
 """)
 
 SKIPPED = program("""
@@ -188,7 +199,11 @@ def test_a_bad_factory_is_explained(project, target, words):
 
 def test_a_replay_that_differs_is_found_and_lost_graphs_are_told(project):
     result = verify_each(project({}), {"compare.py": COMPARISON, "skipped.py": SKIPPED}, "--select", "TV404,TV201")
-    assert result.stdout == "True\nFalse\n"
+    assert result.stdout.splitlines() == [
+        "and 3 replays on new inputs agree with an eager run; "
+        "eager runs differ in 1 of the results, which were left out",
+        "but a replay differs from an eager run",
+    ]
     [differs] = [f for f in result.of["compare.py"] if f["code"] == "TV404"]
     assert confirmed([differs]) == marked(COMPARISON)
     assert "`Step.bias` differed in replay 2" in differs["evidence"]
@@ -205,8 +220,20 @@ def test_a_trial_on_a_gpu_confirms_obstacles_or_compares_replays(project):
 
 
 @pytest.mark.gpu
+def test_assigning_data_costs_a_compiled_model_its_graphs(project):
+    text = SKIPPED.partition("with torch.no_grad")[0] + (
+        "model = torch.compile(nn.Sequential(Masked(8, 8), Masked(8, 8)).cuda(), mode='max-autotune')\n"
+        "with torch.no_grad():\n    for _ in range(3):\n        model(torch.ones(4, 8, device='cuda'))\n"
+    )
+    [finding] = verify(project({"run.py": text}), "--", PYTHON, "run.py").found
+    assert (finding["code"], finding["verdict"]) == ("TV201", "confirmed")
+    assert "CUDA graphs" in finding["evidence"]
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("path", GPU_CASES, ids=lambda path: path.name)
 def test_a_case_is_confirmed_on_a_gpu(tmp_path, path):
     result = verify(tmp_path, "--", PYTHON, path)
     expected = {(row, code) for row, code in marked(path.read_text()) if code != "TV404"}
-    assert confirmed(result.found) & expected if expected else result.returncode == 0, result.stderr
+    assert confirmed(result.found) <= expected
+    assert result.returncode == (1 if expected else 0), result.stderr

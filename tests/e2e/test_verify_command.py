@@ -132,6 +132,31 @@ def test_steps_ends_a_training_that_would_not(project):
     assert (result.returncode, result.stdout, result.found) == (0, "step\n" * 3, [])
 
 
+def test_what_a_signals_handler_raises_reaches_the_program(project):
+    text = program("""
+        import signal
+        class Same(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.size = 1
+                return x + 1
+            backward = staticmethod(lambda ctx, grad: grad)
+        def ring(*_):
+            raise TimeoutError
+        signal.signal(signal.SIGALRM, ring)
+        for number in range(200):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.001 + number * 1e-5)
+                for _ in range(20000):
+                    Same.apply(torch.ones((), requires_grad=True)).backward()
+                raise SystemExit("the alarm was lost")
+            except TimeoutError:
+                pass
+    """)
+    result = verify(project({"train.py": text}), "--", PYTHON, "train.py")
+    assert (result.returncode, result.found) == (0, []), result.stderr
+
+
 def test_a_kill_leaves_the_report_so_far(project):
     folder = project({"train.py": FAULT + "import os\nos.kill(os.getpid(), 9)\n"})
     result = verify(folder, "--", PYTHON, "train.py")

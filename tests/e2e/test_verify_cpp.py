@@ -81,4 +81,5 @@ def test_a_case_is_confirmed_on_a_gpu(tmp_path, path):
     compile_program(path, tmp_path / "case", *CUDA_FLAGS, "-Wl,--no-as-needed", "-ltorch_cuda", "-lc10_cuda")
     result = verify(tmp_path, "--", "./case")
     expected = marked(path.read_text())
-    assert confirmed(result.found) & expected if expected else result.returncode == 0, result.stderr
+    assert confirmed(result.found) <= expected
+    assert result.returncode == (1 if expected else 0), result.stderr

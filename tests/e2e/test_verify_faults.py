@@ -172,7 +172,58 @@ PROGRAMS = {
         x[1:].add_(x[:-1])  # expect: TV104
     """,
     "but_not_for_another_error": """
+        import contextlib
+        class Once(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: x + 1)
+            backward = staticmethod(lambda ctx, grad: grads.pop())
+        grads, y = [torch.ones(())], Once.apply(torch.ones((), requires_grad=True))
+        y.backward()
+        with contextlib.suppress(IndexError):
+            y.backward()
+        with contextlib.suppress(RuntimeError):
+            torch.ones(1).expand(3).fill_(torch.ones(2))
         torch.ones(3).add_(torch.ones(4))
+    """,
+    "a_second_time_through_a_function": """
+        y = torch.compile(lambda x: x.cos(), backend="aot_eager")(torch.ones((), requires_grad=True))
+        y.backward()
+        y.backward()  # expect: TV106
+    """,
+    "with_the_same_values_elsewhere": """
+        labels, x = torch.eye(4)[0], torch.ones(4, requires_grad=True)
+        loss = (labels * x).sum()
+        labels.data.copy_(torch.eye(4)[1])  # expect: TV202
+        loss.backward()
+    """,
+    "after_its_data_was_replaced": """
+        y = torch.ones(4, requires_grad=True).exp()
+        y.data = y.data.round()
+        y += 1  # expect: TV101
+        y.sum().backward()
+    """,
+    "but_not_if_it_is_offloaded_and_brought_back": """
+        w, x = nn.Parameter(torch.rand(4096)), torch.ones(4096, requires_grad=True)
+        loss, spare = (w * x).sum(), w.detach().clone()
+        w.untyped_storage().resize_(0)
+        w.untyped_storage().resize_(4 * 4096)
+        w.data.zero_().copy_(spare)
+        loss.backward()
+        loss = (w * x).sum()
+        w.data = torch.empty(0)
+        w.data = torch.zeros(4096).copy_(spare)
+        loss.backward()
+    """,
+    "but_not_if_the_gradient_that_needs_it_is_not_wanted": """
+        w, x = nn.Parameter(torch.ones(4)), torch.ones(4, requires_grad=True)
+        loss = (w * x).sum()
+        x.data.zero_()
+        torch.autograd.grad(loss, x)
+    """,
+    "but_not_in_another_layout": """
+        w, x = nn.Parameter(torch.rand(1000, 1000)), torch.ones(1000, requires_grad=True)
+        loss = (w * x).sum()
+        w.data = w.data.t().contiguous().t()
+        loss.backward()
     """,
     "a_lazy_start_is_not_every_forward": """
         class Lazy(nn.Module):
@@ -218,7 +269,8 @@ def observed(tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_a_case_is_confirmed_at_a_marked_line_or_not_at_all(observed, name):
     found = confirmed(observed[name])
-    assert not found if ".ok." in name or name in HARMLESS_AS_RUN else found & marked(CASES[name])
+    assert {row for row, _ in found} <= {row for row, _ in marked(CASES[name])}
+    assert bool(found & marked(CASES[name])) == (".bad." in name and name not in HARMLESS_AS_RUN)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -1,6 +1,5 @@
 """Finds the tensors that the project's custom Functions keep on their contexts (TV301, TV302)."""
 
-import contextlib
 import functools
 import sys
 from collections.abc import Iterator
@@ -79,9 +78,10 @@ def _is_output(tensor: torch.Tensor, context: Any) -> bool:
     # A view's own `grad_fn` may be rebuilt, or raise, when it is asked for.
     if tensor._base is not None and tensor._base.grad_fn is context:
         return True
-    with contextlib.suppress(RuntimeError):
+    try:
         return tensor.grad_fn is context
-    return False
+    except RuntimeError:
+        return False
 
 
 def _report_output(name: str, line: Line, label: str, severity: str, stage: str) -> None:
@@ -99,19 +99,22 @@ def ran_forward(call: int, _: int) -> None:
             _report_output(name, line, f"holds {_size_of(tensors)} until backward", "warning", "forward")
 
 
-def _check_saved(context: Any) -> None:
+def _check_saved(context: Any) -> bool:
     try:
         variables = context._raw_saved_tensors
     except RuntimeError:
-        return  # They have been freed.
+        return False  # They have been freed.
     for variable in variables:
         if variable is not None and variable.unpack_hook is None and isinstance(tensor := variable.data, torch.Tensor):
             observer.check_saved(tensor._cdata)
+    return bool(variables)
 
 
-def ran_backward(failed: int, _: int) -> None:
+def ran_backward(failed: int, _: int) -> str:
+    """Whether its forward has saved anything."""
     context: Any = torch._C._current_autograd_node()
-    _check_saved(context)
+    # Compiled code lets go of what it has saved as soon as it has read it.
+    has_saved = _check_saved(context) or hasattr(context._forward_cls, "_aot_id")
     for name, line in () if failed else list(_kept.get(type(context), {}).items()):
         tensors = list(_tensors_in(vars(context).get(name)))
         if not tensors:
@@ -122,6 +125,7 @@ def ran_backward(failed: int, _: int) -> None:
         else:
             message = f"`{name}` keeps a tensor on the context, where it outlives backward"
             _report("TV301", line, "warning", message, label)
+    return "yes" if has_saved else ""
 
 
 def watch_functions() -> None:

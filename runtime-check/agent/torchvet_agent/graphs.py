@@ -9,6 +9,9 @@ from . import places
 from .observer import MANAGED, PROGRAM, observer
 from .records import fault, guarded, record
 
+# The captures that have begun and not succeeded, each with the exception that was being handled before it.
+_unfinished: dict[int, BaseException | None] = {}
+
 
 def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0]
@@ -27,14 +30,17 @@ def explain(error: BaseException) -> None:
         if "output of CUDAGraphs that has been overwritten" in text:
             message = "this reads an output of a compiled CUDA graph that a later call has overwritten"
             return fault("TV405", places.raised_at(link), message, "raised")
-        if any(words in text for words in ("stream is capturing", "CUDA graph capture", "capturable")):
+        if _unfinished and any(words in text for words in ("stream is capturing", "CUDA graph capture", "capturable")):
             message = "this does something that a CUDA graph capture forbids"
             return fault("TV402", places.raised_at(link), message, f"raised: {_first_line(link)}", event="raised")
     return None
 
 
 def _is_managed() -> bool:
-    """Whether torch itself has asked for the capture, rather than the program through `torch.cuda.graph`."""
+    """Whether torch itself has asked for the capture, or may allocate in it with no op to show for that."""
+    # Inductor loads each graph that it has compiled as such a module.
+    if any(name.startswith("torch._inductor.runtime.compile_tasks.") for name in list(sys.modules)):
+        return True
     callers = (frame for frame in places.stack() if frame.f_code.co_name not in ("__enter__", "capture_begin"))
     return places.within_torch(next(callers)) != ""
 
@@ -45,6 +51,7 @@ def watch(graph_class: Any, on_gpu: bool) -> None:
     @functools.wraps(begin)
     def capture_begin(graph: Any, *args: Any, **kwargs: Any) -> None:
         begin(graph, *args, **kwargs)
+        _unfinished[id(graph)] = sys.exc_info()[1]
         weakref.finalize(graph, observer.forget_graph, id(graph))
         observer.begin_capture(id(graph), on_gpu, MANAGED if _is_managed() else PROGRAM)
 
@@ -53,10 +60,12 @@ def watch(graph_class: Any, on_gpu: bool) -> None:
         observer.end_capture()
         # `torch.cuda.graph` ends its capture while an error from within is on its way out.
         error = sys.exc_info()[1]
-        if error is not None:
+        has_failed = error is not _unfinished.get(id(graph))
+        if has_failed and error is not None:
             explain(error)
         end(graph)
-        if error is None:
+        if not has_failed:
+            _unfinished.pop(id(graph), None)
             observer.captured()
 
     @functools.wraps(replay)

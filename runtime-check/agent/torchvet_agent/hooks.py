@@ -73,9 +73,22 @@ def _watch_saved_tensor_hooks() -> None:
 
         unpack_and_check.__dict__.update(getattr(unpack, "__dict__", {}))
         observer.uses_saved_tensor_hooks()
+        record("hooks")
         return push(pack, unpack_and_check)
 
     torch._C._autograd._push_saved_tensors_default_hooks = push_watched  # type: ignore[assignment]
+
+
+def _watch_resizes() -> None:
+    """Offloading frees a saved tensor's storage, and later fills it again, with no op for the first."""
+    resize = torch.UntypedStorage.resize_
+
+    def resize_(storage: Any, size: int) -> Any:
+        if storage.device.type != "meta":
+            observer.resized(storage._cdata)
+        return resize(storage, size)
+
+    torch.UntypedStorage.resize_ = resize_  # type: ignore[assignment, method-assign]
 
 
 @guarded
@@ -97,6 +110,7 @@ def install(library: Path) -> None:
     atexit.register(_finish)
     torch.autograd.Variable._execution_engine = Engine()
     _watch_saved_tensor_hooks()
+    _watch_resizes()
     contexts.watch_functions()
     graphs.watch(torch.cuda.CUDAGraph, on_gpu=True)
     compiler.watch()

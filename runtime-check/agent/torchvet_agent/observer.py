@@ -14,6 +14,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "current_function": (_NUMBER,),
     "marked_dirty": (None, _NUMBER),
     "check_saved": (None, _NUMBER),
+    "resized": (None, _NUMBER),
     "uses_saved_tensor_hooks": (None,),
     "check_unpacked": (None, _NUMBER),
     "begin_capture": (None, _NUMBER, ctypes.c_bool, _NUMBER),

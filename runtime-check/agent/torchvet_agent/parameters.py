@@ -88,13 +88,13 @@ def _report(name: str, frames: Frames) -> None:
 def wrote_in_forward(storage: int, _: int) -> str:
     """Whether the storage is a parameter's."""
     frames = _module_frames()
-    variables = [frame.f_locals for frame in frames[:1] + frames[1:][-1:]]
-    found = _find_parameter([names.get("self") for names in variables], storage)
+    found = _find_parameter([frame.f_locals.get("self") for frame in frames[:1] + frames[1:][-1:]], storage)
     if found is None:
         return ""
     owner, name = found
-    # A frame has no identity that outlives it, but takes a name that its code does not know.
-    history = _history_of(owner, name, variables[0].setdefault("__torchvet_call__", object()))
+    # A frame's address is used again by the next call. This mark goes with the frame, and does nothing if it is run.
+    frames[0].f_trace = frames[0].f_trace or (lambda *_: None)
+    history = _history_of(owner, name, frames[0].f_trace)
     if _writer() is Owner.COMPILER:
         # Compiled code has no lines. It repeats what an eager forward did, or what the code is seen to do.
         for earlier in history.earlier.values():

@@ -70,7 +70,7 @@ def owner_of(name: str) -> Owner:
         return Owner.AGENT
     if name.startswith(_torch_folder):
         return Owner.COMPILER if name[len(_torch_folder) :].startswith(_COMPILER_PARTS) else Owner.TORCH
-    generated = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or "\0"
+    generated = os.path.join(os.environ.get("TORCHINDUCTOR_CACHE_DIR") or "\0", "")
     if name.startswith(("<eval_with_key>", generated)) or "/torchinductor_" in name:
         return Owner.COMPILER
     path = absolute(name)

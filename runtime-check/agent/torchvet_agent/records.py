@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import os
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
@@ -16,15 +18,29 @@ _FOLDER = os.environ.get("TORCHVET_RUN", "")
 _written: set[str] = set()
 
 
+def _is_from_signal(error: Exception) -> bool:
+    """A signal's handler is called with the frame that it interrupts."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    for caller, callee in itertools.pairwise(frames):
+        given = (value if type(value) is tuple else (value,) for value in list(callee.f_locals.values()))
+        if any(value is caller for values in given for value in values):
+            return True
+    return False
+
+
 def record(event: str, **fields: Any) -> None:
     """Appends one line at once, unless this process already has."""
     line = json.dumps({"event": event, **fields})
     if line in _written:
         return
+    try:
+        with open(f"{_FOLDER}/records/{os.getpid()}", "ab", buffering=0) as file:
+            file.write(line.encode() + b"\n")
+    except OSError as error:
+        # A process may outlive the run, and its folder.
+        if _is_from_signal(error):
+            raise
     _written.add(line)
-    # A process may outlive the run, and its folder.
-    with contextlib.suppress(OSError), open(f"{_FOLDER}/records/{os.getpid()}", "ab", buffering=0) as file:
-        file.write(line.encode() + b"\n")
 
 
 def fault(code: str, at: Frames, message: str, label: str = "", severity: str = "error", event: str = "fault") -> None:
@@ -52,6 +68,8 @@ def guarded(function: Callable[Parameters, Result | None]) -> Callable[Parameter
         try:
             return function(*args, **kwargs) or ""
         except Exception as error:
+            if _is_from_signal(error):
+                raise
             record("trouble", message=f"{function.__name__}: {error!r}")
             return ""
 

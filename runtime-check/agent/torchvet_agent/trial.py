@@ -5,11 +5,13 @@ import dataclasses
 import importlib
 import inspect
 import os
+import random
 import runpy
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 from . import places
 from .observer import TRIAL, observer
@@ -17,7 +19,7 @@ from .records import Frames, fault, give_up, record
 
 try:
     import torch
-    from torch.utils._pytree import tree_leaves, tree_map_only
+    from torch.utils._pytree import tree_leaves
 except ModuleNotFoundError:
     give_up(f"torch is not installed for {sys.executable}: pip install torch, or name another Python after `--`")
 
@@ -33,6 +35,7 @@ class Subject:
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
     modules: list[torch.nn.Module]
+    factory: Callable[[], Any]
 
     def __call__(self) -> Any:
         return self.function(*self.arguments, **self.keywords)
@@ -47,14 +50,31 @@ class Subject:
             for name, tensor in (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
         ]
 
+    def results(self, outputs: Any) -> list[tuple[str, torch.Tensor]]:
+        return [*((f"output {number}", tensor) for number, tensor in enumerate(_tensors(outputs))), *self.state()]
+
     def place(self) -> Frames:
+        """Its own definition if that is the project's, else the factory's."""
         function = self.function.forward if isinstance(self.function, torch.nn.Module) else self.function
-        code = getattr(inspect.unwrap(function), "__code__", None)
-        return places.describe([(code.co_filename, code.co_firstlineno)]) if code else []
+        codes = [getattr(inspect.unwrap(each), "__code__", None) for each in (function, self.factory)]
+        return places.describe((code.co_filename, code.co_firstlineno) for code in codes if code)
 
 
 def _tensors(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+    found = []
+    for leaf in tree_leaves(value):
+        if isinstance(leaf, torch.Tensor):
+            found.append(leaf)
+        elif dataclasses.is_dataclass(leaf):
+            found += _tensors([getattr(leaf, field.name, None) for field in dataclasses.fields(leaf)])
+    return found
+
+
+def _seed(number: int) -> None:
+    random.seed(number)
+    torch.manual_seed(number)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(number)
 
 
 def load_factory(target: str) -> Callable[[], Any]:
@@ -82,16 +102,16 @@ def make_subject(factory: Callable[[], Any]) -> Subject:
         modules[id(module)] = module
 
     hooks = torch.nn.modules.module
-    torch.manual_seed(0)
+    _seed(0)
     with hooks.register_module_parameter_registration_hook(note), hooks.register_module_buffer_registration_hook(note):
         made = factory()
     if not isinstance(made, tuple | list) or len(made) != 2 or not callable(made[0]):
         give_up("--capture: the factory must return a callable and its example inputs, as in `return model, (x,)`")
     function, inputs = made
     if isinstance(inputs, dict):
-        return Subject(function, (), inputs, list(modules.values()))
+        return Subject(function, (), inputs, list(modules.values()), factory)
     arguments = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
-    return Subject(function, arguments, {}, list(modules.values()))
+    return Subject(function, arguments, {}, list(modules.values()), factory)
 
 
 @contextlib.contextmanager
@@ -113,11 +133,17 @@ def _listing_waits() -> Iterator[None]:
             torch.cuda.set_sync_debug_mode("default")
 
 
+def _is_capturing() -> bool:
+    """The program may keep out of a capture by asking this. torch would raise, and end the list early."""
+    return not places.within_torch(sys._getframe(1))
+
+
 def list_obstacles(subject: Subject, on_gpu: bool) -> None:
     """Runs it as usual, so that it gets past each obstacle to the next."""
+    waits = _listing_waits() if on_gpu else contextlib.nullcontext()
     observer.begin_capture(0, on_gpu, TRIAL)
     try:
-        with _listing_waits() if on_gpu else contextlib.nullcontext():
+        with waits, mock.patch("torch.cuda.is_current_stream_capturing", _is_capturing):
             subject()
     finally:
         observer.end_capture()
@@ -139,59 +165,78 @@ def _agree(replayed: torch.Tensor, eager: torch.Tensor) -> bool:
     return torch.equal(replayed.isnan(), eager.isnan()) and float(difference.norm()) <= tolerance * scale
 
 
-def compare_replays(captured: Subject, twin: Subject, outputs: Any, replay: Callable[[], None]) -> bool:
-    """Whether replays on new inputs give the outputs and parameters that the twin gets by running."""
-    examples = tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), captured.inputs())
+def warm_up(subject: Subject, twin: Subject) -> list[bool]:
+    """For each result, whether the two agree when both run eagerly, and so can be compared with a replay."""
+    for step in range(_WARM_UPS):
+        outputs = []
+        for each in (subject, twin):
+            _seed(step)
+            outputs.append(each())
+    pairs = zip(subject.results(outputs[0]), twin.results(outputs[1]), strict=False)
+    # Then each call may move on the state that the other starts from.
+    is_shared = subject.function is twin.function
+    return [ours is not theirs and _agree(ours, theirs) and not is_shared for (_, ours), (_, theirs) in pairs]
+
+
+def compare_replays(
+    captured: Subject, twin: Subject, outputs: Any, replay: Callable[[], None], steady: list[bool]
+) -> str:
+    """Holds replays on new inputs to what the twin gets by running. Returns the end of a sentence about that."""
+    if not any(steady):
+        return "but two eager runs share or differ in all their results, so no replay was compared"
+    # An expanded tensor cannot be written.
+    inputs = [pair for pair in zip(captured.inputs(), twin.inputs(), strict=True) if 0 not in pair[0].stride()]
+    examples = [ours.detach().clone() for ours, _ in inputs]
     for step in range(1, _REPLAYS + 1):
         with torch.no_grad():
-            for example, ours, theirs in zip(examples, captured.inputs(), twin.inputs(), strict=True):
+            for example, (ours, theirs) in zip(examples, inputs, strict=True):
                 ours.copy_(_new_values(example, step))
                 theirs.copy_(ours)
-        torch.manual_seed(step)
+        _seed(step)
         replay()
-        torch.manual_seed(step)
-        expected = [*((f"output {i}", tensor) for i, tensor in enumerate(_tensors(twin()))), *twin.state()]
-        actual = [*_tensors(outputs), *(tensor for _, tensor in captured.state())]
-        for (name, eager), replayed in zip(expected, actual, strict=True):
-            if not _agree(replayed, eager):
+        _seed(step)
+        results = zip(steady, captured.results(outputs), twin.results(twin()), strict=False)
+        for is_steady, (name, replayed), (_, eager) in results:
+            if is_steady and not _agree(replayed, eager):
                 message = "a replay of this differs from an eager run, as when a Python value or a branch is frozen"
                 fault("TV404", captured.place(), message, f"{name} differed in replay {step}")
-                return False
-    return True
+                return "but a replay differs from an eager run"
+    left_out = (
+        f"; eager runs differ in {steady.count(False)} of the results, which were left out" if False in steady else ""
+    )
+    return f"and {_REPLAYS} replays on new inputs agree with an eager run{left_out}"
 
 
 def _try_on_gpu(subject: Subject, twin: Subject) -> None:
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
+        steady = warm_up(subject, twin)
         for each in (subject, twin):
-            torch.manual_seed(0)
-            for _ in range(_WARM_UPS):
-                each()
+            _seed(0)
             list_obstacles(each, on_gpu=True)
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()
     record("outcome", message="The capture failed.")
     with torch.cuda.graph(graph):
         outputs = subject()
-    record("outcome", message="It was captured, but its replays could not be compared with an eager run.")
-    if compare_replays(subject, twin, outputs, graph.replay):
-        record("outcome", message=f"It was captured, and {_REPLAYS} replays on new inputs agree with an eager run.")
-    else:
-        record("outcome", message="It was captured, but a replay differs from an eager run.")
+    record("outcome", message="It was captured, but comparing its replays failed.")
+    record("outcome", message=f"It was captured, {compare_replays(subject, twin, outputs, graph.replay, steady)}.")
 
 
 def main(target: str) -> None:
     record("trial")
     factory = load_factory(target)
     if not torch.cuda.is_available():
-        record("outcome", message="Nothing was captured: there is no GPU. The factory has to run on the CPU here.")
+        record("outcome", message="Nothing was captured: there is no GPU, and the run on the CPU failed.")
     subject = make_subject(factory)
     if any(tensor.is_cuda for tensor in (*subject.inputs(), *(tensor for _, tensor in subject.state()))):
         return _try_on_gpu(subject, make_subject(factory))
     why = "the factory's tensors are on the CPU" if torch.cuda.is_available() else "there is no GPU"
-    for _ in range(_WARM_UPS):
-        subject()
+    # Without a driver, asking would raise.
+    with mock.patch("torch.cuda.is_current_stream_capturing", lambda: False):
+        for _ in range(_WARM_UPS):
+            subject()
     record(
         "outcome", message=f"Nothing was captured: {why}. A run on the CPU only suggests obstacles, and misses some."
     )
