@@ -7,9 +7,10 @@
 namespace torchvet::parse_limits {
 
 constexpr std::size_t kFileBytes = std::size_t{8} << 20U;
-constexpr std::size_t kIndentLevels = 100;  // CPython's limit.
-constexpr std::size_t kBrackets = 200;      // CPython's limit.
-constexpr std::size_t kTreeDepth = 1500;    // Keeps recursive walks within the stack.
+constexpr std::size_t kNotebookBytes = std::size_t{256} << 20U;  // With its outputs.
+constexpr std::size_t kIndentLevels = 100;                       // CPython's limit.
+constexpr std::size_t kBrackets = 200;                           // CPython's limit.
+constexpr std::size_t kTreeDepth = 1500;                         // Keeps recursive walks within the stack.
 constexpr std::size_t kProblems = 100;
 constexpr std::chrono::seconds kCppParse{20};
 

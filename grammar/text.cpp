@@ -86,6 +86,16 @@ std::optional<std::string> encode_python_like(std::string_view original, std::st
   return encoded.problem ? std::nullopt : std::optional(std::move(encoded.text));
 }
 
+std::string apply_edits(std::string_view text, const std::vector<Edit>& edits) {
+  std::string result;
+  std::uint32_t from = 0;
+  for (const Edit& edit : edits) {
+    result.append(Range{from, edit.range.begin}.in(text)).append(edit.content);
+    from = edit.range.end;
+  }
+  return result.append(text.substr(from));
+}
+
 LineIndex::LineIndex(std::string_view text) : text_(text), starts_{0} {
   for (std::uint32_t at = 0; at < text.size(); ++at) {
     if (text[at] == '\n' || (text[at] == '\r' && text.substr(at + 1, 1) != "\n")) starts_.push_back(at + 1);

@@ -18,15 +18,32 @@ struct Range {
   auto operator<=>(const Range&) const = default;
 };
 
+struct Edit {
+  Range range;
+  std::string content;
+
+  bool operator==(const Edit&) const = default;
+};
+
+/// The edits must be sorted, and must not overlap.
+std::string apply_edits(std::string_view text, const std::vector<Edit>& edits);
+
 /// Why some part of a file cannot be checked.
 struct Problem {
   Range range;
   std::string message;
 };
 
+/// A notebook's code cell.
+struct Cell {
+  std::uint32_t begin = 0;   ///< In the notebook's text.
+  std::uint32_t number = 0;  ///< Among all its cells, from 1.
+};
+
 struct Decoded {
   std::string text;  ///< UTF-8. After a failure, the text that precedes it.
   std::optional<Problem> problem;
+  std::vector<Cell> cells;
 };
 
 /// Decodes by Python's rule: a byte order mark, else a `coding` line, else UTF-8.

@@ -4,16 +4,6 @@
 
 namespace torchvet {
 
-std::string apply_edits(std::string_view text, const std::vector<Edit>& edits) {
-  std::string result;
-  std::uint32_t from = 0;
-  for (const Edit& edit : edits) {
-    result.append(Range{from, edit.range.begin}.in(text)).append(edit.content);
-    from = edit.range.end;
-  }
-  return result.append(text.substr(from));
-}
-
 std::vector<Edit> combine_fixes(const std::vector<const Fix*>& fixes, std::vector<std::size_t>& taken) {
   const auto extent = [](const Fix* fix) { return Range{fix->edits.front().range.begin, fix->edits.back().range.end}; };
   std::vector<Edit> edits;

@@ -8,13 +8,6 @@
 
 namespace torchvet {
 
-struct Edit {
-  Range range;
-  std::string content;
-
-  bool operator==(const Edit&) const = default;
-};
-
 /// A fix is safe only if no value, and no alias that anyone reads, can change.
 enum class Safety : std::uint8_t { Safe, Unsafe };
 
@@ -26,9 +19,6 @@ struct Fix {
 };
 
 using MaybeFix = std::optional<Fix>;
-
-/// The edits must be sorted, and must not overlap.
-std::string apply_edits(std::string_view text, const std::vector<Edit>& edits);
 
 /// The edits of as many of the fixes as can be applied together, earlier ones first, in the order of the text.
 /// `taken` gets the position of each fix that is among them.

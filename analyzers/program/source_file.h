@@ -42,19 +42,24 @@ class SourceFile {
   };
 
   SourceFile(std::string path, Decoded decoded, Role role)
-      : path(std::move(path)), text(std::move(decoded.text)), unreadable(std::move(decoded.problem)), role(role) {}
+      : path(std::move(path)),
+        text(std::move(decoded.text)),
+        unreadable(std::move(decoded.problem)),
+        cells(std::move(decoded.cells)),
+        role(role) {}
 
   [[nodiscard]] const Outline& outline() const {
     std::call_once(parsed_,
                    [this] { outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text, language); });
     return *outline_;
   }
-  /// A hash of all that is below.
+  /// A hash of all that a check can tell of it.
   [[nodiscard]] std::size_t fingerprint() const;
 
   const std::string path;
   const std::string text;
   const std::optional<Problem> unreadable;
+  const std::vector<Cell> cells;
   const Role role;
   const Language language = language_of(path);
 

@@ -4,9 +4,13 @@
 
 namespace torchvet {
 
+/// The workspace finds these, since the analysis knows nothing of suppressions.
+const Rule kUnusedSuppression{.code = "TV002", .name = "unused-suppression"};
+
 std::span<const Rule* const> all_rules() {
   static constexpr std::array kRules{
       &kUncheckedCode,
+      &kUnusedSuppression,
       &kSavedTensorModified,
       &kLeafModified,
       &kProtectedViewModified,

@@ -5,6 +5,7 @@
 namespace torchvet {
 
 extern const Rule kUncheckedCode;
+extern const Rule kUnusedSuppression;
 extern const Rule kSavedTensorModified;
 extern const Rule kLeafModified;
 extern const Rule kProtectedViewModified;

@@ -8,7 +8,6 @@
 #include "analyzers/check/trace.h"
 #include "analyzers/rules/rule.h"
 #include "analyzers/rules/wording.h"
-#include "grammar/limits.h"
 #include "server/report/report.h"
 #include "server/workspace/fixing.h"
 #include "server/workspace/usage_error.h"
@@ -24,7 +23,7 @@ void take_standard_input(CheckOptions& options, Sources& sources) {
   }
   if (!paths.empty()) throw UsageError("cannot check `" + paths.front() + "` together with standard input");
   std::string bytes;
-  if (const std::error_code error = read_bytes(stdin, bytes))
+  if (const std::error_code error = read_bytes(stdin, size_limit(options.stdin_filename.value_or("-")), bytes))
     throw UsageError("cannot read standard input: " + error.message());
   sources.set_buffer(options.request.buffers.emplace_back(normal_path(options.stdin_filename.value_or("-"))),
                      std::move(bytes));
@@ -34,10 +33,11 @@ std::string count_fixes(std::size_t count, std::string_view kind = "") {
   return std::to_string(count) + " " + std::string(kind) + (count == 1 ? "fix" : "fixes");
 }
 
-std::string applied(const Fixing& result) {
+std::string applied(const Fixing& result, const CheckOptions& options) {
   std::size_t fixes = 0;
   for (const auto& [path, file] : result.files) fixes += file.fixes;
-  return count_fixes(fixes) + " to " + counted(result.files.size(), "file") + ".\n";
+  return (options.add_ignore ? counted(fixes, "suppression") : count_fixes(fixes)) + " to " +
+         counted(result.files.size(), "file") + ".\n";
 }
 
 /// The flags that would apply the fixes that are left.
@@ -54,10 +54,11 @@ std::string offers(const std::vector<Finding>& findings) {
   return text;
 }
 
-std::string summary(const Fixing& result, std::size_t errors) {
+std::string summary(const Fixing& result, std::size_t errors, const CheckOptions& options) {
   const std::string checked = counted(result.workspace->file_count(), "file");
-  const std::string done = result.files.empty() ? "" : "Applied " + applied(result);
-  if (result.findings.empty()) return done + "No findings in " + checked + ".\n";
+  const std::string done = result.files.empty() ? "" : "Applied " + applied(result, options);
+  if (result.findings.empty())
+    return done + (options.baseline ? "No new findings in " : "No findings in ") + checked + ".\n";
   return done + "Found " + counted(errors, "error") + " and " + counted(result.findings.size() - errors, "warning") +
          " in " + checked + ". `torchvet rule CODE` explains a rule.\n" + offers(result.findings);
 }
@@ -85,7 +86,7 @@ ExitCode show_diff(const Fixing& result, const CheckOptions& options) {
   for (const auto& [path, file] : result.files)
     text += format_diff(path, file, !options.output.file && isatty(STDOUT_FILENO) != 0);
   emit(text, options.output.file);
-  std::cerr << (result.files.empty() ? "Nothing would be fixed.\n" : "Would apply " + applied(result))
+  std::cerr << (result.files.empty() ? "Nothing would be fixed.\n" : "Would apply " + applied(result, options))
             << offers(result.findings);
   return result.files.empty() ? kClean : kFindings;
 }
@@ -93,8 +94,19 @@ ExitCode show_diff(const Fixing& result, const CheckOptions& options) {
 ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::ostream& stream) {
   const std::vector<Finding>& findings = result.findings;
   const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::Error, &Finding::severity));
-  emit_findings(findings, summary(result, errors), options.output, stream);
+  emit_findings(findings, summary(result, errors, options), options.output, stream);
   return (options.fail_on == "error" ? errors : findings.size()) > 0 ? kFindings : kClean;
+}
+
+ExitCode write_baseline(const std::string& file, Session& session, const CheckRequest& request) {
+  // What a check of some files does not cover is kept, and a file that is no baseline is not written over.
+  Baseline baseline = stamp_of(file).size > 0 ? Baseline::read(file) : Baseline(file);
+  Workspace workspace(session, request);
+  const std::vector<Finding> findings = workspace.check();
+  baseline.update(workspace.checked(), findings);
+  emit(baseline.text(), file);
+  std::cerr << "Wrote " << counted(findings.size(), "finding") << " to `" << printable(file) << "`.\n";
+  return kClean;
 }
 
 ExitCode run_trace(CheckOptions options) {
@@ -133,18 +145,25 @@ ExitCode run_check(CheckOptions options) {
   if (options.trace) return run_trace(std::move(options));
   Session session;
   take_standard_input(options, session.sources);
-  const CheckRequest& request = options.request;
+  CheckRequest& request = options.request;
+  if (options.baseline) request.baseline = Baseline::read(*options.baseline);
+  Progress progress;
+  request.progress = std::ref(progress);
+  if (options.write_baseline) return write_baseline(*options.write_baseline, session, request);
+  options.fix |= options.add_ignore;
+  const Remedy fixes = options.unsafe_fixes ? Remedy::AllFixes : Remedy::SafeFixes;
   Fixing result;
   if (options.fix || options.diff)
-    result = fix_repeatedly(session, request, options.unsafe_fixes ? Safety::Unsafe : Safety::Safe);
+    result = fix_repeatedly(session, request, options.add_ignore ? Remedy::Suppressions : fixes);
   else check_as_it_is(session, request, result);
-  if (result.workspace->file_count() == 0)
+  // pre-commit often passes only files that are excluded.
+  if (result.workspace->file_count() == 0 && !request.discovery.forces_exclusion)
     std::cerr << "warning: no Python or C++ files were found, or all are excluded\n";
 
   const bool filters = options.fix && !options.diff && !request.buffers.empty();
   if (std::string bytes; filters && !session.sources.read(request.buffers.front(), bytes)) {
     // Only its start was read, and an editor would take that for the whole.
-    if (bytes.size() > parse_limits::kFileBytes) throw UsageError("standard input is larger than the limit of 8 MiB");
+    if (bytes.size() > size_limit(request.buffers.front())) throw UsageError("standard input is past the size limit");
     emit(bytes, std::nullopt);
   } else if (options.fix && !options.diff) {
     write_fixed_files(session, request, result);

@@ -19,6 +19,9 @@ struct CheckOptions {
   bool fix = false;
   bool unsafe_fixes = false;
   bool diff = false;
+  bool add_ignore = false;
+  std::optional<std::string> baseline;
+  std::optional<std::string> write_baseline;
 };
 
 struct VerifyOptions {

@@ -49,12 +49,27 @@ void add_shared_options(CLI::App& command, CheckRequest& request, OutputOptions&
       "Report only these rules: codes, prefixes or names");
   add_list(command, "--ignore", [&]() -> Selectors& { return selection.ignore; }, "Do not report these rules");
   command.add_option("--output-format", output.format, "How to show findings [default: full]")
-      ->check(CLI::IsMember({"full", "concise", "json"}))
+      ->check(CLI::IsMember({"full", "concise", "json", "sarif", "github"}))
       ->type_name("");
   command.add_option("-o,--output-file", output.file, "Write the findings to this file")->type_name("FILE");
   command.add_flag("--isolated", request.isolated, "Ignore settings files");
   request.cache = default_cache_folder();
   command.add_flag_callback("--no-cache", [&] { request.cache.reset(); }, "Read and write no cache of findings");
+}
+
+void add_adoption_options(CLI::App& check, CheckOptions& options) {
+  check.add_flag("--statistics", options.output.statistics,
+                 "Count the findings of each rule, in place of showing them");
+  check.add_flag("--add-ignore", options.add_ignore, "Add a comment that suppresses each finding")->excludes("--fix");
+  check.add_flag("--report-unused-ignores", options.request.reports_unused_suppressions,
+                 "Report the comments that suppress nothing");
+  check.add_option("--baseline", options.baseline, "Report only the findings that are not in this file")
+      ->type_name("FILE");
+  check
+      .add_option("--write-baseline", options.write_baseline,
+                  "Accept the findings for now, by writing them to this file")
+      ->type_name("FILE")
+      ->excludes("--baseline", "--fix", "--diff", "--add-ignore");
 }
 
 CLI::App& add_check(CLI::App& app, CheckOptions& options) {
@@ -65,6 +80,11 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   check.add_flag("--unsafe-fixes", options.unsafe_fixes, "With --fix or --diff, include fixes that may change results");
   check.add_flag("--diff", options.diff, "Print what --fix would change, and write nothing");
   add_shared_options(check, options.request, options.output);
+  add_adoption_options(check, options);
+  check.add_flag("--force-exclude", options.request.discovery.forces_exclusion,
+                 "Skip excluded files even if they are named");
+  check.add_flag("!--no-respect-gitignore", options.request.discovery.reads_gitignore,
+                 "Check what .gitignore lists too");
   check.add_option("--fail-on", options.fail_on, "The least severity that exits with 1 [default: warning]")
       ->check(CLI::IsMember({"warning", "error"}))
       ->type_name("");

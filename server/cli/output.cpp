@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <fstream>
+#include <utility>
 
 #include "server/report/report.h"
 #include "server/workspace/disk.h"
@@ -23,12 +24,26 @@ void emit(const std::string& text, const std::optional<std::string>& file, std::
                    std::generic_category().message(errno));
 }
 
+void Progress::operator()(std::size_t done, std::size_t total) {
+  const std::scoped_lock lock(mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  is_over_ |= done == total;
+  if (is_over_ && std::exchange(is_shown_, false)) std::cerr << "\r\x1b[K";
+  if (is_over_ || now < next_ || isatty(STDERR_FILENO) == 0 || environment_variable("TERM") == "dumb") return;
+  next_ = now + std::chrono::milliseconds(100);
+  is_shown_ = true;
+  std::cerr << "\rChecking: " + std::to_string(done) + " of " + std::to_string(total) + " files";
+}
+
 void emit_findings(std::span<const Finding> findings, const std::string& summary, const OutputOptions& options,
                    std::ostream& otherwise) {
   const bool is_terminal = isatty(&otherwise == &std::cout ? STDOUT_FILENO : STDERR_FILENO) != 0;
   const bool colour = !options.file && environment_variable("NO_COLOR").empty() &&
                       (is_terminal || !environment_variable("FORCE_COLOR").empty());
-  if (options.format == "json") emit(format_json(findings), options.file, otherwise);
+  if (options.statistics) emit(format_statistics(findings, options.format == "json"), options.file, otherwise);
+  else if (options.format == "sarif") emit(format_sarif(findings), options.file, otherwise);
+  else if (options.format == "github") emit(format_github(findings), options.file, otherwise);
+  else if (options.format == "json") emit(format_json(findings), options.file, otherwise);
   else if (options.format == "concise") emit(format_concise(findings), options.file, otherwise);
   else emit(format_full(findings, colour) + summary, options.file, otherwise);
 }

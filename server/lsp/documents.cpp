@@ -125,7 +125,7 @@ std::optional<Inspection> Documents::inspect_at(Document& document, std::uint32_
 std::string Documents::fixed_text(Document& document) {
   const auto is_safe = [](const Finding& finding) { return finding.fix && finding.fix->safety == Safety::Safe; };
   if (std::ranges::none_of(findings(document), is_safe)) return document.text;
-  const Fixing result = fix_repeatedly(session_, request_for(document), Safety::Safe);
+  const Fixing result = fix_repeatedly(session_, request_for(document), Remedy::SafeFixes);
   session_.sources.set_buffer(document.path, as_bytes(document.text));
   const auto fixed = result.files.find(document.path);
   if (fixed == result.files.end()) return document.text;

@@ -25,6 +25,8 @@ std::size_t width_of(std::string_view text) {
   return room - (fmt::formatted_size("{:<{}}", shown, room) - shown.size());
 }
 
+std::uint32_t cell_of(const Label& label) { return Places::cell(label).value_or(Cell{}).number; }
+
 class Painter {
  public:
   explicit Painter(bool colour) : colour_(colour) {}
@@ -41,8 +43,8 @@ class Painter {
            styled(": " + printable(finding.message), {}) + "\n";
     while (!labels.empty()) {
       const Label& first = *labels.front();
-      const auto elsewhere =
-          std::ranges::stable_partition(labels, [&](const Label* label) { return label->file == first.file; });
+      const auto elsewhere = std::ranges::stable_partition(
+          labels, [&](const Label* label) { return label->file == first.file && cell_of(*label) == cell_of(first); });
       out += margin("", &first == &finding.place ? "--> " : "::: ", false) + places_.describe(first) + "\n";
       if (!first.file->text.empty()) paint_file({labels.begin(), elsewhere.begin()}, finding.place);
       labels.erase(labels.begin(), elsewhere.begin());
@@ -76,7 +78,8 @@ class Painter {
     for (const Label* label : labels) {
       const std::uint32_t row = places_.begin(*label).row;
       if (shown != 0 && row > shown + 1) out += styled("...", fg(fmt::terminal_color::bright_blue)) + "\n";
-      const Range line = places_.lines(*label->file).line(row);
+      const LineIndex& lines = places_.lines(*label->file);
+      const Range line = lines.line(lines.position(label->range.begin).row);
       paint_label(*label, line, row != shown || line.end - line.begin > kWidestLine ? std::to_string(row) : "",
                   label == &primary);
       shown = row;

@@ -8,6 +8,10 @@ namespace torchvet {
 std::string format_json(std::span<const Finding> findings) {
   using Json = nlohmann::ordered_json;
   const auto to_json = [](Position position) { return Json{{"row", position.row}, {"column", position.column}}; };
+  const auto cell_of = [](const Label& label) {
+    const std::optional<Cell> cell = Places::cell(label);
+    return cell ? Json(cell->number) : Json();
+  };
   Places places;
   Json all = Json::array();
   for (const Finding& finding : findings) {
@@ -17,6 +21,7 @@ std::string format_json(std::span<const Finding> findings) {
                          {"location", to_json(places.begin(label))},
                          {"end_location", to_json(places.end(label))},
                          {"message", label.message}});
+      if (Places::cell(label)) related.back()["cell"] = cell_of(label);
     }
     Json fix;
     if (finding.fix) fix = {{"applicability", spelling(finding.fix->safety)}, {"message", finding.fix->message}};
@@ -25,6 +30,7 @@ std::string format_json(std::span<const Finding> findings) {
       fix["edits"].push_back({{"content", edit.content},
                               {"location", to_json(places.begin(place))},
                               {"end_location", to_json(places.end(place))}});
+      if (Places::cell(place)) fix["edits"].back()["cell"] = cell_of(place);
     }
     all.push_back({
         {"code", finding.code},
@@ -33,7 +39,7 @@ std::string format_json(std::span<const Finding> findings) {
         {"message", finding.message},
         {"help", finding.help},
         {"filename", finding.place.file->path},
-        {"cell", nullptr},
+        {"cell", cell_of(finding.place)},
         {"location", to_json(places.begin(finding.place))},
         {"end_location", to_json(places.end(finding.place))},
         {"related", std::move(related)},

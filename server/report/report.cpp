@@ -1,5 +1,6 @@
 #include "server/report/report.h"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 
@@ -33,9 +34,33 @@ std::string shown_path(std::string_view path) {
   return printable(path);
 }
 
+std::optional<Cell> Places::cell(const Label& label) {
+  const std::vector<Cell>& cells = label.file->cells;
+  const auto next = std::ranges::upper_bound(cells, label.range.begin, {}, &Cell::begin);
+  return next == cells.begin() ? std::nullopt : std::optional(*(next - 1));
+}
+
+Position Places::position(const Label& label, std::uint32_t offset) {
+  const LineIndex& index = lines(*label.file);
+  Position position = index.position(offset);
+  if (const std::optional<Cell> own = cell(label)) position.row -= index.position(own->begin).row - 1;
+  return position;
+}
+
 std::string Places::describe(const Label& label) {
   const Position position = begin(label);
-  return shown_path(label.file->path) + ":" + std::to_string(position.row) + ":" + std::to_string(position.column);
+  const std::optional<Cell> own = cell(label);
+  return shown_path(label.file->path) + (own ? ":cell " + std::to_string(own->number) : "") + ":" +
+         std::to_string(position.row) + ":" + std::to_string(position.column);
+}
+
+std::string Places::cell_prefix(const Label& label) {
+  const std::optional<Cell> own = cell(label);
+  return own ? "cell " + std::to_string(own->number) + ", line " + std::to_string(begin(label).row) + ": " : "";
+}
+
+std::string verdict_suffix(const Finding& finding) {
+  return finding.verdict ? " [" + std::string(spelling(*finding.verdict)) + ": " + finding.evidence + "]" : "";
 }
 
 std::string format_concise(std::span<const Finding> findings) {
@@ -46,9 +71,7 @@ std::string format_concise(std::span<const Finding> findings) {
         .append(": ")
         .append(finding.code)
         .append(" ")
-        .append(printable(finding.message));
-    if (finding.verdict)
-      out.append(" [").append(spelling(*finding.verdict)).append(": ").append(printable(finding.evidence)).append("]");
+        .append(printable(finding.message + verdict_suffix(finding)));
     out += '\n';
   }
   return out;

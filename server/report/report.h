@@ -14,12 +14,18 @@ struct FixedFile;
 class Places {
  public:
   const LineIndex& lines(const SourceFile& file) { return lines_.try_emplace(&file, file.text).first->second; }
-  Position begin(const Label& label) { return lines(*label.file).position(label.range.begin); }
-  Position end(const Label& label) { return lines(*label.file).position(label.range.end); }
-  /// `path:row:column`
+  /// In a notebook, rows count from the start of the label's cell.
+  Position begin(const Label& label) { return position(label, label.range.begin); }
+  Position end(const Label& label) { return position(label, label.range.end); }
+  static std::optional<Cell> cell(const Label& label);
+  /// `path:row:column`, or `path:cell 2:row:column`.
   std::string describe(const Label& label);
+  /// `cell 2, line 3: ` in a notebook, else nothing.
+  std::string cell_prefix(const Label& label);
 
  private:
+  Position position(const Label& label, std::uint32_t offset);
+
   std::map<const SourceFile*, LineIndex> lines_;
 };
 
@@ -30,10 +36,16 @@ std::string printable(std::string_view text);
 std::string_view spelling(Severity severity);
 std::string_view spelling(Safety safety);
 std::string_view spelling(Verdict verdict);
+/// ` [confirmed: evidence]`, or nothing without a verdict.
+std::string verdict_suffix(const Finding& finding);
 
 std::string format_full(std::span<const Finding> findings, bool colour);
 std::string format_concise(std::span<const Finding> findings);
 std::string format_json(std::span<const Finding> findings);
+std::string format_sarif(std::span<const Finding> findings);
+std::string format_github(std::span<const Finding> findings);
+/// How many findings each rule has, most first.
+std::string format_statistics(std::span<const Finding> findings, bool as_json);
 /// It has the file's own bytes, so that `patch` takes it, unless it is for a terminal.
 std::string format_diff(const std::string& path, const FixedFile& fixed, bool for_terminal);
 

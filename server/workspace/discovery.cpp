@@ -4,8 +4,10 @@
 #include <deque>
 #include <set>
 
+#include "grammar/notebook.h"
 #include "grammar/parse.h"
 #include "server/workspace/disk.h"
+#include "server/workspace/gitignore.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet {
@@ -24,27 +26,31 @@ bool is_skipped(const fs::path& folder) {
 }
 
 bool is_source(const fs::path& path) {
-  return path.extension() == ".py" || language_of(path.native()) == Language::Cpp;
+  return path.extension() == ".py" || is_notebook(path.native()) || language_of(path.native()) == Language::Cpp;
 }
 
 /// Breadth first, so that a limit on the entries that are listed leaves out the deepest.
-void add_folder(const fs::path& top, SettingsFinder& finder, std::size_t limit, std::set<std::string>& found) {
-  for (std::deque<fs::path> folders{top}; !folders.empty(); folders.pop_front()) {
-    const Settings& settings = finder.of_folder(folders.front());
+void add_folder(const fs::path& top, SettingsFinder& finder, bool reads_gitignore, std::size_t limit,
+                std::set<std::string>& found) {
+  std::deque<std::pair<fs::path, GitIgnore>> folders{{top, reads_gitignore ? GitIgnore::of(top) : GitIgnore()}};
+  for (; !folders.empty(); folders.pop_front()) {
+    const auto& [folder, git] = folders.front();
+    const Settings& settings = finder.of_folder(folder);
     std::error_code error;
     std::set<fs::directory_entry> entries;
-    for (fs::directory_iterator entry(folders.front(), error); !error && entry != fs::directory_iterator();
+    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
       if (limit-- == 0) return;
       entries.insert(*entry);
     }
-    if (error) found.insert(folders.front());
+    if (error) found.insert(folder);
     for (const fs::directory_entry& entry : entries) {
       if (settings.matches(settings.exclude, entry.path())) continue;
       // Links to folders are not followed, so there are no loops.
       if (entry.is_directory(error)) {
-        if (!entry.is_symlink(error) && !is_skipped(entry.path())) folders.push_back(entry.path());
-      } else if (is_source(entry.path()) && !entry.is_other(error)) {
+        if (entry.is_symlink(error) || git.ignores(entry.path(), true) || is_skipped(entry.path())) continue;
+        folders.emplace_back(entry.path(), reads_gitignore ? git.of_subfolder(entry.path()) : git);
+      } else if (is_source(entry.path()) && !entry.is_other(error) && !git.ignores(entry.path(), false)) {
         found.insert(entry.path());
       }
     }
@@ -75,21 +81,31 @@ void add_environment(const Settings& settings, const fs::path& project, std::vec
 
 }  // namespace
 
-std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings) {
+std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings, Discovery options) {
   std::set<std::string> found;
   for (const std::string& given : paths) {
     std::error_code error;
     if (!fs::exists(given, error))
       throw UsageError("cannot check `" + given + "`: " + (error ? error.message() : "no such file or folder"));
-    if (is_folder(given)) add_folder(normal_path(given), settings, SIZE_MAX, found);
+    if (options.forces_exclusion && is_passed_over(normal_path(given), settings)) continue;
+    if (is_folder(given)) add_folder(normal_path(given), settings, options.reads_gitignore, SIZE_MAX, found);
     else found.insert(normal_path(given));
   }
   return {found.begin(), found.end()};
 }
 
+bool is_passed_over(const fs::path& path, SettingsFinder& finder) {
+  const Settings& settings = finder.of_folder(path.parent_path());
+  const fs::path top = project_folder(normal_path("."));
+  for (fs::path folder = path; folder.native().starts_with(top.native() + "/"); folder = folder.parent_path()) {
+    if (is_folder(folder) && is_skipped(folder)) return true;
+  }
+  return settings.matches(settings.exclude, path);
+}
+
 std::vector<std::string> list_nearest(const fs::path& folder, SettingsFinder& settings, std::size_t limit) {
   std::set<std::string> found;
-  add_folder(folder, settings, limit, found);
+  add_folder(folder, settings, true, limit, found);
   return {found.begin(), found.end()};
 }
 

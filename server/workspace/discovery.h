@@ -8,9 +8,17 @@
 
 namespace torchvet {
 
-/// The Python files in the folders among `paths`, and the files among them, sorted. A folder that cannot be listed is
+struct Discovery {
+  bool reads_gitignore = true;
+  bool forces_exclusion = false;  ///< Whether what is named is left out too, if it `is_passed_over`.
+};
+
+/// The source files in the folders among `paths`, and the files among them, sorted. A folder that cannot be listed is
 /// kept, so that it gets TV001. A missing path throws a UsageError.
-std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings);
+std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings, Discovery options);
+
+/// Whether the settings exclude it, or it is in a folder of this project that is always skipped.
+bool is_passed_over(const std::filesystem::path& path, SettingsFinder& finder);
 
 /// The Python files among the first `limit` entries of a folder and its subfolders, shallowest first.
 std::vector<std::string> list_nearest(const std::filesystem::path& folder, SettingsFinder& settings, std::size_t limit);

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "grammar/limits.h"
+#include "grammar/notebook.h"
 
 namespace torchvet {
 
@@ -72,9 +73,13 @@ std::string replace_file(const fs::path& path, const std::string& expected, cons
   return failure;
 }
 
-std::error_code read_bytes(std::FILE* stream, std::string& bytes) {
-  std::array<char, 1U << 16U> block{};
-  while (bytes.size() <= parse_limits::kFileBytes && std::feof(stream) == 0) {
+std::size_t size_limit(const fs::path& path) {
+  return is_notebook(path.native()) ? parse_limits::kNotebookBytes : parse_limits::kFileBytes;
+}
+
+std::error_code read_bytes(std::FILE* stream, std::size_t limit, std::string& bytes) {
+  std::array<char, 1U << 16U> block;
+  while (bytes.size() <= limit && std::feof(stream) == 0) {
     const std::size_t count = std::fread(block.data(), 1, block.size(), stream);
     if (std::ferror(stream) != 0) return {errno, std::generic_category()};
     bytes.append(block.data(), count);
@@ -84,7 +89,7 @@ std::error_code read_bytes(std::FILE* stream, std::string& bytes) {
 
 std::error_code read_bytes(const fs::path& path, std::string& bytes) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path.c_str(), "rb"), std::fclose);
-  return stream ? read_bytes(stream.get(), bytes) : std::error_code(errno, std::generic_category());
+  return stream ? read_bytes(stream.get(), size_limit(path), bytes) : std::error_code(errno, std::generic_category());
 }
 
 }  // namespace torchvet

@@ -1,6 +1,9 @@
 #include "server/workspace/fixing.h"
 
+#include <deque>
 #include <set>
+
+#include "grammar/notebook.h"
 
 namespace torchvet {
 namespace {
@@ -20,16 +23,18 @@ void track_lines(FixedFile& fixed, std::string_view text, const std::vector<Edit
 
 class Fixer {
  public:
-  Fixer(Session& session, Safety riskiest) : sources_(session.sources), riskiest_(riskiest) {}
+  Fixer(Session& session, Remedy remedy) : sources_(session.sources), remedy_(remedy) {}
 
   /// Returns whether it has changed anything.
   bool apply(bool is_last) {
     std::map<std::string, std::pair<const SourceFile*, std::vector<const Fix*>>> by_file;
+    std::deque<Fix> chosen;
     for (const Finding& finding : result.findings) {
-      if (!finding.fix || finding.fix->safety > riskiest_ || given_up_.contains(finding.place.file->path)) continue;
+      MaybeFix fix = fix_for(finding);
+      if (!fix || given_up_.contains(finding.place.file->path)) continue;
       auto& [file, fixes] = by_file[finding.place.file->path];
       file = finding.place.file;
-      fixes.push_back(&*finding.fix);
+      fixes.push_back(&chosen.emplace_back(std::move(*fix)));
     }
     for (const auto& [path, work] : by_file) {
       const std::string error = is_last ? "its fixes did not come to an end" : apply_to(*work.first, work.second);
@@ -41,19 +46,30 @@ class Fixer {
   Fixing result;
 
  private:
+  [[nodiscard]] MaybeFix fix_for(const Finding& finding) const {
+    if (remedy_ == Remedy::Suppressions) {
+      const std::optional<Edit> comment = suppression_of(finding);
+      return comment ? MaybeFix(Fix{Safety::Safe, "", {*comment}}) : std::nullopt;
+    }
+    return finding.fix && (finding.fix->safety == Safety::Safe || remedy_ == Remedy::AllFixes) ? finding.fix
+                                                                                               : std::nullopt;
+  }
+
   /// Returns why not, if it could not.
   std::string apply_to(const SourceFile& file, const std::vector<const Fix*>& fixes) {
     std::string bytes;
     if (sources_.read(file.path, bytes) || decode(file.path, bytes).text != file.text)
       return "it changed while it was being checked";
     std::vector<std::size_t> taken;
-    const std::vector<Edit> edits = combine_fixes(fixes, taken);
+    std::optional<std::vector<Edit>> edits = combine_fixes(fixes, taken);
+    if (is_notebook(file.path)) edits = edit_notebook(bytes, *edits);
+    if (!edits) return "a fix would reach from one cell into another";
     // C++ keeps its offsets when it is decoded, but not all its bytes.
-    const std::string_view mark = byte_order_mark(bytes);
-    std::optional<std::string> edited =
-        file.language == Language::Cpp
-            ? std::string(mark) + apply_edits(std::string_view(bytes).substr(mark.size()), edits)
-            : encode_python_like(bytes, apply_edits(file.text, edits));
+    const std::string_view mark = is_notebook(file.path) ? "" : byte_order_mark(bytes);
+    const bool edits_bytes = file.language == Language::Cpp || is_notebook(file.path);
+    const std::string text = edits_bytes ? bytes.substr(mark.size()) : file.text;
+    std::optional<std::string> edited = edits_bytes ? std::string(mark) + apply_edits(text, *edits)
+                                                    : encode_python_like(bytes, apply_edits(text, *edits));
     if (!edited) return "its encoding cannot hold the fixed text";
     const SourceFile trial(file.path, decode(file.path, *edited), file.role);
     if (trial.unreadable || trial.outline().tree.problems.size() > file.outline().tree.problems.size())
@@ -64,7 +80,7 @@ class Fixer {
     for (std::ptrdiff_t line = 0, last = fresh ? count_lines(bytes) : -1; line <= last; ++line)
       fixed.old_lines.emplace_back(line);
     if (fresh) fixed.before = std::move(bytes);
-    track_lines(fixed, file.text, edits);
+    track_lines(fixed, text, *edits);
     fixed.fixes += taken.size();
     fixed.after = *edited;
     sources_.set_buffer(file.path, std::move(*edited));
@@ -78,14 +94,14 @@ class Fixer {
   }
 
   Sources& sources_;
-  Safety riskiest_;
+  Remedy remedy_;
   std::set<std::string> given_up_;
 };
 
 }  // namespace
 
-Fixing fix_repeatedly(Session& session, const CheckRequest& request, Safety riskiest) {
-  Fixer fixer(session, riskiest);
+Fixing fix_repeatedly(Session& session, const CheckRequest& request, Remedy remedy) {
+  Fixer fixer(session, remedy);
   for (int pass = 1;; ++pass) {
     // The last check still holds the parsed files that this one needs.
     auto workspace = std::make_unique<Workspace>(session, request);

@@ -21,7 +21,9 @@ struct Fixing {
   std::vector<std::string> errors;
 };
 
+enum class Remedy : std::uint8_t { SafeFixes, AllFixes, Suppressions };
+
 /// Fixes and checks again until nothing changes. It writes no file, and leaves the results in the session's buffers.
-Fixing fix_repeatedly(Session& session, const CheckRequest& request, Safety riskiest);
+Fixing fix_repeatedly(Session& session, const CheckRequest& request, Remedy remedy);
 
 }  // namespace torchvet

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "grammar/notebook.h"
 #include "server/workspace/discovery.h"
 
 namespace torchvet {
@@ -17,7 +18,7 @@ constexpr std::size_t kMostScripts = 8;
 
 TrainingScripts::Words TrainingScripts::imports_if_script(const std::string& path) const {
   std::string text;
-  if (!is_file(path) || sources_.read(path, text) ||
+  if (is_notebook(path) || !is_file(path) || sources_.read(path, text) ||
       !mentions(text, {"backward(", "cuda.graph(", "capture_begin", "make_graphed_callables", "reduce-overhead",
                        "max-autotune"}))
     return {};

@@ -1,6 +1,6 @@
 #include "server/workspace/sources.h"
 
-#include "grammar/limits.h"
+#include "grammar/notebook.h"
 
 namespace torchvet {
 namespace {
@@ -10,8 +10,9 @@ Decoded failure(std::string message) { return {"", Problem{{}, std::move(message
 }  // namespace
 
 Decoded decode(const std::string& path, std::string bytes) {
-  if (bytes.size() > parse_limits::kFileBytes) return failure("the file is larger than the limit of 8 MiB");
-  if (path.ends_with(".ipynb")) return failure("notebooks are not supported");
+  if (const std::size_t limit = size_limit(path); bytes.size() > limit)
+    return failure("the file is larger than the limit of " + std::to_string(limit >> 20U) + " MiB");
+  if (is_notebook(path)) return decode_notebook(bytes);
   return language_of(path) == Language::Cpp ? decode_cpp(std::move(bytes)) : decode_python(std::move(bytes));
 }
 

@@ -1,6 +1,6 @@
 #include "server/workspace/suppression.h"
 
-#include "server/workspace/selection.h"
+#include "analyzers/rules/registry.h"
 
 namespace torchvet {
 namespace {
@@ -12,46 +12,91 @@ bool take(std::string_view& text, std::string_view word) {
   return true;
 }
 
-bool lists(std::string_view list, std::string_view code) {
+Selectors words_of(std::string_view list) {
   std::string words(list);
   std::ranges::replace_if(words, [](char c) { return c == ',' || c == '\t'; }, ' ');
   const auto selectors = split(words, ' ');
-  return specificity({selectors.begin(), selectors.end()}, code) >= 0;
+  return {selectors.begin(), selectors.end()};
 }
 
-/// What follows `ignore`: nothing, or codes in brackets.
-bool covers(std::string_view rest, std::string_view code) {
-  if (take(rest, "[")) return lists(rest.substr(0, rest.find(']')), code);
+std::optional<Suppression> read_suppression(std::string_view text, Range comment) {
+  if (take(text, "noqa")) {
+    if (take(text, ":")) return Suppression{comment, words_of(text), false, true};
+    return text.empty() || text.front() == ' ' ? std::optional(Suppression{comment, {}, false, true}) : std::nullopt;
+  }
+  if (!take(text, "torchvet") || !take(text, ":") || !take(text, "ignore")) return std::nullopt;
+  const bool is_for_file = text.starts_with('-') && take(text, "-file");
+  if (take(text, "[")) return Suppression{comment, words_of(text.substr(0, text.find(']'))), is_for_file};
   // `ignore TV101` or `ignore-next-line` is a slip, and must not turn every rule off.
-  return rest.find_first_not_of(" \t") == std::string_view::npos;
+  if (text.find_first_not_of(" \t") != std::string_view::npos) return std::nullopt;
+  return Suppression{comment, {}, is_for_file};
 }
 
-/// One `#` part of a comment.
-bool suppresses(std::string_view directive, std::string_view code, bool on_its_line) {
-  if (take(directive, "noqa"))
-    return on_its_line &&
-           (take(directive, ":") ? lists(directive, code) : directive.empty() || directive.front() == ' ');
-  if (!take(directive, "torchvet") || !take(directive, ":")) return false;
-  if (take(directive, "ignore-file")) return covers(directive, code);
-  return on_its_line && take(directive, "ignore") && covers(directive, code);
+bool reaches(const Suppression& suppression, const Finding& finding) {
+  if (suppression.is_for_file) return true;
+  const Range place = finding.place.range;
+  const std::uint32_t begin = suppression.comment.begin;
+  // It is on one of the finding's lines.
+  return begin >= place.begin &&
+         (begin <= place.end || std::ranges::none_of(Range{place.end, begin}.in(finding.place.file->text), is_newline));
+}
+
+Finding unused(const SourceFile& file, const Suppression& suppression, const std::string& message) {
+  return {kUnusedSuppression.code, Severity::Warning, message, {&file, suppression.comment}, {}, "remove it"};
+}
+
+std::vector<Suppression> suppressions_in(const SourceFile& file) {
+  std::vector<Suppression> found;
+  // A file whose findings come from the cache has not been parsed.
+  if (!mentions(lower_case(file.text), {"torchvet", "noqa"})) return found;
+  for (const Range comment : file.outline().tree.directives) {
+    std::string_view text = comment.in(file.text);
+    if (text.ends_with("*/")) text.remove_suffix(2);
+    if (text.starts_with("/*")) text.remove_prefix(2);
+    for (const std::string_view part : split(text, file.language == Language::Cpp ? '/' : '#')) {
+      if (std::optional<Suppression> suppression = read_suppression(part, comment))
+        found.push_back(std::move(*suppression));
+    }
+  }
+  return found;
 }
 
 }  // namespace
 
-bool is_suppressed(const Finding& finding) {
-  const SourceFile& file = *finding.place.file;
-  // A file whose findings come from the cache has not been parsed.
-  if (!mentions(lower_case(file.text), {"torchvet", "noqa"})) return false;
-  const Range range = finding.place.range;
-  const std::size_t line_end = std::min(file.text.size(), file.text.find_first_of("\r\n", range.end));
-  return std::ranges::any_of(file.outline().tree.directives, [&](Range comment) {
-    const bool on_its_line = comment.begin >= range.begin && comment.begin <= line_end;
-    std::string_view text = comment.in(file.text);
-    if (text.ends_with("*/")) text.remove_suffix(2);
-    if (text.starts_with("/*")) text.remove_prefix(2);
-    return std::ranges::any_of(split(text, file.language == Language::Cpp ? '/' : '#'),
-                               [&](std::string_view part) { return suppresses(part, finding.code, on_its_line); });
+const std::vector<Suppression>& Suppressions::of(const SourceFile& file) {
+  const auto [entry, fresh] = known_.try_emplace(&file);
+  if (fresh) entry->second = suppressions_in(file);
+  return entry->second;
+}
+
+bool Suppressions::covers(const Finding& finding) {
+  return std::ranges::any_of(of(*finding.place.file), [&](const Suppression& suppression) {
+    // A comment without a list would otherwise hide that it is unused.
+    const bool fits = suppression.rules ? specificity(*suppression.rules, finding.code) >= 0
+                                        : finding.code != kUnusedSuppression.code;
+    return fits && reaches(suppression, finding);
   });
+}
+
+std::vector<Finding> Suppressions::find_unused(const SourceFile& file, std::span<const Finding> findings) {
+  std::vector<Finding> found;
+  for (const Suppression& suppression : of(file)) {
+    const auto is_used = [&](const Selectors& rules) {
+      return std::ranges::any_of(findings, [&](const Finding& finding) {
+        return specificity(rules, finding.code) >= 0 && reaches(suppression, finding);
+      });
+    };
+    std::string idle;
+    for (const std::string& rule : suppression.rules.value_or(Selectors{})) {
+      // The rest of a `noqa` is other tools'.
+      if ((!suppression.is_noqa || rule.starts_with("TV")) && rule != kUnusedSuppression.code && !is_used({rule}))
+        idle.append(idle.empty() ? "" : ", ").append(rule);
+    }
+    if (!idle.empty()) found.push_back(unused(file, suppression, "there is no " + idle + " here to suppress"));
+    else if (!suppression.rules && !suppression.is_noqa && !is_used({"ALL"}))
+      found.push_back(unused(file, suppression, "there is nothing here to suppress"));
+  }
+  return found;
 }
 
 std::optional<Edit> suppression_of(const Finding& finding) {
@@ -59,7 +104,7 @@ std::optional<Edit> suppression_of(const Finding& finding) {
   const SourceFile& file = *finding.place.file;
   const std::string code(finding.code);
   // Such a line may be the start of a string that has no end yet.
-  if (code == "TV001") return std::nullopt;
+  if (code.starts_with("TV0")) return std::nullopt;
   const LineIndex lines(file.text);
   for (std::uint32_t row = lines.position(finding.place.range.begin).row;
        row <= lines.position(finding.place.range.end).row; ++row) {

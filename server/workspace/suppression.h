@@ -1,11 +1,35 @@
 #pragma once
 
+#include <map>
+#include <span>
+
 #include "analyzers/finding.h"
+#include "server/workspace/selection.h"
 
 namespace torchvet {
 
-/// Whether a comment on one of the finding's lines, or one for the whole file, turns it off.
-bool is_suppressed(const Finding& finding);
+/// One `#` part of a comment that turns findings off.
+struct Suppression {
+  Range comment;
+  std::optional<Selectors> rules;  ///< Without a list it covers all.
+  bool is_for_file = false;
+  bool is_noqa = false;
+};
+
+/// Those of any files, each read once.
+class Suppressions {
+ public:
+  /// Whether a comment on one of the finding's lines, or one for the whole file, turns it off.
+  bool covers(const Finding& finding);
+  /// A TV002 for each that covers none of the file's findings, which must include those that are turned off.
+  std::vector<Finding> find_unused(const SourceFile& file, std::span<const Finding> findings);
+
+ private:
+  const std::vector<Suppression>& of(const SourceFile& file);
+
+  std::map<const SourceFile*, std::vector<Suppression>> known_;
+};
+
 /// The edit that adds such a comment, or adds the finding's code to one. Nothing if none of its lines can take one.
 std::optional<Edit> suppression_of(const Finding& finding);
 

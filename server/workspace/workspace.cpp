@@ -3,10 +3,8 @@
 #include "analyzers/check/check.h"
 #include "analyzers/check/trace.h"
 #include "server/workspace/cache.h"
-#include "server/workspace/discovery.h"
 #include "server/workspace/disk.h"
 #include "server/workspace/parallel.h"
-#include "server/workspace/suppression.h"
 
 namespace torchvet {
 
@@ -18,8 +16,10 @@ Workspace::Workspace(Session& session, CheckRequest request)
       program_(*this, checked_) {}
 
 std::vector<std::string> Workspace::find_checked() {
-  std::vector<std::string> paths = discover(request_.paths, settings_);
-  paths.insert(paths.end(), request_.buffers.begin(), request_.buffers.end());
+  std::vector<std::string> paths = discover(request_.paths, settings_, request_.discovery);
+  for (const std::string& buffer : request_.buffers) {
+    if (!request_.discovery.forces_exclusion || !is_passed_over(buffer, settings_)) paths.push_back(buffer);
+  }
   for (const std::string& path : request_.paths) {
     if (torchvet::is_folder(path)) given_folders_.push_back(normal_path(path));
   }
@@ -88,7 +88,18 @@ bool Workspace::is_wanted(const Finding& finding) const {
   const Settings& settings = settings_.of_folder(parent_folder(path));
   if (finding.assumes_training && settings.matches(settings.inference_only, path)) return false;
   const bool selected = request_.selection.enables(finding.code, settings.selection.enables(finding.code, true));
-  return selected && !settings.ignores(path, finding.code) && !is_suppressed(finding);
+  return selected && !settings.ignores(path, finding.code) && !suppressions_.covers(finding);
+}
+
+void Workspace::add_unused_suppressions(std::vector<Finding>& findings) {
+  std::vector<Finding> unused;
+  for (const std::string& path : checked_) {
+    const auto own = std::ranges::equal_range(
+        findings, path, {}, [](const Finding& finding) -> const std::string& { return finding.place.file->path; });
+    std::ranges::move(suppressions_.find_unused(program_.file(path), own), std::back_inserter(unused));
+  }
+  std::ranges::move(unused, std::back_inserter(findings));
+  merge_findings(findings);
 }
 
 std::vector<Finding> Workspace::check(Trace* trace) {
@@ -96,6 +107,7 @@ std::vector<Finding> Workspace::check(Trace* trace) {
   if (given_folders_.empty())
     std::ranges::move(session_.scripts.importing(checked_, settings_), std::back_inserter(paths));
   std::vector<std::vector<Finding>> by_file(paths.size());
+  std::atomic<std::size_t> done = 0;
   std::optional<Cache> cache;
   if (request_.cache && trace == nullptr) cache.emplace(*request_.cache, !given_folders_.empty());
   for_each_in_parallel(paths.size(), [&](std::size_t index) {
@@ -105,15 +117,18 @@ std::vector<Finding> Workspace::check(Trace* trace) {
                                                 : check_file(program, file, trace);
     };
     by_file[index] = cache ? cache->findings(program_, file, check) : check(program_);
+    if (request_.progress) request_.progress(++done, paths.size());
   });
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));
   merge_findings(findings);
+  if (request_.reports_unused_suppressions) add_unused_suppressions(findings);
   std::erase_if(findings, [&](const Finding& finding) {
     const bool wanted = is_wanted(finding);
     if (!wanted && trace != nullptr) trace->note_silenced(finding);
     return !wanted;
   });
+  if (request_.baseline) request_.baseline->remove_accepted(findings);
   return findings;
 }
 

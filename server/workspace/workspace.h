@@ -6,7 +6,10 @@
 #include "analyzers/check/quiet_runs.h"
 #include "analyzers/finding.h"
 #include "analyzers/program/program.h"
+#include "server/workspace/baseline.h"
+#include "server/workspace/discovery.h"
 #include "server/workspace/importers.h"
+#include "server/workspace/suppression.h"
 
 namespace torchvet {
 
@@ -15,7 +18,12 @@ struct CheckRequest {
   /// The normal paths of buffers that are checked too, whether or not there are such files.
   std::vector<std::string> buffers;
   Selection selection;
+  Discovery discovery;
   bool isolated = false;
+  bool reports_unused_suppressions = false;
+  std::optional<Baseline> baseline;
+  /// Told how many of how many files are done, from any thread.
+  std::function<void(std::size_t, std::size_t)> progress;
   std::optional<std::filesystem::path> cache;  ///< Its folder.
 };
 
@@ -34,6 +42,7 @@ class Workspace final : private Files {
   void continue_from(Workspace& previous);
   std::vector<Finding> check(Trace* trace = nullptr);
   Program& program() { return program_; }
+  [[nodiscard]] const std::vector<std::string>& checked() const { return checked_; }
   [[nodiscard]] std::size_t file_count() const { return checked_.size(); }
   [[nodiscard]] bool is_excluded(const std::string& path) const;
   /// Whether no flag, setting or comment turns it off.
@@ -53,10 +62,12 @@ class Workspace final : private Files {
   bool record(Answers& answers, const std::string& path, bool answer) const;
   [[nodiscard]] bool finds_imports_as(const Workspace& other) const;
   std::vector<std::string> find_checked();
+  void add_unused_suppressions(std::vector<Finding>& findings);
 
   Session& session_;
   CheckRequest request_;
   mutable SettingsFinder settings_;
+  mutable Suppressions suppressions_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::vector<std::string>> roots_;
   mutable Answers files_;

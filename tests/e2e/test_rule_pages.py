@@ -70,7 +70,7 @@ def test_example_gets_exactly_its_marked_findings(findings, tmp_path, code):
     source = program(code, "Example")
     marked = [(row, code) for row, line in enumerate(source.splitlines(), 1) if line.endswith(f"# {code}")]
     assert marked
-    assert places(findings("-", stdin=source, cwd=tmp_path)) == marked
+    assert places(findings("-", "--report-unused-ignores", stdin=source, cwd=tmp_path)) == marked
 
 
 @pytest.mark.parametrize("code", PAGES)

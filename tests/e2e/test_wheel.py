@@ -1,30 +1,64 @@
+"""The real pre-commit installs torchvet from a clone. That builds the wheel, which is then tried on its own."""
+
+import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
 
 
-def test_an_installed_wheel_finds_the_bugs_in_the_examples(request, tmp_path):
-    root = request.config.rootpath
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+def git(folder, *arguments):
+    command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *arguments]
+    return subprocess.check_output(command, cwd=folder, text=True)
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+@pytest.fixture(scope="module")
+def hooked(tmp_path_factory):
+    """A project with the examples, after its hook has run once: the folder, and that run."""
+    folder = tmp_path_factory.mktemp("hooked")
+    source, project = folder / "torchvet", folder / "project"
+    for name in git(ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0"):
+        if (ROOT / name).is_file():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name)
+    shutil.copytree(ROOT / "examples", project)
+    shutil.copytree(ROOT / "examples", project / "vendor")
+    (project / "torchvet.toml").write_text("exclude = ['vendor']\n")
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
+        git(source, *arguments)
+    hook = f"repos:\n- repo: {source}\n  rev: {git(source, 'rev-parse', 'HEAD').strip()}\n  hooks: [id: torchvet]\n"
+    (project / ".pre-commit-config.yaml").write_text(hook)
+    git(project, "init", "-q")
+    git(project, "add", ".")
     # Unoptimised, since only the packaging is under test.
-    settings = [
-        "--config-settings=cmake.build-type=None",
-        f"--config-settings=cmake.define.TORCHVET_ARCHIVES={root}/build/archives",
-    ]
-    subprocess.run([tmp_path / "env/bin/pip", "install", "--quiet", *settings, root], check=True)
+    environment = os.environ | {
+        "PRE_COMMIT_HOME": str(folder / "home"),
+        "SKBUILD_CMAKE_BUILD_TYPE": "None",
+        "SKBUILD_CMAKE_DEFINE": f"TORCHVET_ARCHIVES={ROOT}/build/archives",
+    }
+    return folder, run(sys.executable, "-m", "pre_commit", "run", "--all-files", cwd=project, env=environment)
 
-    installed = tmp_path / "env/bin/torchvet"
-    result = subprocess.run(
-        [installed, "check", root / "examples"], cwd=tmp_path, capture_output=True, text=True, check=False
+
+def test_the_hook_finds_the_bugs_in_what_is_not_excluded(hooked):
+    result = hooked[1]
+    codes = sorted(re.findall(r"^\w+\[(TV\d+)\]", result.stdout, re.MULTILINE))
+    assert (result.returncode, codes) == (1, ["TV101", "TV101", "TV201", "TV301", "TV303"]), result.stdout
+
+
+def test_the_installed_executable_stands_alone(hooked):
+    [installed] = hooked[0].glob("home/*/py_env*/bin/torchvet")
+    result = run(
+        installed, "verify", "--no-static", "--", sys.executable, "residual_block.py", cwd=hooked[0] / "project"
     )
-    assert sorted(re.findall(r"^\w+\[(TV\d+)\]", result.stdout, re.MULTILINE)) == [
-        "TV101",
-        "TV101",
-        "TV201",
-        "TV301",
-        "TV303",
-    ]
-    command = [installed, "verify", "--no-static", "--", sys.executable, root / "examples/residual_block.py"]
-    assert "2 confirmed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stderr
-    needed = re.findall(r"^\s*(lib[\w+]+)\.so", subprocess.check_output(["ldd", installed], text=True), re.MULTILINE)
+    assert "2 confirmed" in result.stderr
+    needed = re.findall(r"^\s*(lib[\w+]+)\.so", run("ldd", installed).stdout, re.MULTILINE)
     assert set(needed) <= {"libc", "libm", "libgcc_s", "libstdc++", "libpthread"}

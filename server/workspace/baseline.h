@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <span>
+
+#include "analyzers/finding.h"
+
+namespace torchvet {
+
+/// The findings that a project has accepted for now. docs/adopting.md gives the file's format.
+class Baseline {
+ public:
+  /// An empty one, to be written there.
+  explicit Baseline(const std::filesystem::path& file);
+  /// Throws a UsageError if the file is missing, or is no baseline that this release knows.
+  static Baseline read(const std::filesystem::path& file);
+
+  /// Each entry accepts one finding.
+  void remove_accepted(std::vector<Finding>& findings) const;
+  /// Replaces the entries of the files that were checked, and drops those of files that are gone.
+  void update(std::span<const std::string> checked, std::span<const Finding> findings);
+  [[nodiscard]] std::string text() const;
+
+ private:
+  /// It has no line number, so that it holds when code moves.
+  struct Entry {
+    std::string path;
+    std::string code;
+    std::string source;
+    std::string scope;
+    auto operator<=>(const Entry&) const = default;
+  };
+
+  [[nodiscard]] std::string relative(const std::string& path) const;
+  [[nodiscard]] Entry entry_of(const Finding& finding) const;
+
+  std::filesystem::path folder_;
+  std::multiset<Entry> entries_;
+};
+
+}  // namespace torchvet

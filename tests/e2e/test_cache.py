@@ -1,0 +1,97 @@
+"""A run with the cache gives what one without it does, and repeats no more than it must."""
+
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+# Each file's possible texts, with None for its absence.
+VARIANTS = {
+    "model.py": [
+        f"import torch\nfrom {source} import {names}\n"
+        f"def f(x):\n    y = act(torch.sin(x))\n    y += 1{comment}\n    return y\n"
+        for source, names, comment in [("acts", "act", ""), ("acts", "*", ""), ("acts", "act", "  # noqa: TV101")]
+    ],
+    "acts.py": ["from torch import relu as act\n", "from deep import *\n", "def act(x:\n", None],
+    "acts/__init__.py": ["from torch import cos as act\n", None, None],
+    "lib/acts.py": ["from torch import cos as act\n", "from torch import tanh as act\n"],
+    "deep.py": ["import torch\ndef act(x):\n    return torch.exp(x).add_(1)\n", "act = abs\n", "other = 1\n", None],
+    "torchvet.toml": ["src = ['lib']\n", "ignore = ['TV101']\n", "exclude = ['deep.py']\n", None, None],
+}
+
+
+@pytest.fixture
+def check(torchvet, tmp_path):
+    def run(*arguments, threads="2"):
+        environment = {"TORCHVET_CACHE_DIR": "", "TORCHVET_THREADS": threads}
+        result = torchvet("check", "--output-format", "json", *arguments, cwd=tmp_path, env=environment)
+        assert result.returncode in (0, 1), result.stderr
+        return result.stdout
+
+    return run
+
+
+@pytest.fixture
+def entries(project, check):
+    folder = project({name: VARIANTS[name][0] for name in ("model.py", "acts.py", "deep.py")})
+    assert "TV101" in check()
+    return sorted((folder / ".torchvet_cache/findings").glob("[0-9a-f]*"))
+
+
+def test_random_edits_never_leave_it_stale(project, check, tmp_path):
+    chance, seen = random.Random(7), set()
+    project({"model.py": VARIANTS["model.py"][0]})
+    for _ in range(200):
+        name = chance.choice(list(VARIANTS))
+        if (text := chance.choice(VARIANTS[name])) is None:
+            (tmp_path / name).unlink(missing_ok=True)
+        else:
+            project({name: text})
+        paths = chance.choice([["."], ["model.py"], ["model.py", "lib"] if (tmp_path / "lib").exists() else ["."]])
+        fresh = check("--no-cache", *paths, threads="1")
+        assert check(*paths) == fresh
+        seen.add(fresh)
+    assert len(seen) > 5
+
+
+def test_only_what_has_read_a_changed_file_is_checked_again(project, check, entries):
+    def rewritten(files):
+        for entry in entries:
+            os.utime(entry, (0, 0))
+        project(files)
+        check()
+        return sum(entry.stat().st_mtime > 0 for entry in entries)
+
+    assert len(entries) == 3
+    assert rewritten({"acts.py": VARIANTS["acts.py"][0], "torchvet.toml": "ignore = ['TV105']\n"}) == 0
+    assert rewritten({"model.py": VARIANTS["model.py"][0] + "\n"}) == 1
+    assert rewritten({"acts.py": VARIANTS["acts.py"][0] + "\n"}) == 2
+
+
+def test_damage_changes_nothing(check, entries):
+    expected, chance = check("--no-cache"), random.Random(1)
+    for _ in range(50):
+        for entry in entries:
+            data = bytearray(entry.read_bytes())
+            data[chance.randrange(len(data))] = chance.randrange(256)
+            entry.write_bytes(data[: chance.choice([len(data), chance.randrange(len(data))])])
+        assert check() == expected
+
+
+def test_it_writes_through_no_link_and_needs_no_folder(project, torchvet, check, entries, tmp_path):
+    expected = check("--no-cache")
+    for entry in entries:
+        entry.unlink()
+        entry.symlink_to(project({"precious.txt": "kept"}) / "precious.txt")
+    assert (check(), (tmp_path / "precious.txt").read_text()) == (expected, "kept")
+    result = torchvet("check", "--output-format", "json", cwd=tmp_path, env={"TORCHVET_CACHE_DIR": "/proc/none"})
+    assert (result.stdout, result.stderr) == (expected, "")
+
+
+def test_runs_at_once_agree(project, check, tmp_path):
+    project({f"m{number}.py": VARIANTS["deep.py"][0] for number in range(40)})
+    expected = check("--no-cache")
+    assert not (tmp_path / ".torchvet_cache").exists()
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(lambda _: check(), range(6))) == {expected}

@@ -1,0 +1,83 @@
+import json
+import subprocess
+
+import pytest
+
+
+def notebook(*sources, language="python", **options):
+    def cell(source):
+        if source.startswith("# Title"):
+            return {"cell_type": "markdown", "metadata": {}, "source": source}
+        outputs = [{"output_type": "stream", "source": ["y += 1"], "text": ["é\n"], "cells": [{}]}]
+        return {"cell_type": "code", "metadata": {"n": 1e-7}, "outputs": outputs, "source": source.splitlines(True)}
+
+    metadata = {"kernelspec": {"language": language}}
+    return json.dumps({"cells": list(map(cell, sources)), "metadata": metadata, "nbformat": 4}, **options)
+
+
+CELLS = [
+    "# Title\n(",
+    "%load_ext autoreload\n!pip install torch \\\n   numpy (\nimport torch\ntorch.exp?\npip install x\n",
+    "%%bash\nfor x in *; do echo $x'; done",
+    "",
+    "files = !ls\nif files:\n    %time print(1)\nn = (7\n  % 2\n  != 0)\ns = '''\n%x\n'''\n"
+    "y = torch.exp(torch.ones(2, requires_grad=True))",
+    "%%time\né = 1; y += 1\ny.sum().backward()",
+]
+
+
+def test_cells_share_state_and_a_finding_names_its_cell(project, torchvet, findings):
+    folder = project({"n.ipynb": notebook(*CELLS)})
+    [finding] = findings(cwd=folder)
+    assert (finding["code"], finding["cell"], finding["location"]) == ("TV101", 6, {"row": 2, "column": 8})
+    assert (finding["related"][0]["cell"], finding["related"][0]["location"]["row"]) == (5, 10)
+    shown = torchvet("check", cwd=folder).stdout
+    assert "--> n.ipynb:cell 6:2:8" in shown
+    assert "10 | y = torch.exp(" in shown
+
+
+@pytest.mark.parametrize("form", [{}, {"indent": 1, "ensure_ascii": False}])
+def test_a_fix_changes_nothing_but_its_cell(project, torchvet, form):
+    def saved(cells):
+        return ("\ufeff" + notebook(*cells, separators=(",", ": "), **form)).replace("\n", "\r\n").encode()
+
+    cells = [*CELLS[:-1], "%%time\ny += 1\ny.sum().backward()"]
+    folder = project({"n.ipynb": saved(cells), "copy/n.ipynb": saved(cells)})
+    assert torchvet("check", "--add-ignore", "n.ipynb", cwd=folder).returncode == 0
+    cells[-1] = cells[-1].replace("+= 1", "+= 1  # torchvet: ignore[TV101]")
+    assert (folder / "n.ipynb").read_bytes() == saved(cells)
+
+    torchvet("check", "--diff", "--unsafe-fixes", "-o", "../fix.patch", cwd=folder / "copy")
+    subprocess.run(["git", "apply", "-p0", "../fix.patch"], cwd=folder / "copy", check=True, capture_output=True)
+    assert torchvet("check", cwd=folder / "copy").returncode == 0
+
+
+def test_outputs_do_not_count_towards_the_size_limit(project, findings):
+    text = notebook(*CELLS).replace('"stream"', '"' + "A" * 9_000_000 + '"', 1)
+    assert [f["code"] for f in findings(cwd=project({"n.ipynb": text}))] == ["TV101"]
+
+
+def test_another_language_is_passed_over(project, findings):
+    assert findings(cwd=project({"n.ipynb": notebook("x <- c(1, 2", language="R")})) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "JSON is broken at line 1"),
+        ('{"cells": [\n<<<<<<< HEAD', "JSON is broken at line 2"),
+        ('{"worksheets": []}', "no list of cells"),
+        ('{"cells": [{"cell_type": "code", "source": [1]}]}', "cell 1 is not text"),
+        ("[" * 100_000, "nested too deeply"),
+    ],
+    ids=["empty", "conflict", "old", "number", "deep"],
+)
+def test_what_is_no_notebook_gets_its_cause(project, findings, text, words):
+    [finding] = findings(cwd=project({"n.ipynb": text}))
+    assert finding["code"] == "TV001"
+    assert words in finding["message"]
+
+
+def test_a_broken_cell_costs_only_itself(project, findings):
+    found = findings(cwd=project({"n.ipynb": notebook("import torch", "print((", "for x in y:", *CELLS[4:])}))
+    assert [(f["code"], f["cell"]) for f in found] == [("TV001", 2), ("TV001", 3), ("TV101", 5)]
