@@ -11,6 +11,7 @@ constexpr std::size_t kNotebookBytes = std::size_t{256} << 20U;  // With its out
 constexpr std::size_t kIndentLevels = 100;                       // CPython's limit.
 constexpr std::size_t kBrackets = 200;                           // CPython's limit.
 constexpr std::size_t kTreeDepth = 1500;                         // Keeps recursive walks within the stack.
+constexpr std::size_t kStatementTokens = 1'000'000;              // tree-sitter takes 300 bytes for each.
 constexpr std::size_t kProblems = 100;
 constexpr std::chrono::seconds kCppParse{20};
 

@@ -23,6 +23,10 @@ void Lowering::report(const LogicalLine& line, std::string message) {
 
 const Concrete* Lowering::parse(const LogicalLine& line) {
   if (line.broken) return nullptr;
+  if (line.tokens.end - line.tokens.begin > parse_limits::kStatementTokens) {
+    report(line, "this statement has more than a million tokens");
+    return nullptr;
+  }
   const ParseResult result = parse_line(scan_, line, concrete_);
   if (result == ParseResult::Parsed) return concrete_.data();
   const bool lacks_colon = line.keyword.size() > 1 && !line.shape.in(scan_.shapes).ends_with(": ");

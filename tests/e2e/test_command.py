@@ -269,3 +269,8 @@ def test_trace_says_what_was_known_and_what_ended_the_knowledge(torchvet, projec
         "last saved by `exp` at m.py:5"
         in torchvet("check", "--trace", "m.py:6", "--stdin-filename", "m.py", stdin="\n" + FAULTY, cwd=root).stdout
     )
+
+
+def test_a_huge_statement_costs_only_itself(findings):
+    source = "x = [" + "1, " * 600_000 + "]\nimport torch\ntorch.ones(1, requires_grad=True).add_(1)\n"
+    assert [(f["code"], f["location"]["row"]) for f in findings("-", stdin=source)] == [("TV001", 1), ("TV102", 3)]
