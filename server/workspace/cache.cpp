@@ -80,7 +80,7 @@ void write_entry(const fs::path& path, std::string_view text) {
 
 }  // namespace
 
-Cache::Cache(fs::path folder, bool of_folders) : folder_(std::move(folder) / "findings"), of_folders_(of_folders) {}
+Cache::Cache(const fs::path& folder, bool of_folders) : folder_(folder / "findings"), of_folders_(of_folders) {}
 
 fs::path Cache::entry_of(const SourceFile& file) const {
   const bool is_checked = file.role == SourceFile::Role::Checked;

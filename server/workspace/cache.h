@@ -16,7 +16,7 @@ namespace torchvet {
 class Cache {
  public:
   /// Checks of whole folders keep their entries apart from those of single files, whose roles differ.
-  Cache(std::filesystem::path folder, bool of_folders);
+  Cache(const std::filesystem::path& folder, bool of_folders);
 
   /// `check` is called only if the file, or something that it has read, has changed.
   std::vector<Finding> findings(Program& program, const SourceFile& file,

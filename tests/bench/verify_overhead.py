@@ -11,7 +11,9 @@ import time
 from pathlib import Path
 
 # The steps in a turn, and the turns.
-PLANS = {"tiny": (100, 60), "resnet18": (1, 40)}
+PLANS = {"tiny": (100, 15), "resnet18": (1, 12)}
+# A process keeps its luck with memory for life, so several pairs are tried.
+PAIRS = 6
 
 
 def resident_megabytes():
@@ -47,13 +49,15 @@ def ask(process, steps):
 def main(torchvet):
     verify = [torchvet, "verify", "--no-static", "--"]
     for name, (steps, turns) in PLANS.items():
-        with start([], name) as plain, start(verify, name) as observed:
-            first = ask(plain, steps)[0], ask(observed, steps)[0]
-            pairs = [(ask(plain, steps)[0], ask(observed, steps)[0]) for _ in range(turns)]
+        pairs = []
+        for _ in range(PAIRS):
+            with start([], name) as plain, start(verify, name) as observed:
+                # The first turn is the warm-up.
+                pairs += [(ask(plain, steps)[0], ask(observed, steps)[0]) for _ in range(turns + 1)][1:]
         low, ratio, high = statistics.quantiles(ours / theirs for theirs, ours in pairs)
         print(
             f"{name}: {statistics.median(theirs for theirs, _ in pairs) * 1e3:.2f} ms a plain step; "
-            f"{ratio:.2f} times that (quartiles {low:.2f} and {high:.2f}; the first turn {first[1] / first[0]:.2f})"
+            f"{ratio:.2f} times that (quartiles {low:.2f} and {high:.2f})"
         )
     for label, prefix in [("plain", []), ("observed", verify)]:
         with start(prefix, "tiny") as process:
