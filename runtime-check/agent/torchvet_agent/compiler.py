@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from . import places
+from .imports import when_imported
 from .records import guarded, record
-from .startup import when_imported
 
 
 def _with_inner(code: CodeType) -> list[CodeType]:

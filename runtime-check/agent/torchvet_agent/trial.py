@@ -244,4 +244,5 @@ def main(target: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    # The factory's module may parse the command line as it is imported.
+    main(sys.argv.pop())
