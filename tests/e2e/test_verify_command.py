@@ -166,13 +166,18 @@ def test_a_kill_leaves_the_report_so_far(project):
 
 @pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
 def test_an_interruption_leaves_the_report_so_far(project, send, number):
-    loop = "print(flush=True)\nwhile True:\n    torch.ones(2, requires_grad=True).exp().sum().backward()\n"
+    loop = "print(flush=True)\nfor _ in range(10**6):\n    torch.ones(2, requires_grad=True).exp().sum().backward()\n"
     command = [os.environ["TORCHVET"], "verify", "--output-format", "json", "--", PYTHON, "train.py"]
-    options = {"stdout": subprocess.PIPE, "start_new_session": True}
+    # A shell starts its background jobs with Ctrl-C ignored.
+    options = {
+        "stdout": subprocess.PIPE,
+        "start_new_session": True,
+        "preexec_fn": lambda: signal.signal(number, signal.SIG_DFL),
+    }
     with subprocess.Popen(command, cwd=project({"train.py": FAULT + loop}), **options) as process:
         process.stdout.readline()
         send(process.pid, number)
-        report = process.communicate(timeout=120)[0]
+        report = process.communicate(timeout=30)[0]
     assert (process.returncode, confirmed(json.loads(report))) == (1, marked(FAULT))
 
 
