@@ -90,9 +90,9 @@ void check_values(const at::Tensor& saved, std::vector<Write> writes, const Orig
   const auto assignment =
       std::ranges::find(writes, Op::Effect::Reassigns, [](const Write& write) { return write.op->effect; });
   if (assignment != writes.end()) {
-    const Write first = *assignment;
-    std::erase_if(writes,
-                  [&](const Write& write) { return write.time > first.time || write.storage != first.storage; });
+    std::erase_if(writes, [time = assignment->time, storage = assignment->storage](const Write& write) {
+      return write.time > time || write.storage != storage;
+    });
   }
   for (auto write = writes.begin(); write != writes.end(); ++write) {
     if (!write->before) {
