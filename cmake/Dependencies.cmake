@@ -25,6 +25,7 @@ target_compile_definitions(fmt_headers INTERFACE FMT_HEADER_ONLY)
 torchvet_headers(cli11 CLI/CLI.hpp libcli11-dev CLIUtils/CLI11 70f8072f9dd2292fd0b9f9e5f58e279f60483ed3) # 2.1.2
 torchvet_headers(nlohmann_json nlohmann/json.hpp nlohmann-json3-dev nlohmann/json bc889afb4c5bf1c0d8ee29ef35eaaf4c8bef8a5d) # 3.11.2
 torchvet_headers(tomlplusplus toml++/toml.h libtomlplusplus-dev marzer/tomlplusplus c635f218c0aefc801d9748841930365e54fe3089) # 3.3.0
+torchvet_headers(tsl_robin_map tsl/robin_map.h robin-map-dev Tessil/robin-map d37a41003bfbc7e12e34601f93c18ca2ff6d7c07) # 1.2.1
 if(TORCHVET_TESTS)
   torchvet_headers(doctest doctest/doctest.h doctest-dev doctest/doctest b7c21ec5ceeadb4951b00396fc1e4642dd347e5f) # 2.4.9
 endif()

@@ -12,7 +12,16 @@ namespace torchvet {
 enum class Symbol : std::uint32_t { Empty = 0 };  // NOLINT(performance-enum-size): the other values are unnamed.
 
 Symbol intern(std::string_view text);
-std::string_view spelling(Symbol symbol);
+
+constexpr std::size_t kSpellingsInPage = 1U << 13U;
+using SpellingPage = std::array<std::string_view, kSpellingsInPage>;
+/// Only `intern` writes here. Pages never move, so reading needs no lock.
+inline constinit std::array<SpellingPage*, 1U << 13U> spelling_pages{};
+
+inline std::string_view spelling(Symbol symbol) {
+  const auto number = static_cast<std::uint32_t>(symbol);
+  return (*spelling_pages[number / kSpellingsInPage])[number % kSpellingsInPage];
+}
 
 /// What follows the last dot.
 inline std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
@@ -30,11 +39,13 @@ struct SymbolLiteral {
   constexpr SymbolLiteral(const char (&literal)[Size]) { std::copy_n(literal, Size, text.begin()); }
 };
 
-/// `"forward"_sym` interns its text once.
+template <SymbolLiteral Literal>
+inline const Symbol kInterned = intern({Literal.text.data(), Literal.text.size() - 1});
+
+/// `"forward"_sym` is interned at start-up, so it may not be used to initialise another global.
 template <SymbolLiteral Literal>
 Symbol operator""_sym() {
-  static const Symbol symbol = intern({Literal.text.data(), Literal.text.size() - 1});
-  return symbol;
+  return kInterned<Literal>;
 }
 
 }  // namespace torchvet

@@ -169,7 +169,7 @@ Outcome Explorer::explore() && {
       (left_a_write && entry_.kind != EntryPoint::Kind::Function)) {
     for (const Attempt& base : attempts) flip_each(base);
   }
-  total_.read = std::move(experience_.read);
+  total_.read = {experience_.read.begin(), experience_.read.end()};
   return std::move(total_);
 }
 

@@ -19,7 +19,7 @@ class Explorer {
   Outcome explore() &&;
 
  private:
-  using Choices = std::unordered_map<Key, bool>;
+  using Choices = FlatMap<Key, bool>;
   struct Attempt {
     Outcome outcome;
     std::vector<Guess> guesses;
@@ -40,7 +40,7 @@ class Explorer {
   Filter is_settled_;
   Experience experience_;
   Outcome total_;
-  std::unordered_set<Key> flipped_;
+  FlatSet<Key> flipped_;
   std::map<std::pair<const Rule*, const Node*>, int> tested_;
   int restarts_ = 0;
 };

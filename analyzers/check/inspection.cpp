@@ -108,7 +108,7 @@ class Inspector final : public Probe {
 
   /// Returns the guesses of the run.
   std::vector<Guess> run(Program& program, const EntryPoint& entry, Experience& experience,
-                         const std::unordered_map<Key, bool>& forced) {
+                         const FlatMap<Key, bool>& forced) {
     for (int restarts = 0;; ++restarts) {
       Path path{experience, idle_, file, forced};
       reached = opposed = false;

@@ -6,9 +6,10 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
-#include <unordered_map>
 #include <utility>
 #include <vector>
+
+#include "grammar/flat_map.h"
 
 namespace torchvet {
 
@@ -54,7 +55,7 @@ struct ArenaAllocator {
   using value_type = T;
   ArenaAllocator() = default;
   template <class Other>
-  explicit ArenaAllocator(const ArenaAllocator<Other>& /*other*/) {}
+  ArenaAllocator(const ArenaAllocator<Other>& /*other*/) {}  // NOLINT(*-explicit-*): containers convert allocators.
   // NOLINTNEXTLINE(bugprone-sizeof-expression): T may well be a pointer.
   T* allocate(std::size_t count) { return static_cast<T*>(Arena::allocate(count * sizeof(T))); }
   void deallocate(T* /*pointer*/, std::size_t /*count*/) {}
@@ -65,7 +66,7 @@ template <class T>
 using Vector = std::vector<T, ArenaAllocator<T>>;
 
 template <class Name, class T>
-using Map = std::unordered_map<Name, T, std::hash<Name>, std::equal_to<>, ArenaAllocator<std::pair<const Name, T>>>;
+using Map = FlatMap<Name, T, ArenaAllocator<std::pair<Name, T>>>;
 
 template <class T>
 T* make(T value) {

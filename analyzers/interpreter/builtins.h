@@ -1,7 +1,6 @@
 #pragma once
 
 #include <initializer_list>
-#include <unordered_map>
 
 #include "analyzers/interpreter/value.h"
 
@@ -24,7 +23,7 @@ class NativeTable {
   }
 
  private:
-  std::unordered_map<Symbol, NativeCode> codes_;
+  FlatMap<Symbol, NativeCode> codes_;
 };
 
 const NativeTable& collection_builtins();

@@ -18,7 +18,7 @@ bool is_worth_following(const Function& decorator, Path& path) {
   const std::string_view text = decorator.node->range.in(file.text);
   const auto [known, first] = path.idle.try_emplace(&decorator.parameters());
   if (first)
-    known->second =
+    known.value() =
         text.size() > Limits::kLongestDecorator || !mentions(text, {"grad", "inference_mode", "autocast", "contiguous",
                                                                     "clone", "detach", "checkpoint", "property"});
   return !known->second;
@@ -155,13 +155,12 @@ Value Interpreter::run_unless_idle(Frame& frame) {
   };
   if (!foreign || idle_limit_ != kNoLimit || std::ranges::any_of(frame.locals, is_promising)) return run_body(frame);
   const auto [known, first] = path_.idle.try_emplace(code, false);
-  bool& always_idle = known->second;
-  if (first) always_idle = has_word(code->name(), "logger warn warning available check validate deprecate");
-  if (always_idle) return {};
+  if (first) known.value() = has_word(code->name(), "logger warn warning available check validate deprecate");
+  if (known->second) return {};
   idle_limit_ = steps_ + Limits::kIdleSteps;
   const Value result = run_body(frame);
   const std::int64_t limit = std::exchange(idle_limit_, kNoLimit);
-  always_idle = steps_ > limit && first;
+  path_.idle[code] = steps_ > limit && first;
   // It has been given made-up values, so its refusal must not cost the whole model.
   const bool refused = limit != kNoLimit && raised() && open_tries_ == 0 && constructing();
   if (refused) raised_ = {};

@@ -155,7 +155,7 @@ class Interpreter {
   Value declared_default(Class& type, Symbol name);
 
   // names.cpp
-  Value evaluate_bindings(Frame& frame, Symbol name, const std::vector<Binding>& bindings);
+  Value evaluate_bindings(Frame& frame, Symbol name, Bindings bindings);
   Value module_attribute(Frame& package, Symbol name);
   Value import_alias(const Node& statement, const Node& alias);
   Value external_attribute(Symbol parent, Symbol name);

@@ -14,9 +14,9 @@ void loosen(Value value) {
 }
 
 Symbol joined(Symbol parent, Symbol name) {
-  thread_local std::unordered_map<Key, Symbol> known;
+  thread_local FlatMap<Key, Symbol> known;
   const auto [entry, fresh] = known.try_emplace(static_cast<Key>(parent) << 32U | static_cast<Key>(name));
-  if (fresh) entry->second = intern(std::string(spelling(parent)).append(".").append(spelling(name)));
+  if (fresh) entry.value() = intern(std::string(spelling(parent)).append(".").append(spelling(name)));
   return entry->second;
 }
 
@@ -87,7 +87,7 @@ Value Interpreter::member(Frame& frame, Symbol name) {
   return {};
 }
 
-Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, const std::vector<Binding>& bindings) {
+Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, Bindings bindings) {
   if (halted()) return anything();
   // Bound to nothing meanwhile, which ends a cycle of imports.
   frame.locals.set(name, {});

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "analyzers/interpreter/value.h"
@@ -24,8 +22,8 @@ struct Guess {
 };
 
 /// The choices that repeat a run, but for one guess.
-inline std::unordered_map<Key, bool> with_flipped(const std::vector<Guess>& guesses, const Guess& flipped) {
-  std::unordered_map<Key, bool> choices;
+inline FlatMap<Key, bool> with_flipped(const std::vector<Guess>& guesses, const Guess& flipped) {
+  FlatMap<Key, bool> choices;
   for (const Guess& guess : guesses) choices[guess.key] = guess.value;
   choices[flipped.key] = !flipped.value;
   return choices;
@@ -33,24 +31,24 @@ inline std::unordered_map<Key, bool> with_flipped(const std::vector<Guess>& gues
 
 /// What the runs of one entry point learn from each other.
 struct Experience {
-  std::unordered_set<Key> tensors;      ///< The unknowns that proved to be tensors.
-  std::unordered_set<Key> changing;     ///< The places whose number changed once a capture had begun.
-  std::unordered_set<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
+  FlatSet<Key> tensors;      ///< The unknowns that proved to be tensors.
+  FlatSet<Key> changing;     ///< The places whose number changed once a capture had begun.
+  FlatSet<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
   /// The functions whose bodies a run has depended on, or the root of a file for all of it. Whatever looks into a body
   /// without calling it must say so here, or an editor would miss a finding: see `QuietRuns`.
-  std::unordered_set<const Node*> read;
+  FlatSet<const Node*> read;
 };
 
 /// What the runs of one entry point also learn from each other: for each function of another file that has been called,
 /// whether it has only ever been given up as idle. A decorator that is not worth following counts as idle.
-using IdleFunctions = std::unordered_map<const Node*, bool>;
+using IdleFunctions = FlatMap<const Node*, bool>;
 
 /// Steers one run, and records how it went.
 struct Path {
   Experience& experience;
   IdleFunctions& idle;
   const SourceFile& home;  ///< The run is steered towards the writes in this file.
-  std::unordered_map<Key, bool> forced;
+  FlatMap<Key, bool> forced;
 
   std::vector<Guess> guesses;
   bool left_a_write = false;  ///< It passed by an arm with a write that no run has reached.

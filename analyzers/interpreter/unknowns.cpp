@@ -171,13 +171,13 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
   const std::optional<bool> usual = positive(known_truth(unknown.usual));
   const auto [decision, fresh] = decisions_.try_emplace(unknown.key);
   if (fresh && usual && std::ranges::count(relied_on_, unknown.root) > 0) {
-    decision->second = *usual;
+    decision.value() = *usual;
   } else if (fresh) {
     const bool about_inplace = concerns_inplace(unknown);
     const auto forced = path_.forced.find(unknown.key);
     if (about_inplace && usual && !insisting_) wanted.reset();
     const bool chosen = positive(wanted).value_or(usual.value_or(unknown.likely));
-    decision->second = forced != path_.forced.end() && !insisting_ ? forced->second : chosen;
+    decision.value() = forced != path_.forced.end() && !insisting_ ? forced->second : chosen;
     if (!insisting_)
       path_.guesses.push_back({
           .key = unknown.key,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -49,41 +50,47 @@ struct None {
 };
 
 /// A Python value. The default is no value at all, as for a name that is not bound. A Frame stands for its module.
+/// It fits in two registers, which a `std::variant` with a `std::string_view` does not.
 class Value {
  public:
   Value() = default;
   // NOLINTBEGIN(*-explicit-*): values convert as freely as they do in Python.
-  Value(None none) : data_(none) {}
-  Value(std::same_as<bool> auto flag) : data_(flag) {}
-  Value(std::int64_t number) : data_(number) {}
-  Value(double number) : data_(number) {}
-  Value(std::string_view text) : data_(text) {}
+  Value(None /*none*/) : form_(kNone) {}
+  Value(std::same_as<bool> auto flag) : bits_(flag ? 1 : 0), form_(kFlag) {}
+  Value(std::int64_t number) : bits_(std::bit_cast<Bits>(number)), form_(kInteger) {}
+  Value(double number) : bits_(std::bit_cast<Bits>(number)), form_(kReal) {}
+  Value(std::string_view text) : bits_(std::bit_cast<Bits>(text.data())), form_(text.size() << kKindBits | kText) {}
   template <class T>
-  Value(T* object) {
-    if (object != nullptr) data_ = object;
-  }
+  Value(T* object) : bits_(std::bit_cast<Bits>(object)), form_(object != nullptr ? kind_of<T>() : kMissing) {}
   // NOLINTEND(*-explicit-*)
 
-  [[nodiscard]] bool missing() const { return data_.index() == 0; }
-  [[nodiscard]] bool is_none() const { return std::holds_alternative<None>(data_); }
-  [[nodiscard]] bool is_constant() const { return data_.index() >= 1 && data_.index() <= 5; }
+  [[nodiscard]] bool missing() const { return form_ == kMissing; }
+  [[nodiscard]] bool is_none() const { return form_ == kNone; }
+  [[nodiscard]] bool is_constant() const { return kind() >= kNone && kind() <= kText; }
   [[nodiscard]] Value or_else(Value other) const { return missing() ? other : *this; }
 
   /// The object, or null if this is something else.
   template <class T>
   [[nodiscard]] T* as() const {
-    T* const* object = std::get_if<T*>(&data_);
-    return object == nullptr ? nullptr : *object;
+    return is<T>() ? std::bit_cast<T*>(bits_) : nullptr;
   }
   template <class T>
   [[nodiscard]] bool is() const {
-    return std::holds_alternative<T*>(data_);
+    return form_ == kind_of<T>();
   }
 
-  [[nodiscard]] std::optional<bool> flag() const { return constant<bool>(); }
-  [[nodiscard]] std::optional<std::string_view> text() const { return constant<std::string_view>(); }
-  [[nodiscard]] std::optional<std::int64_t> integer() const;
-  [[nodiscard]] std::optional<double> number() const;
+  [[nodiscard]] std::optional<bool> flag() const { return form_ == kFlag ? std::optional(bits_ != 0) : std::nullopt; }
+  [[nodiscard]] std::optional<std::string_view> text() const {
+    if (kind() != kText) return std::nullopt;
+    return std::string_view(std::bit_cast<const char*>(bits_), form_ >> kKindBits);
+  }
+  [[nodiscard]] std::optional<std::int64_t> integer() const {
+    return form_ == kFlag || form_ == kInteger ? std::optional(std::bit_cast<std::int64_t>(bits_)) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<double> number() const {
+    if (const auto whole = integer()) return static_cast<double>(*whole);
+    return form_ == kReal ? std::optional(std::bit_cast<double>(bits_)) : std::nullopt;
+  }
 
   /// What an Unknown has turned out to be, if it has.
   [[nodiscard]] Value settled() const;
@@ -91,38 +98,48 @@ class Value {
   [[nodiscard]] Value usually() const;
 
   /// Identity, or equality of constants of one type.
-  bool operator==(const Value&) const = default;
-
- private:
-  template <class T>
-  [[nodiscard]] std::optional<T> constant() const {
-    const T* value = std::get_if<T>(&data_);
-    return value == nullptr ? std::nullopt : std::optional<T>(*value);
+  bool operator==(Value other) const {
+    if (form_ != other.form_) return false;
+    if (form_ == kReal) return number() == other.number();
+    return kind() == kText ? text() == other.text() : bits_ == other.bits_;
   }
 
-  std::variant<std::monostate, None, bool, std::int64_t, double, std::string_view, Unknown*, Tensor*, Sequence*, Dict*,
-               Slice*, Function*, Native*, Method*, Generator*, Class*, Instance*, Frame*>
-      data_;
+ private:
+  using Bits = std::uint64_t;
+  static constexpr Bits kMissing = 0, kNone = 1, kFlag = 2, kInteger = 3, kReal = 4, kText = 5;
+  static constexpr Bits kKindBits = 8;
+  using Objects = std::variant<Unknown*, Tensor*, Sequence*, Dict*, Slice*, Function*, Native*, Method*, Generator*,
+                               Class*, Instance*, Frame*>;
+
+  template <class T>
+  static consteval Bits kind_of() {
+    return kText + 1 + Objects(std::in_place_type<T*>).index();
+  }
+  [[nodiscard]] Bits kind() const { return form_ % (1U << kKindBits); }
+
+  Bits bits_ = 0;
+  Bits form_ = kMissing;  ///< Its kind, and above that the size of a text.
 };
 
 /// Names and their values, in order of insertion. They are few, so a search beats a hash.
 class Attributes {
  public:
-  using Entry = std::pair<Symbol, Value>;
+  struct Entry {
+    Symbol first = Symbol::Empty;
+    Value second;
+  };
 
-  [[nodiscard]] const Value* find(Symbol name) const {
-    const auto found = std::ranges::find(entries_, name, &Entry::first);
-    return found == entries_.end() ? nullptr : &found->second;
-  }
+  [[nodiscard]] const Value* find(Symbol name) const { return search(name); }
   [[nodiscard]] Value get(Symbol name) const {
     const Value* value = find(name);
     return value == nullptr ? Value{} : value->settled();
   }
   Value set(Symbol name, Value value) {
-    const auto found = std::ranges::find(entries_, name, &Entry::first);
-    if (found != entries_.end()) return found->second = value;
+    if (Value* old = search(name)) return *old = value;
     if (entries_.empty()) entries_.reserve(8);
-    return entries_.emplace_back(name, value).second;
+    maybe_set_ |= bit_of(name);
+    entries_.push_back({name, value});
+    return value;
   }
   void erase(Symbol name) {
     std::erase_if(entries_, [name](const Entry& entry) { return entry.first == name; });
@@ -131,7 +148,16 @@ class Attributes {
   [[nodiscard]] auto end() const { return entries_.end(); }
 
  private:
-  Vector<Entry> entries_;
+  static std::uint64_t bit_of(Symbol name) { return std::uint64_t{1} << static_cast<std::uint32_t>(name) % 64; }
+  [[nodiscard]] Value* search(Symbol name) const {
+    // Most searches, outwards through frames or up through bases, find nothing.
+    if ((maybe_set_ & bit_of(name)) == 0) return nullptr;
+    const auto found = std::ranges::find(entries_, name, &Entry::first);
+    return found == entries_.end() ? nullptr : &found->second;
+  }
+
+  mutable Vector<Entry> entries_;
+  std::uint64_t maybe_set_ = 0;
 };
 
 /// A value that the analysis cannot compute. It has an identity, so two tests of it agree.
@@ -287,16 +313,6 @@ inline Value Value::usually() const {
   const Value value = settled();
   const Unknown* unknown = value.as<Unknown>();
   return unknown != nullptr ? unknown->usual.or_else(value) : value;
-}
-
-inline std::optional<std::int64_t> Value::integer() const {
-  if (const auto truth = flag()) return *truth ? 1 : 0;
-  return constant<std::int64_t>();
-}
-
-inline std::optional<double> Value::number() const {
-  if (const auto whole = integer()) return static_cast<double>(*whole);
-  return constant<double>();
 }
 
 inline Value count_value(std::size_t count) { return static_cast<std::int64_t>(count); }

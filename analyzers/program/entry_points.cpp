@@ -161,7 +161,7 @@ class Finder {
   const Outline& outline_;
   Reach reach_;
   std::size_t factories_ = 0;
-  std::unordered_map<Symbol, std::vector<const Node*>> calls_;
+  FlatMap<Symbol, std::vector<const Node*>> calls_;
   std::vector<EntryPoint> entries_;
   std::vector<EntryPoint> functions_;
   std::vector<EntryPoint> marked_;

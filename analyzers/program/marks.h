@@ -1,9 +1,9 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
 #include "grammar/ast.h"
+#include "grammar/flat_map.h"
 
 namespace torchvet {
 
@@ -47,8 +47,8 @@ class Marks {
 
   const Tree& tree_;
   std::vector<Bits> bits_;
-  std::unordered_map<Symbol, Bits> callables_;  ///< What a call of that name may do.
-  std::unordered_map<Symbol, Bits> classes_;
+  FlatMap<Symbol, Bits> callables_;  ///< What a call of that name may do.
+  FlatMap<Symbol, Bits> classes_;
 };
 
 }  // namespace torchvet

@@ -36,71 +36,69 @@ const SourceFile& model_file(std::string_view name) {
 
 Program::Program(const Files& files, const std::vector<std::string>& checked_paths)
     : state_(std::make_shared<State>(files)) {
-  for (const std::string& path : checked_paths) state_->slots[path].checked = true;
+  for (const std::string& path : checked_paths)
+    state_->by_path.try_emplace(path, path, SourceFile::Role::Checked, files);
 }
 
-const SourceFile& Program::file(const std::string& path) {
-  std::unique_lock lock(state_->mutex);
-  Slot& slot = state_->slots[path];
-  lock.unlock();
-  std::call_once(slot.loaded, [&] {
-    slot.file = state_->files.load(path, slot.checked ? SourceFile::Role::Checked : SourceFile::Role::Dependency);
-  });
-  return *slot.file;
+LazyFile& Program::lazy_file(const std::string& path) {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->by_path.try_emplace(path, path, SourceFile::Role::Dependency, state_->files).first->second;
 }
 
-const SourceFile* Program::remembered(Question::Kind kind, const SourceFile& file, Symbol name) {
-  const std::uint64_t key = static_cast<std::uint64_t>(name) * 2 + static_cast<std::uint64_t>(kind);
+LazyFile* Program::answer(LazyFile& asker, Question question) {
+  const std::pair<const LazyFile*, std::uint64_t> key(&asker, question.key());
   std::unique_lock lock(state_->mutex);
-  auto& answers = state_->answers[&file];
-  if (const auto found = answers.find(key); found != answers.end()) return found->second;
+  if (const auto found = state_->answers.find(key); found != state_->answers.end()) return found->second;
   lock.unlock();
-  const SourceFile* answer = nullptr;
-  if (kind == Question::Kind::Star) {
-    std::unordered_set<const SourceFile*> seen{&file};
-    answer = find_star(file, name, seen);
+  LazyFile* found = nullptr;
+  if (question.kind == Question::Kind::Star) {
+    FlatSet<const LazyFile*> seen{&asker};
+    found = find_star(asker, question.name, seen);
   } else {
-    answer = file.language == Language::Cpp ? find_header(file, spelling(name)) : find_import(file, spelling(name));
+    const std::string_view name = spelling(question.name);
+    found = asker.language == Language::Cpp ? find_header(asker, name) : find_import(asker, name);
   }
   lock.lock();
-  return answers[key] = answer;
+  return state_->answers[key] = found;
 }
 
-const SourceFile* Program::noted(Question::Kind kind, const SourceFile& file, Symbol name) {
-  if (file.role == SourceFile::Role::Model) return nullptr;
-  const SourceFile* answer = remembered(kind, file, name);
-  if (questions_ != nullptr) questions_->add({kind, &file, name, answer});
-  return answer;
+const SourceFile* Program::noted(const SourceFile& asker, Question question) {
+  if (asker.role == SourceFile::Role::Model) return nullptr;
+  const auto find = [&] {
+    LazyFile* found = answer(lazy_file(asker.path), question);
+    return found != nullptr ? &found->read() : nullptr;
+  };
+  return questions_ != nullptr ? questions_->ask(asker, question, find) : find();
 }
 
-const SourceFile* Program::module_at(const std::string& stem, bool allow_namespace) {
+LazyFile* Program::module_at(const std::string& stem, bool allow_namespace) {
   const std::string package = stem + "/__init__.py";
-  if (state_->files.is_file(package)) return &file(package);
-  if (state_->files.is_file(stem + ".py")) return &file(stem + ".py");
-  return allow_namespace && state_->files.is_folder(stem) ? &file(package) : nullptr;
+  if (state_->files.is_file(package)) return &lazy_file(package);
+  if (state_->files.is_file(stem + ".py")) return &lazy_file(stem + ".py");
+  return allow_namespace && state_->files.is_folder(stem) ? &lazy_file(package) : nullptr;
 }
 
-const SourceFile* Program::find_import(const SourceFile& importer, std::string_view dotted) {
+LazyFile* Program::find_import(const LazyFile& importer, std::string_view dotted) {
   std::string folder = parent_folder(importer.path);
   const std::size_t dots = std::min(dotted.size(), dotted.find_first_not_of('.'));
   std::string relative;
   for (const std::string_view part : split(dotted, '.')) relative.append("/").append(part);
   if (dots > 0) {
     for (std::size_t up = 1; up < dots; ++up) folder = parent_folder(folder);
-    return relative.empty() ? &file(folder + "/__init__.py") : module_at(folder + relative, true);
+    return relative.empty() ? &lazy_file(folder + "/__init__.py") : module_at(folder + relative, true);
   }
   if (is_one_of(dotted.substr(0, dotted.find('.')), kNeverRead)) return nullptr;
   const std::vector<std::string> roots = state_->files.import_roots(folder);
   for (const bool allow_namespace : {false, true}) {
     for (const std::string& root : roots) {
-      const SourceFile* found = module_at(root + relative, allow_namespace);
+      LazyFile* found = module_at(root + relative, allow_namespace);
       if (found != nullptr && found != &importer) return found;
     }
   }
   return nullptr;
 }
 
-const SourceFile* Program::find_header(const SourceFile& includer, std::string_view name) {
+LazyFile* Program::find_header(const LazyFile& includer, std::string_view name) {
   if (is_one_of(cut(name, '/').first, "torch ATen c10") || language_of(name) != Language::Cpp) return nullptr;
   const std::string folder = parent_folder(includer.path);
   std::vector<std::string> roots = state_->files.import_roots(folder);
@@ -108,7 +106,7 @@ const SourceFile* Program::find_header(const SourceFile& includer, std::string_v
   for (const std::string& root : roots) {
     for (const char* within : {"", "include"}) {
       const std::string path = (std::filesystem::path(root) / within / name).lexically_normal();
-      if (state_->files.is_file(path)) return &file(path);
+      if (state_->files.is_file(path)) return &lazy_file(path);
     }
   }
   return nullptr;
@@ -127,7 +125,7 @@ bool Program::may_capture(const SourceFile& file) {
 }
 
 const SourceFile* Program::import(const SourceFile& importer, Symbol dotted) {
-  return noted(Question::Kind::Import, importer, dotted);
+  return noted(importer, {Question::Kind::Import, dotted});
 }
 
 const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
@@ -135,18 +133,13 @@ const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
   return import(package, intern("." + std::string(spelling(name))));
 }
 
-const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
-                                     std::unordered_set<const SourceFile*>& seen) {
-  const Outline& outline = importer.outline();
-  const auto& stars = outline.globals().star_imports;
+LazyFile* Program::find_star(LazyFile& importer, Symbol name, FlatSet<const LazyFile*>& seen) {
+  const std::vector<Symbol>& stars = importer.star_imports();
   for (auto star = stars.rbegin(); star != stars.rend(); ++star) {
-    const SourceFile* source = remembered(Question::Kind::Import, importer, (*star)->name());
-    // Searching the text first spares parsing every module of a large package.
-    if (source == nullptr || !seen.insert(source).second ||
-        !mentions(source->text, {spelling(name), importer.language == Language::Cpp ? "#include" : "import *"}))
-      continue;
-    if (source->outline().globals().find(name) != nullptr) return source;
-    if (const SourceFile* deeper = find_star(*source, name, seen)) return deeper;
+    LazyFile* source = answer(importer, {Question::Kind::Import, *star});
+    if (source == nullptr || !seen.insert(source).second) continue;
+    if (source->binds(name)) return source;
+    if (LazyFile* deeper = find_star(*source, name, seen)) return deeper;
   }
   return nullptr;
 }
@@ -154,7 +147,7 @@ const SourceFile* Program::find_star(const SourceFile& importer, Symbol name,
 const SourceFile* Program::star_source(const SourceFile& importer, Symbol name) {
   // Most names are asked of files that have no such import.
   if (importer.outline().globals().star_imports.empty()) return nullptr;
-  return noted(Question::Kind::Star, importer, name);
+  return noted(importer, {Question::Kind::Star, name});
 }
 
 }  // namespace torchvet

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <mutex>
-#include <set>
-#include <tuple>
 #include <vector>
 
 #include "analyzers/program/source_file.h"
@@ -15,24 +13,40 @@ struct Question {
   enum class Kind : std::uint8_t { Import, Star };
 
   Kind kind = Kind::Import;
-  const SourceFile* asker = nullptr;
   Symbol name = Symbol::Empty;
-  const SourceFile* answer = nullptr;
+
+  [[nodiscard]] std::uint64_t key() const {
+    return static_cast<std::uint64_t>(name) * 2 + static_cast<std::uint64_t>(kind);
+  }
 };
 
-/// Each question of one check, once, in the order of asking. Any thread may add.
+/// Each question of one check, once, in the order of asking. Any thread may ask.
 class Questions {
  public:
-  void add(const Question& question) {
-    const std::scoped_lock lock(mutex_);
-    if (asked_.emplace(question.kind, question.asker, question.name).second) all_.push_back(question);
+  struct Asked {
+    const SourceFile* asker = nullptr;
+    Question question;
+    const SourceFile* answer = nullptr;
+  };
+
+  /// Calls `find` for the answer, unless it has been asked before.
+  template <class Find>
+  const SourceFile* ask(const SourceFile& asker, Question question, const Find& find) {
+    const std::pair key(&asker, question.key());
+    std::unique_lock lock(mutex_);
+    if (const auto known = answers_.find(key); known != answers_.end()) return known->second;
+    lock.unlock();
+    const SourceFile* answer = find();
+    lock.lock();
+    if (answers_.try_emplace(key, answer).second) all_.push_back({&asker, question, answer});
+    return answer;
   }
-  [[nodiscard]] const std::vector<Question>& all() const { return all_; }
+  [[nodiscard]] const std::vector<Asked>& all() const { return all_; }
 
  private:
   std::mutex mutex_;
-  std::set<std::tuple<Question::Kind, const SourceFile*, Symbol>> asked_;
-  std::vector<Question> all_;
+  FlatMap<std::pair<const SourceFile*, std::uint64_t>, const SourceFile*> answers_;
+  std::vector<Asked> all_;
 };
 
 }  // namespace torchvet

@@ -10,49 +10,54 @@ Symbol bound_name(const Node& import, const Node& alias) {
 }
 
 Scope::Scope(const Node& body) {
-  add(body, false);
-  for (const auto& [name, statements] : bindings)
+  Found found;
+  add(body, false, found);
+  std::ranges::stable_sort(found, {}, &Found::value_type::first);
+  all_.reserve(found.size());
+  bindings.reserve(found.size());
+  for (const auto& [name, binding] : found) {
+    Bindings& own = bindings[name];
+    own = {&all_.emplace_back(binding) - own.size(), own.size() + 1};
     maybe_bound_.set(static_cast<std::size_t>(name) % maybe_bound_.size());
+  }
 }
 
-void Scope::add_target(const Node& target, const Binding& binding) {
-  if (target.is(Syntax::Name)) bindings[target.name()].push_back(binding);
-  if (!target.is(Syntax::Tuple) && !target.is(Syntax::List)) return;
-  for (const Node& part : target.children()) add_target(part, binding);
-}
-
-void Scope::add(const Node& statement, bool fallback) {
+void Scope::add(const Node& statement, bool fallback, Found& found) {
   const Binding binding{&statement, nullptr, fallback};
+  const auto add_names = [&](const Node& target) {
+    if (target.is(Syntax::Name)) found.emplace_back(target.name(), binding);
+    return target.is(Syntax::Tuple) || target.is(Syntax::List);
+  };
   switch (statement.kind) {
     case Syntax::Function:
-    case Syntax::Class: bindings[statement.name()].push_back(binding); break;
+    case Syntax::Class: found.emplace_back(statement.name(), binding); break;
     case Syntax::Annotated:
-      if (statement[2].present()) add_target(statement[0], binding);
+      if (statement[2].present()) walk(statement[0], add_names);
       break;
     case Syntax::Augmented:
     case Syntax::Assign:
-      for (const Node& target : statement.children().first(statement.size - 1)) add_target(target, binding);
+      for (const Node& target : statement.children().first(statement.size - 1)) walk(target, add_names);
       break;
     case Syntax::Import:
     case Syntax::ImportFrom:
       for (const Node& alias : statement.children()) {
         if (alias.name() == "*"_sym) star_imports.push_back(&statement);
-        else bindings[bound_name(statement, alias)].push_back({&statement, &alias, fallback});
+        else found.emplace_back(bound_name(statement, alias), Binding{&statement, &alias, fallback});
       }
       break;
     case Syntax::Block:
-      for (const Node& inner : statement.children()) add(inner, fallback);
+      for (const Node& inner : statement.children()) add(inner, fallback, found);
       break;
     case Syntax::If:
-      add(statement[1], fallback);
-      add(statement[2], true);
+      add(statement[1], fallback, found);
+      add(statement[2], true, found);
       break;
     case Syntax::Try:
-      add(statement[0], fallback);
-      for (const Node& handler : statement[1].children()) add(handler.last(), true);
-      add(statement[2], fallback);
+      add(statement[0], fallback, found);
+      for (const Node& handler : statement[1].children()) add(handler.last(), true, found);
+      add(statement[2], fallback, found);
       break;
-    case Syntax::With: add(statement.last(), fallback); break;
+    case Syntax::With: add(statement.last(), fallback, found); break;
     default: break;
   }
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <bitset>
-#include <unordered_map>
 #include <vector>
 
 #include "grammar/ast.h"
+#include "grammar/flat_map.h"
 
 namespace torchvet {
 
@@ -15,24 +15,32 @@ struct Binding {
   bool fallback = false;        ///< In an `else` or an `except`.
 };
 
+/// All those of one name, in the order of the text.
+using Bindings = std::span<const Binding>;
+
 /// What the body of a module or a class binds, so that a name can be evaluated without running the rest.
 struct Scope {
   explicit Scope(const Node& body);
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() = default;
 
-  [[nodiscard]] const std::vector<Binding>* find(Symbol name) const {
+  [[nodiscard]] const Bindings* find(Symbol name) const {
     // Most searches, through the bases of a class, find nothing.
     if (!maybe_bound_[static_cast<std::size_t>(name) % maybe_bound_.size()]) return nullptr;
     const auto found = bindings.find(name);
     return found == bindings.end() ? nullptr : &found->second;
   }
 
-  std::unordered_map<Symbol, std::vector<Binding>> bindings;
+  FlatMap<Symbol, Bindings> bindings;
   std::vector<const Node*> star_imports;
 
  private:
-  void add(const Node& statement, bool fallback);
-  void add_target(const Node& target, const Binding& binding);
+  using Found = std::vector<std::pair<Symbol, Binding>>;
 
+  void add(const Node& statement, bool fallback, Found& found);
+
+  std::vector<Binding> all_;
   std::bitset<512> maybe_bound_;
 };
 

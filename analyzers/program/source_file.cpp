@@ -41,21 +41,28 @@ Outline::Outline(std::string_view text, Language language)
     if (function != nullptr) capturable.emplace(function, comment);
     else if (marks_capturable(comment.in(text))) misplaced_marks.push_back(comment);
   }
-  scopes_.emplace(&tree.root(), Scope(tree.root()));
+  scopes_[&tree.root()] = std::make_unique<Scope>(tree.root());
+  globals_ = &scope(tree.root());
   for (const Node& node : tree.nodes) {
-    if (node.is(Syntax::Class)) scopes_.emplace(&node.last(), Scope(node.last()));
+    if (node.is(Syntax::Class)) scopes_[&node.last()] = std::make_unique<Scope>(node.last());
     if (!node.is(Syntax::Global)) continue;
     for (const Node& name : node.children()) rebound.insert(name.name());
   }
 }
 
-std::size_t SourceFile::fingerprint() const {
-  if (fingerprint_ == 0) {
+void SourceFile::parse() const {
+  std::call_once(parsing_, [this] {
+    outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text, language);
+    is_parsed_ = true;
+  });
+}
+
+std::size_t SourceFile::digest() const {
+  if (digest_ == 0) {
     const std::hash<std::string> hash;
-    fingerprint_ = hash(path + '\0' + std::to_string(hash(text)) + (role == Role::Checked ? '+' : '-') +
-                        (unreadable ? unreadable->message : ""));
+    digest_ = hash(std::to_string(hash(text)) + (unreadable ? unreadable->message : ""));
   }
-  return fingerprint_;
+  return digest_;
 }
 
 }  // namespace torchvet

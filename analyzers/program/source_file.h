@@ -18,18 +18,19 @@ namespace torchvet {
 struct Outline {
   Outline(std::string_view text, Language language);
 
-  [[nodiscard]] const Scope& scope(const Node& body) const { return scopes_.at(&body); }
-  [[nodiscard]] const Scope& globals() const { return scope(tree.root()); }
+  [[nodiscard]] const Scope& scope(const Node& body) const { return *scopes_.at(&body); }
+  [[nodiscard]] const Scope& globals() const { return *globals_; }
 
   const Tree tree;
   const Marks marks{tree};
   /// The functions that are marked `torchvet: capturable`, each with that comment.
   std::unordered_map<const Node*, Range> capturable;
   std::vector<Range> misplaced_marks;  ///< Such comments that stand at no function.
-  std::unordered_set<Symbol> rebound;  ///< The names in `global` statements.
+  FlatSet<Symbol> rebound;             ///< The names in `global` statements.
 
  private:
-  std::unordered_map<const Node*, Scope> scopes_;
+  FlatMap<const Node*, std::unique_ptr<const Scope>> scopes_;
+  const Scope* globals_ = nullptr;
 };
 
 /// A Python module or a C++ file. It is parsed when first needed, and is then read by any number of threads.
@@ -49,12 +50,12 @@ class SourceFile {
         role(role) {}
 
   [[nodiscard]] const Outline& outline() const {
-    std::call_once(parsed_,
-                   [this] { outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text, language); });
+    if (!is_parsed_) parse();
     return *outline_;
   }
-  /// A hash of all that a check can tell of it.
-  [[nodiscard]] std::size_t fingerprint() const;
+  [[nodiscard]] bool is_parsed() const { return is_parsed_; }
+  /// A hash of its text, or of why it has none.
+  [[nodiscard]] std::size_t digest() const;
 
   const std::string path;
   const std::string text;
@@ -64,8 +65,11 @@ class SourceFile {
   const Language language = language_of(path);
 
  private:
-  mutable std::atomic<std::size_t> fingerprint_ = 0;
-  mutable std::once_flag parsed_;
+  void parse() const;
+
+  mutable std::atomic<std::size_t> digest_ = 0;
+  mutable std::once_flag parsing_;
+  mutable std::atomic<bool> is_parsed_ = false;
   mutable std::unique_ptr<Outline> outline_;
 };
 

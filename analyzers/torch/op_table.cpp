@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 #include <stdexcept>
-#include <unordered_map>
 
 #include "analyzers/embedded.h"
 
@@ -166,9 +165,9 @@ struct Table {
   }
 
   std::deque<Entry> entries;
-  std::unordered_map<Symbol, Entry*> ops;
-  std::unordered_map<Symbol, Entry*> layers;
-  std::unordered_map<Symbol, Symbol> derived;
+  FlatMap<Symbol, Entry*> ops;
+  FlatMap<Symbol, Entry*> layers;
+  FlatMap<Symbol, Symbol> derived;
 };
 
 const Table& table() {
@@ -176,7 +175,7 @@ const Table& table() {
   return instance;
 }
 
-const Op* find(const std::unordered_map<Symbol, Entry*>& entries, Symbol name) {
+const Op* find(const FlatMap<Symbol, Entry*>& entries, Symbol name) {
   const auto found = entries.find(name);
   if (found == entries.end()) return nullptr;
   Entry& entry = *found->second;

@@ -221,9 +221,9 @@ Value describe(Interpreter& in, Tensor& tensor, Symbol name) {
 }  // namespace
 
 Symbol method_path(Symbol name) {
-  thread_local std::unordered_map<Symbol, Symbol> paths;
+  thread_local FlatMap<Symbol, Symbol> paths;
   const auto [entry, fresh] = paths.try_emplace(name);
-  if (fresh) entry->second = intern("Tensor." + std::string(spelling(name)));
+  if (fresh) entry.value() = intern("Tensor." + std::string(spelling(name)));
   return entry->second;
 }
 

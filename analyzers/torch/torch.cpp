@@ -93,7 +93,7 @@ Value Torch::resolve_torch(std::string_view path, Symbol name) {
 }
 
 Symbol Torch::conventional_path(Symbol name) {
-  static const std::unordered_map<Symbol, Symbol> kUsual{
+  static const FlatMap<Symbol, Symbol> kUsual{
       {"nn"_sym, "torch.nn"_sym},
       {"F"_sym, "torch.nn.functional"_sym},
       {"Function"_sym, "torch.autograd.Function"_sym},

@@ -55,7 +55,7 @@ std::string offers(const std::vector<Finding>& findings) {
 }
 
 std::string summary(const Fixing& result, std::size_t errors, const CheckOptions& options) {
-  const std::string checked = counted(result.workspace->file_count(), "file");
+  const std::string checked = counted(result.workspace->checked().size(), "file");
   const std::string done = result.files.empty() ? "" : "Applied " + applied(result, options);
   if (result.findings.empty())
     return done + (options.baseline ? "No new findings in " : "No findings in ") + checked + ".\n";
@@ -157,7 +157,7 @@ ExitCode run_check(CheckOptions options) {
     result = fix_repeatedly(session, request, options.add_ignore ? Remedy::Suppressions : fixes);
   else check_as_it_is(session, request, result);
   // pre-commit often passes only files that are excluded.
-  if (result.workspace->file_count() == 0 && !request.discovery.forces_exclusion)
+  if (result.workspace->checked().size() == 0 && !request.discovery.forces_exclusion)
     std::cerr << "warning: no Python or C++ files were found, or all are excluded\n";
 
   const bool filters = options.fix && !options.diff && !request.buffers.empty();

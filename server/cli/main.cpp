@@ -6,7 +6,7 @@
 #include "server/cli/commands.h"
 #include "server/lsp/server.h"
 #include "server/report/report.h"
-#include "server/workspace/cache.h"
+#include "server/workspace/cache_folder.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet {

@@ -88,8 +88,12 @@ std::error_code read_bytes(std::FILE* stream, std::size_t limit, std::string& by
 }
 
 std::error_code read_bytes(const fs::path& path, std::string& bytes) {
+  return read_bytes(path, size_limit(path), bytes);
+}
+
+std::error_code read_bytes(const fs::path& path, std::size_t limit, std::string& bytes) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path.c_str(), "rb"), std::fclose);
-  return stream ? read_bytes(stream.get(), size_limit(path), bytes) : std::error_code(errno, std::generic_category());
+  return stream ? read_bytes(stream.get(), limit, bytes) : std::error_code(errno, std::generic_category());
 }
 
 }  // namespace torchvet

@@ -32,6 +32,7 @@ std::string replace_file(const std::filesystem::path& path, const std::string& e
 std::size_t size_limit(const std::filesystem::path& path);
 /// Reads a file, or as much of it as shows that it is past the size limit.
 std::error_code read_bytes(const std::filesystem::path& path, std::string& bytes);
+std::error_code read_bytes(const std::filesystem::path& path, std::size_t limit, std::string& bytes);
 std::error_code read_bytes(std::FILE* stream, std::size_t limit, std::string& bytes);
 
 }  // namespace torchvet

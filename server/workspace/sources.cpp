@@ -53,6 +53,12 @@ bool Sources::is_current(const SourceFile& file) const {
   return loaded.file.lock().get() == &file && loaded.stamp == current_stamp(file.path);
 }
 
+Stamp Sources::stamp_when_read(const SourceFile& file) const {
+  const std::scoped_lock lock(mutex_);
+  const Loaded& loaded = loaded_.at({file.path, file.role});
+  return loaded.file.lock().get() == &file ? loaded.stamp : Stamp{};
+}
+
 void Sources::set_buffer(const std::string& path, std::string bytes) {
   buffers_[path] = {std::move(bytes), {.size = -(++revision_)}};
 }

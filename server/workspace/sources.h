@@ -16,6 +16,8 @@ class Sources {
   std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role);
   /// Whether `load` would give this very file.
   [[nodiscard]] bool is_current(const SourceFile& file) const;
+  /// That of no file, if it has been read again since.
+  [[nodiscard]] Stamp stamp_when_read(const SourceFile& file) const;
 
   void set_buffer(const std::string& path, std::string bytes);
   void drop_buffer(const std::string& path);

@@ -2,8 +2,8 @@
 
 #include "analyzers/check/check.h"
 #include "analyzers/check/trace.h"
-#include "server/workspace/cache.h"
 #include "server/workspace/disk.h"
+#include "server/workspace/finding_cache.h"
 #include "server/workspace/parallel.h"
 
 namespace torchvet {
@@ -13,7 +13,9 @@ Workspace::Workspace(Session& session, CheckRequest request)
       request_(std::move(request)),
       settings_(request_.isolated),
       checked_(find_checked()),
-      program_(*this, checked_) {}
+      program_(*this, checked_) {
+  if (request_.cache) summaries_.emplace(cache_.emplace(*request_.cache));
+}
 
 std::vector<std::string> Workspace::find_checked() {
   std::vector<std::string> paths = discover(request_.paths, settings_, request_.discovery);
@@ -60,18 +62,25 @@ bool Workspace::is_excluded(const std::string& path) const {
   return settings.matches(settings.exclude, path);
 }
 
-bool Workspace::record(Answers& answers, const std::string& path, bool answer) const {
-  if (checked_.size() != 1) return answer;
-  const std::scoped_lock lock(mutex_);
-  answers.emplace(path, answer);
-  return answer;
+bool Workspace::ask(Answers& answers, const std::string& path, bool (*test)(const std::filesystem::path&)) const {
+  std::unique_lock lock(mutex_);
+  if (const auto known = answers.find(path); known != answers.end()) return known->second;
+  lock.unlock();
+  const bool answer = test(path);
+  lock.lock();
+  return answers[path] = answer;
 }
 
 bool Workspace::is_file(const std::string& path) const {
-  return record(files_, path, session_.sources.has_buffer(path) || torchvet::is_file(path));
+  return session_.sources.has_buffer(path) ? ask(files_, path, [](const std::filesystem::path&) { return true; })
+                                           : ask(files_, path, torchvet::is_file);
 }
 
-bool Workspace::is_folder(const std::string& path) const { return record(folders_, path, torchvet::is_folder(path)); }
+bool Workspace::is_folder(const std::string& path) const { return ask(folders_, path, torchvet::is_folder); }
+
+const Summary* Workspace::summary(const std::string& path) const {
+  return summaries_ && !session_.sources.has_buffer(path) ? summaries_->find(path) : nullptr;
+}
 
 std::vector<std::string> Workspace::import_roots(const std::string& folder) const {
   const std::scoped_lock lock(mutex_);
@@ -102,23 +111,33 @@ void Workspace::add_unused_suppressions(std::vector<Finding>& findings) {
   merge_findings(findings);
 }
 
+std::vector<Finding> Workspace::findings_of(LazyFile& file, Trace* trace) {
+  std::optional<FindingCache> cache;
+  if (cache_ && trace == nullptr) cache.emplace(*cache_, !given_folders_.empty());
+  if (auto known = cache ? cache->load(program_, file) : std::nullopt) return std::move(*known);
+  Questions questions;
+  Program noting(program_, questions);
+  const bool is_alone = checked_.size() == 1 && file.role == SourceFile::Role::Checked;
+  std::vector<Finding> found = is_alone ? check_file(noting, file.read(), trace, for_each_in_parallel, &quiet_runs_)
+                                        : check_file(noting, file.read(), trace);
+  if (cache) cache->store(file.read(), questions, found);
+  return found;
+}
+
 std::vector<Finding> Workspace::check(Trace* trace) {
   std::vector<std::string> paths = checked_;
   if (given_folders_.empty())
     std::ranges::move(session_.scripts.importing(checked_, settings_), std::back_inserter(paths));
   std::vector<std::vector<Finding>> by_file(paths.size());
   std::atomic<std::size_t> done = 0;
-  std::optional<Cache> cache;
-  if (request_.cache && trace == nullptr) cache.emplace(*request_.cache, !given_folders_.empty());
   for_each_in_parallel(paths.size(), [&](std::size_t index) {
-    const SourceFile& file = program_.file(paths[index]);
-    const auto check = [&](Program& program) {
-      return checked_.size() == 1 && index == 0 ? check_file(program, file, trace, for_each_in_parallel, &quiet_runs_)
-                                                : check_file(program, file, trace);
-    };
-    by_file[index] = cache ? cache->findings(program_, file, check) : check(program_);
+    by_file[index] = findings_of(program_.lazy_file(paths[index]), trace);
     if (request_.progress) request_.progress(++done, paths.size());
   });
+  if (summaries_) {
+    for (const SourceFile* file : loaded_) summaries_->add(*file, session_.sources.stamp_when_read(*file));
+    summaries_->save();
+  }
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));
   merge_findings(findings);

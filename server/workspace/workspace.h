@@ -9,6 +9,7 @@
 #include "server/workspace/baseline.h"
 #include "server/workspace/discovery.h"
 #include "server/workspace/importers.h"
+#include "server/workspace/summary_cache.h"
 #include "server/workspace/suppression.h"
 
 namespace torchvet {
@@ -43,7 +44,6 @@ class Workspace final : private Files {
   std::vector<Finding> check(Trace* trace = nullptr);
   Program& program() { return program_; }
   [[nodiscard]] const std::vector<std::string>& checked() const { return checked_; }
-  [[nodiscard]] std::size_t file_count() const { return checked_.size(); }
   [[nodiscard]] bool is_excluded(const std::string& path) const;
   /// Whether no flag, setting or comment turns it off.
   [[nodiscard]] bool is_wanted(const Finding& finding) const;
@@ -55,11 +55,13 @@ class Workspace final : private Files {
   [[nodiscard]] bool is_file(const std::string& path) const override;
   [[nodiscard]] bool is_folder(const std::string& path) const override;
   [[nodiscard]] std::vector<std::string> import_roots(const std::string& folder) const override;
+  [[nodiscard]] const Summary* summary(const std::string& path) const override;
 
-  /// What imports have been resolved by. Only a check of a single file keeps it.
-  using Answers = std::map<std::string, bool>;
+  /// What imports have been resolved by. The disk is asked once for each path.
+  using Answers = FlatMap<std::string, bool>;
 
-  bool record(Answers& answers, const std::string& path, bool answer) const;
+  bool ask(Answers& answers, const std::string& path, bool (*test)(const std::filesystem::path&)) const;
+  std::vector<Finding> findings_of(LazyFile& file, Trace* trace);
   [[nodiscard]] bool finds_imports_as(const Workspace& other) const;
   std::vector<std::string> find_checked();
   void add_unused_suppressions(std::vector<Finding>& findings);
@@ -75,6 +77,8 @@ class Workspace final : private Files {
   mutable std::vector<const SourceFile*> loaded_;
   std::vector<std::filesystem::path> given_folders_;
   std::vector<std::string> checked_;
+  std::optional<CacheFolder> cache_;
+  std::optional<SummaryCache> summaries_;
   Program program_;
   QuietRuns quiet_runs_;  ///< Where a single file is checked.
 };

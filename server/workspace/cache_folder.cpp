@@ -1,0 +1,53 @@
+#include "server/workspace/cache_folder.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "server/workspace/discovery.h"
+#include "server/workspace/disk.h"
+
+namespace torchvet {
+namespace {
+
+constexpr std::size_t kLargestEntry = std::size_t{1} << 28U;
+
+std::string seal_of(std::string_view bytes) {
+  static const Stamp executable = stamp_of("/proc/self/exe");
+  return fmt::format("{} {:x} {:x} {:x}\n", TORCHVET_VERSION, executable.size, executable.changed,
+                     std::hash<std::string_view>{}(bytes));
+}
+
+/// Never through a link, and never waiting on a pipe: a project may come with anything in that folder.
+void write_file(const std::string& path, std::string_view text) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+  if (file < 0) return;
+  std::ignore = write(file, text.data(), text.size());
+  close(file);
+}
+
+}  // namespace
+
+std::optional<std::string> CacheFolder::read(std::string_view name) const {
+  const std::string path = folder_ + std::string(name);
+  std::string bytes;
+  if (!is_file(path) || read_bytes(path, kLargestEntry, bytes)) return std::nullopt;
+  const std::size_t sealed = bytes.find('\n') + 1;
+  if (!bytes.starts_with(seal_of(std::string_view(bytes).substr(sealed)))) return std::nullopt;
+  return std::move(bytes.erase(0, sealed));
+}
+
+void CacheFolder::write(std::string_view name, std::string_view bytes) {
+  std::call_once(made_, [this] {
+    std::error_code ignored;
+    if (std::filesystem::create_directories(folder_, ignored)) write_file(folder_ + ".gitignore", "*\n");
+  });
+  write_file(folder_ + std::string(name), seal_of(bytes).append(bytes));
+}
+
+std::filesystem::path default_cache_folder() {
+  const std::string named = environment_variable("TORCHVET_CACHE_DIR");
+  return named.empty() ? project_folder(normal_path(".")) / ".torchvet_cache" : normal_path(named);
+}
+
+}  // namespace torchvet
