@@ -1,17 +1,12 @@
 #include "server/lsp/documents.h"
 
-#include "server/lsp/positions.h"
+#include "grammar/notebook.h"
 #include "server/workspace/fixing.h"
 #include "server/workspace/uri.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet::lsp {
 namespace {
-
-/// A client sends text that it has decoded, so a mark overrules any `coding` line in it.
-std::string as_bytes(const std::string& text) {
-  return std::string(text.starts_with(kByteOrderMark) ? "" : kByteOrderMark) + text;
-}
 
 CheckRequest request_for(const Document& document) { return {.buffers = {document.path}}; }
 
@@ -27,25 +22,49 @@ const Document* Documents::at_path(const std::string& path) const {
   return found == open_.end() ? nullptr : &found->second;
 }
 
-Document* Documents::next_to_publish() {
-  if (Document* last = find(last_edited_); last != nullptr && !last->is_published) return last;
-  const auto found = std::ranges::find_if(open_, [](const auto& entry) { return !entry.second.is_published; });
+std::pair<Document*, Buffer*> Documents::find_buffer(const std::string& uri) {
+  for (auto& [name, document] : open_) {
+    const auto found = std::ranges::find(document.buffers, uri, &Buffer::uri);
+    if (found != document.buffers.end()) return {&document, &*found};
+  }
+  return {};
+}
+
+Document* Documents::next_to_publish(bool only_notebooks) {
+  const auto is_due = [&](const Document& one) { return !one.is_published && (one.has_cells || !only_notebooks); };
+  if (Document* last = find(last_edited_); last != nullptr && is_due(*last)) return last;
+  const auto found = std::ranges::find_if(open_, [&](const auto& entry) { return is_due(entry.second); });
   return found == open_.end() ? nullptr : &found->second;
 }
 
-void Documents::open(const std::string& uri, const std::string& language, std::string text, std::int64_t version) {
+std::string Documents::path_for(const std::string& uri) const {
   std::string name = uri;
   std::ranges::replace(name, '/', '_');
-  std::string path =
-      path_of_uri(uri).value_or((folders.empty() ? normal_path(".").string() : folders.front()) + "/" + name);
-  if (is_one_of(language, "cpp c cuda cuda-cpp") && language_of(path) != Language::Cpp) path += ".cpp";
+  return path_of_uri(uri).value_or((folders.empty() ? normal_path(".").string() : folders.front()) + "/" + name);
+}
+
+void Documents::add(Document document) {
   // A file that is new can be what another has failed to import.
-  if (!is_file(path) && path_of_uri(uri)) check_all_again();
-  changed(open_[uri] = {uri, std::move(path), std::move(text), version});
+  if (!is_file(document.path) && path_of_uri(document.uri)) check_all_again();
+  Document& place = open_[document.uri];
+  changed(place = std::move(document));
+}
+
+void Documents::open(Buffer buffer, const std::string& language) {
+  std::string path = path_for(buffer.uri);
+  if (is_one_of(language, "cpp c cuda cuda-cpp") && language_of(path) != Language::Cpp) path += ".cpp";
+  // Such a buffer holds the Python of a notebook, as Jupytext shows it, and not its JSON.
+  if (is_notebook(path)) path += ".py";
+  add({.uri = buffer.uri, .path = std::move(path), .buffers = {std::move(buffer)}});
+}
+
+void Documents::open_notebook(const std::string& uri, std::vector<Buffer> cells) {
+  const std::string path = path_for(uri);
+  add({uri, is_notebook(path) ? path : path + ".ipynb", true, std::move(cells)});
 }
 
 void Documents::changed(Document& document) {
-  session_.sources.set_buffer(document.path, as_bytes(document.text));
+  session_.sources.set_buffer(document.path, document.bytes());
   last_edited_ = document.uri;
   outdate(document);
   if (session_.scripts.refresh(document.path)) check_all_again();
@@ -67,9 +86,11 @@ void Documents::read_all_again() {
 
 void Documents::missed_edit(std::string_view message) {
   for (auto& [uri, document] : open_) {
-    if (!mentions(message, {uri + '"'})) continue;
-    document.is_behind = true;
-    outdate(document);
+    for (Buffer& buffer : document.buffers) {
+      if (!mentions(message, {buffer.uri + '"'})) continue;
+      buffer.is_behind = true;
+      outdate(document);
+    }
   }
 }
 
@@ -98,7 +119,7 @@ bool Documents::find_outdated(const std::string& uri) {
 }
 
 const std::vector<Finding>& Documents::findings(Document& document) {
-  if (document.is_behind)
+  if (std::ranges::any_of(document.buffers, &Buffer::is_behind))
     throw UsageError("an edit to " + document.path + " was not valid Unicode; remove it, and open the file again");
   if (!document.is_stale && (!document.workspace || document.workspace->is_current())) return document.findings;
   document.is_stale = false;
@@ -122,14 +143,13 @@ std::optional<Inspection> Documents::inspect_at(Document& document, std::uint32_
   return inspect(program, program.file(document.path), offset);
 }
 
-std::string Documents::fixed_text(Document& document) {
+std::string Documents::fixed_text(Document& document, const Buffer& buffer) {
   const auto is_safe = [](const Finding& finding) { return finding.fix && finding.fix->safety == Safety::Safe; };
-  if (std::ranges::none_of(findings(document), is_safe)) return document.text;
+  if (std::ranges::none_of(findings(document), is_safe)) return buffer.text;
   const Fixing result = fix_repeatedly(session_, request_for(document), Remedy::SafeFixes);
-  session_.sources.set_buffer(document.path, as_bytes(document.text));
+  session_.sources.set_buffer(document.path, document.bytes());
   const auto fixed = result.files.find(document.path);
-  if (fixed == result.files.end()) return document.text;
-  return fixed->second.after.substr(document.text.starts_with(kByteOrderMark) ? 0 : kByteOrderMark.size());
+  return fixed == result.files.end() ? buffer.text : document.text_in(fixed->second.after, buffer);
 }
 
 }  // namespace torchvet::lsp

@@ -3,36 +3,24 @@
 #include <map>
 
 #include "analyzers/check/inspection.h"
-#include "server/workspace/workspace.h"
+#include "server/lsp/document.h"
 
 namespace torchvet::lsp {
 
-/// A buffer that the client has open.
-struct Document {
-  std::string uri;
-  std::string path;  ///< An untitled buffer has one in the first workspace folder.
-  std::string text;
-  std::int64_t version = 0;
-  bool is_behind = false;  ///< An edit was lost, so a fix that is made from this text would undo it.
-
-  /// The last check, which is as `torchvet check` of this file alone would be. Null if that could not be made.
-  std::unique_ptr<Workspace> workspace;
-  std::vector<Finding> findings;
-  bool is_stale = true;
-  bool is_published = false;  ///< The client has been told of the last check.
-};
-
-/// The open buffers, and what is known of each. Checks are made only when they are asked for.
+/// The open files, and what is known of each. Checks are made only when they are asked for.
 class Documents {
  public:
   /// Null if it is not open.
   Document* find(const std::string& uri);
+  /// The buffer of a file or of a cell, with its document. Both are null if it is not open.
+  std::pair<Document*, Buffer*> find_buffer(const std::string& uri);
   [[nodiscard]] const Document* at_path(const std::string& path) const;
   /// One whose findings the client has not got, the last that was edited first. Null if there is none.
-  Document* next_to_publish();
+  Document* next_to_publish(bool only_notebooks);
 
-  void open(const std::string& uri, const std::string& language, std::string text, std::int64_t version);
-  /// Call it after changing the text.
+  void open(Buffer buffer, const std::string& language);
+  void open_notebook(const std::string& uri, std::vector<Buffer> cells);
+  /// Call it after changing its buffers.
   void changed(Document& document);
   void close(const std::string& uri);
   void changed_on_disk(const std::string& path, bool is_new_or_gone);
@@ -46,12 +34,14 @@ class Documents {
   /// Bad settings, or a lost edit, throw a UsageError, and leave no findings.
   const std::vector<Finding>& findings(Document& document);
   std::optional<Inspection> inspect_at(Document& document, std::uint32_t offset);
-  /// The text after all the safe fixes.
-  std::string fixed_text(Document& document);
+  /// The buffer's text after all the safe fixes.
+  std::string fixed_text(Document& document, const Buffer& buffer);
 
   std::vector<std::string> folders;
 
  private:
+  [[nodiscard]] std::string path_for(const std::string& uri) const;
+  void add(Document document);
   static void outdate(Document& document);
   void check_all_again();
 

@@ -8,32 +8,6 @@
 namespace torchvet::lsp {
 namespace {
 
-Point point_in(const Json& position) {
-  const auto read = [&](const char* name) {
-    return static_cast<std::uint32_t>(std::clamp<double>(position.at(name).get<double>(), 0, UINT32_MAX));
-  };
-  return {read("line"), read("character")};
-}
-
-Json to_json(Range range, const Positions& positions) {
-  const auto position = [&](std::uint32_t offset) {
-    const Point point = positions.point(offset);
-    return Json{{"line", point.line}, {"character", point.character}};
-  };
-  return {{"start", position(range.begin)}, {"end", position(range.end)}};
-}
-
-Range range_in(const Json& range, const Positions& positions) {
-  const std::uint32_t begin = positions.offset(point_in(range.at("start")));
-  return {begin, std::max(begin, positions.offset(point_in(range.at("end"))))};
-}
-
-/// In terms of the text as it is checked, which has no byte order mark.
-Positions positions_in(const Document& document, Encoding encoding) {
-  const std::size_t mark = byte_order_mark(document.text).size();
-  return {std::string_view(document.text).substr(mark), encoding, mark > 0};
-}
-
 /// A kind covers those below it.
 bool is_asked_for(const Json& params, const std::string& kind) {
   const Json& only = member(params, "/context/only");
@@ -67,33 +41,34 @@ std::string escape_markdown(std::string_view text) {
 
 }  // namespace
 
-void apply_change(std::string& text, const Json& change, Encoding encoding) {
-  const auto& inserted = change.at("text").get_ref<const std::string&>();
-  const Json& given = member(change, "/range");
-  const Range range =
-      given.is_null() ? Range{0, static_cast<std::uint32_t>(text.size())} : range_in(given, Positions(text, encoding));
-  text.replace(range.begin, range.end - range.begin, inserted);
+const Features::View& Features::view(const Document& document, const Buffer& buffer) {
+  if (const auto known = views_.find(buffer.uri); known != views_.end()) return known->second;
+  // The text that is checked has no byte order mark.
+  const std::size_t mark = document.has_cells ? 0 : byte_order_mark(buffer.text).size();
+  Positions positions(std::string_view(buffer.text).substr(mark), client_.encoding, mark > 0,
+                      document.begin_of(buffer));
+  return views_.emplace(buffer.uri, View{buffer.uri, std::move(positions)}).first->second;
 }
 
-const Positions& Features::positions(const SourceFile& file) {
-  const Document* open = documents_.at_path(file.path);
-  return positions_
-      .try_emplace(&file, file.text, client_.encoding, open != nullptr && open->text.starts_with(kByteOrderMark))
-      .first->second;
+const Features::View& Features::view(const Label& label) {
+  const Document* open = label.file->path == document_.path ? &document_ : documents_.at_path(label.file->path);
+  if (open != nullptr) return view(*open, open->buffer_at(label.range.begin));
+  const std::string uri = uri_of_path(label.file->path);
+  if (const auto known = views_.find(uri); known != views_.end()) return known->second;
+  return views_.emplace(uri, View{uri, {label.file->text, client_.encoding}}).first->second;
 }
 
-std::string Features::uri(const SourceFile& file) const {
-  const Document* open = file.path == document_.path ? &document_ : documents_.at_path(file.path);
-  return open != nullptr ? open->uri : uri_of_path(file.path);
+bool Features::is_here(const Finding& finding) const {
+  return &document_.buffer_at(finding.place.range.begin) == &buffer_;
 }
 
 Json Features::diagnostic(const Finding& finding) {
   Json related = Json::array();
   for (const Label& label : finding.related) {
-    const Json location{{"uri", uri(*label.file)}, {"range", to_json(label.range, positions(*label.file))}};
+    const Json location{{"uri", view(label).uri}, {"range", view(label).positions.to_json(label.range)}};
     related.push_back({{"location", location}, {"message", label.message}});
   }
-  Json result{{"range", to_json(finding.place.range, positions(*finding.place.file))},
+  Json result{{"range", view(finding.place).positions.to_json(finding.place.range)},
               {"severity", finding.severity == Severity::Error ? 1 : 2},
               {"code", finding.code},
               {"source", "torchvet"},
@@ -106,47 +81,58 @@ Json Features::diagnostic(const Finding& finding) {
 
 Json Features::diagnostics() {
   Json all = Json::array();
-  for (const Finding& finding : documents_.findings(document_)) all.push_back(diagnostic(finding));
+  for (const Finding& finding : documents_.findings(document_)) {
+    if (is_here(finding)) all.push_back(diagnostic(finding));
+  }
   return all;
 }
 
-Json Features::workspace_edit(Json edits) const {
-  if (!client_.takes_versioned_edits) return {{"changes", {{document_.uri, std::move(edits)}}}};
-  const Json change{{"textDocument", {{"uri", document_.uri}, {"version", document_.version}}},
-                    {"edits", std::move(edits)}};
-  return {{"documentChanges", Json::array({change})}};
+Json Features::workspace_edit(const std::map<const Buffer*, Json>& edits) const {
+  Json result;
+  for (const auto& [buffer, own] : edits) {
+    if (client_.takes_versioned_edits)
+      result["documentChanges"].push_back(
+          {{"textDocument", {{"uri", buffer->uri}, {"version", buffer->version}}}, {"edits", own}});
+    else result["changes"][buffer->uri] = own;
+  }
+  return result;
 }
 
 Json Features::quick_fix(const Finding& finding, const std::string& title, const std::vector<Edit>& edits) {
-  Json changes = Json::array();
-  for (const Edit& edit : edits)
-    changes.push_back({{"range", to_json(edit.range, positions(*finding.place.file))}, {"newText", edit.content}});
+  std::map<const Buffer*, Json> changes;
+  for (const Edit& edit : edits) {
+    const Buffer& buffer = document_.buffer_at(edit.range.begin);
+    changes[&buffer].push_back(
+        {{"range", view(document_, buffer).positions.to_json(edit.range)}, {"newText", edit.content}});
+  }
   return {{"title", title},
           {"kind", "quickfix"},
           {"diagnostics", Json::array({diagnostic(finding)})},
-          {"edit", workspace_edit(std::move(changes))}};
+          {"edit", workspace_edit(changes)}};
 }
 
+/// Only within this buffer, since an editor that fixes on saving asks of every cell at once.
 Json Features::fix_all() {
-  const std::string fixed = documents_.fixed_text(document_);
-  if (fixed == document_.text) return nullptr;
-  const Edit edit = difference(document_.text, fixed);
-  const Json change{{"range", to_json(edit.range, Positions(document_.text, client_.encoding))},
+  const std::string fixed = documents_.fixed_text(document_, buffer_);
+  if (fixed == buffer_.text) return nullptr;
+  const Edit edit = difference(buffer_.text, fixed);
+  const Json change{{"range", Positions(buffer_.text, client_.encoding).to_json(edit.range)},
                     {"newText", edit.content}};
   return {{"title", "Apply all of torchvet's safe fixes"},
           {"kind", kFixAll},
-          {"edit", workspace_edit(Json::array({change}))}};
+          {"edit", workspace_edit({{&buffer_, Json::array({change})}})}};
 }
 
 Json Features::code_actions(const Json& params) {
-  const Positions own = positions_in(document_, client_.encoding);
-  const Range asked = range_in(params.at("range"), own);
+  const Positions& own = view(document_, buffer_).positions;
+  const Range asked = own.range(params.at("range"));
   Json actions = Json::array();
   Json suppressions = Json::array();
   for (const Finding& finding : documents_.findings(document_)) {
     // The cursor may be anywhere on a line of the finding.
-    if (!is_asked_for(params, "quickfix") || own.point(finding.place.range.begin).line > own.point(asked.end).line ||
-        own.point(finding.place.range.end).line < own.point(asked.begin).line)
+    if (!is_asked_for(params, "quickfix") || !is_here(finding) ||
+        own.line(finding.place.range.begin) > own.line(asked.end) ||
+        own.line(finding.place.range.end) < own.line(asked.begin))
       continue;
     if (const MaybeFix& fix = finding.fix) {
       actions.push_back(
@@ -169,23 +155,27 @@ std::string Features::sentence(const Label& label) {
   for (auto at = text.find("**"); !client_.takes_markdown && at != std::string::npos; at = text.find("**"))
     text.erase(at, 2);
   if (label.file == nullptr) return text;
-  const std::string row = std::to_string(positions(*label.file).point(label.range.begin).line + 1);
+  const std::string row = std::to_string(view(label).positions.line(label.range.begin) + 1);
   const std::string name = std::filesystem::path(label.file->path).filename();
-  if (label.file->path == document_.path) return text + " line " + row + ".";
+  if (label.file->path == document_.path) {
+    const Buffer& buffer = document_.buffer_at(label.range.begin);
+    const std::string cell = std::to_string(&buffer - document_.buffers.data() + 1);
+    return text + " line " + row + (&buffer == &buffer_ ? "." : " of cell " + cell + ".");
+  }
   if (!client_.takes_markdown) return text + " " + name + ":" + row + ".";
   return text + " [" + escape_markdown(name) + ":" + row + "](" + uri_of_path(label.file->path) + "#L" + row + ").";
 }
 
 Json Features::hover(const Json& params) {
-  const Positions own = positions_in(document_, client_.encoding);
-  const auto inspection = documents_.inspect_at(document_, own.offset(point_in(params.at("position"))));
+  const Positions& own = view(document_, buffer_).positions;
+  const auto inspection = documents_.inspect_at(document_, own.offset(params.at("position")));
   if (!inspection) return nullptr;
   std::string text;
   for (const Label& fact : inspection->facts) text += sentence(fact) + "\n\n";
   return {
       {"contents",
        {{"kind", client_.takes_markdown ? "markdown" : "plaintext"}, {"value", text + sentence(inspection->verdict)}}},
-      {"range", to_json(inspection->range, own)}};
+      {"range", own.to_json(inspection->range)}};
 }
 
 }  // namespace torchvet::lsp

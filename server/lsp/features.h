@@ -2,7 +2,6 @@
 
 #include "server/lsp/documents.h"
 #include "server/lsp/positions.h"
-#include "server/lsp/transport.h"
 
 namespace torchvet::lsp {
 
@@ -15,32 +14,37 @@ struct Client {
   bool takes_markdown = false;
 };
 
-/// Answers one request about a document, in the protocol's terms.
+/// Answers one request about a buffer, in the protocol's terms.
 class Features {
  public:
-  Features(Documents& documents, Document& document, const Client& client)
-      : documents_(documents), document_(document), client_(client) {}
+  Features(Documents& documents, Document& document, const Buffer& buffer, const Client& client)
+      : documents_(documents), document_(document), buffer_(buffer), client_(client) {}
 
   Json diagnostics();
   Json code_actions(const Json& params);
   Json hover(const Json& params);
 
  private:
-  const Positions& positions(const SourceFile& file);
-  [[nodiscard]] std::string uri(const SourceFile& file) const;
+  /// How the client knows a text.
+  struct View {
+    std::string uri;
+    Positions positions;
+  };
+
+  const View& view(const Document& document, const Buffer& buffer);
+  const View& view(const Label& label);
+  [[nodiscard]] bool is_here(const Finding& finding) const;
   Json diagnostic(const Finding& finding);
-  [[nodiscard]] Json workspace_edit(Json edits) const;
+  [[nodiscard]] Json workspace_edit(const std::map<const Buffer*, Json>& edits) const;
   Json quick_fix(const Finding& finding, const std::string& title, const std::vector<Edit>& edits);
   Json fix_all();
   std::string sentence(const Label& label);
 
   Documents& documents_;
   Document& document_;
+  const Buffer& buffer_;
   const Client& client_;
-  std::map<const SourceFile*, Positions> positions_;
+  std::map<std::string, View> views_;
 };
-
-/// Applies one of the `contentChanges` of `didChange`.
-void apply_change(std::string& text, const Json& change, Encoding encoding);
 
 }  // namespace torchvet::lsp

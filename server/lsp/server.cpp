@@ -3,7 +3,9 @@
 
 #include <iostream>
 
+#include "server/lsp/changes.h"
 #include "server/lsp/features.h"
+#include "server/lsp/transport.h"
 #include "server/report/report.h"
 #include "server/workspace/uri.h"
 
@@ -21,7 +23,14 @@ void refuse(const Json& id, ErrorCode code, const std::string& message) {
 
 bool lists(const Json& list, const char* value) { return list.is_array() && std::ranges::count(list, Json(value)) > 0; }
 
-std::string uri_in(const Json& params) { return params.at("textDocument").at("uri").get<std::string>(); }
+/// That of the document or the notebook which a message is about.
+std::string uri_in(const Json& params) {
+  return params.at(params.contains("notebookDocument") ? "notebookDocument" : "textDocument").at("uri");
+}
+
+void clear_diagnostics(const std::string& uri) {
+  notify("textDocument/publishDiagnostics", {{"uri", uri}, {"diagnostics", Json::array()}});
+}
 
 class Server {
  public:
@@ -74,13 +83,15 @@ class Server {
     }
     if (!is_one_of(method, "textDocument/diagnostic textDocument/codeAction textDocument/hover"))
       throw RequestError(ErrorCode::MethodNotFound, "`" + method + "` is not supported");
-    Document* document = documents_.find(uri_in(params));
-    const bool checked = document != nullptr && check(*document);
-    if (method == "textDocument/diagnostic")
-      return {{"kind", "full"}, {"items", checked ? features(*document).diagnostics() : Json::array()}};
+    const auto [document, buffer] = documents_.find_buffer(uri_in(params));
+    const bool checked = buffer != nullptr && buffer->is_code && check(*document);
+    if (method == "textDocument/diagnostic") {
+      const bool has_items = checked && !document->has_cells;
+      return {{"kind", "full"}, {"items", has_items ? features(*document, *buffer).diagnostics() : Json::array()}};
+    }
     if (!checked) return nullptr;
-    return method == "textDocument/hover" ? features(*document).hover(params)
-                                          : features(*document).code_actions(params);
+    return method == "textDocument/hover" ? features(*document, *buffer).hover(params)
+                                          : features(*document, *buffer).code_actions(params);
   }
 
   Json initialize(const Json& params) {
@@ -98,6 +109,7 @@ class Server {
     Json capabilities{
         {"positionEncoding", client_.encoding == Encoding::Utf8 ? "utf-8" : "utf-16"},
         {"textDocumentSync", {{"openClose", true}, {"change", 2}, {"save", true}}},
+        {"notebookDocumentSync", {{"notebookSelector", Json::array({{{"notebook", "jupyter-notebook"}}})}}},
         {"hoverProvider", true},
         {"codeActionProvider", {{"codeActionKinds", {"quickfix", kFixAll}}}},
         {"workspace", {{"workspaceFolders", {{"supported", true}, {"changeNotifications", true}}}}},
@@ -123,14 +135,20 @@ class Server {
     if (method == "initialized" && watches_) {
       watch_files();
     } else if (method == "textDocument/didOpen") {
-      const Json& item = params.at("textDocument");
-      documents_.open(uri_in(params), item.value("languageId", ""), item.at("text").get<std::string>(),
-                      item.value("version", std::int64_t{0}));
+      documents_.open(buffer_from(params.at("textDocument")), params.at("textDocument").value("languageId", ""));
+    } else if (method == "notebookDocument/didOpen") {
+      documents_.open_notebook(uri_in(params),
+                               cells_from(params.at("notebookDocument").at("cells"), params.at("cellTextDocuments")));
     } else if (method == "textDocument/didChange") {
       change(params);
+    } else if (method == "notebookDocument/didChange") {
+      change_notebook(params);
     } else if (method == "textDocument/didClose") {
       documents_.close(uri_in(params));
-      if (!pulls_) notify("textDocument/publishDiagnostics", {{"uri", uri_in(params)}, {"diagnostics", Json::array()}});
+      if (!pulls_) clear_diagnostics(uri_in(params));
+    } else if (method == "notebookDocument/didClose") {
+      documents_.close(uri_in(params));
+      for (const Json& cell : params.at("cellTextDocuments")) clear_diagnostics(cell.at("uri"));
     } else if (method == "workspace/didChangeWatchedFiles") {
       for (const Json& event : params.at("changes")) {
         if (const auto path = path_of_uri(event.at("uri").get<std::string>()))
@@ -145,20 +163,26 @@ class Server {
       return;
     }
     may_be_outdated_ = true;
-    edited_ = method == "textDocument/didChange" || method == "textDocument/didOpen" ? uri_in(params) : "";
+    edited_ = method.ends_with("Document/didChange") || method.ends_with("Document/didOpen") ? uri_in(params) : "";
   }
 
   void change(const Json& params) {
-    Document* document = documents_.find(uri_in(params));
-    if (document == nullptr) throw RequestError(ErrorCode::InvalidParams, "the document is not open");
-    std::string text = document->text;
-    for (const Json& one : params.at("contentChanges")) {
-      apply_change(text, one, client_.encoding);
-      document->is_behind &= !member(one, "/range").is_null();
-    }
-    document->version = params.at("textDocument").value("version", document->version);
-    document->text = std::move(text);
+    const auto [document, buffer] = documents_.find_buffer(uri_in(params));
+    if (buffer == nullptr) throw RequestError(ErrorCode::InvalidParams, "the document is not open");
+    change_text(*buffer, params.at("textDocument"), params.at("contentChanges"), client_.encoding);
     documents_.changed(*document);
+  }
+
+  void change_notebook(const Json& params) {
+    Document* document = documents_.find(uri_in(params));
+    if (document == nullptr || !document->has_cells)
+      throw RequestError(ErrorCode::InvalidParams, "the notebook is not open");
+    const Json& change = member(params, "/change/cells");
+    // Running a cell changes only its data.
+    if (!change.contains("structure") && !change.contains("textContent")) return;
+    document->buffers = change_cells(document->buffers, change, client_.encoding);
+    documents_.changed(*document);
+    for (const Json& cell : member(change, "/structure/didClose")) clear_diagnostics(cell.at("uri"));
   }
 
   void watch_files() {
@@ -174,12 +198,15 @@ class Server {
 
   /// Does one piece of the work that messages have left. Returns whether there may be more.
   bool catch_up() {
-    Document* document = pulls_ ? nullptr : documents_.next_to_publish();
-    if (document != nullptr) {
-      const Json diagnostics = check(*document) ? features(*document).diagnostics() : Json::array();
+    // VS Code does not pull for cells.
+    if (Document* document = documents_.next_to_publish(pulls_)) {
+      const bool checked = check(*document);
+      for (const Buffer& buffer : document->buffers) {
+        const Json diagnostics = checked ? features(*document, buffer).diagnostics() : Json::array();
+        notify("textDocument/publishDiagnostics",
+               {{"uri", buffer.uri}, {"version", buffer.version}, {"diagnostics", diagnostics}});
+      }
       document->is_published = true;
-      notify("textDocument/publishDiagnostics",
-             {{"uri", document->uri}, {"version", document->version}, {"diagnostics", diagnostics}});
       return true;
     }
     if (!std::exchange(may_be_outdated_, false)) return false;
@@ -203,7 +230,7 @@ class Server {
     }
   }
 
-  Features features(Document& document) { return {documents_, document, client_}; }
+  Features features(Document& document, const Buffer& buffer) { return {documents_, document, buffer, client_}; }
 
   State state_ = State::New;
   Client client_;

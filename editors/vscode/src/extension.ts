@@ -26,7 +26,8 @@ async function start(log: vscode.LogOutputChannel): Promise<void> {
   log.info(`Running ${command}`);
   // The server looks for installed packages there.
   const env = environment ? { ...process.env, VIRTUAL_ENV: environment } : process.env;
-  const documentSelector = LANGUAGES.flatMap((language) => ["file", "untitled"].map((scheme) => ({ language, scheme })));
+  const files = LANGUAGES.flatMap((language) => ["file", "untitled"].map((scheme) => ({ language, scheme })));
+  const documentSelector = [...files, { notebook: "jupyter-notebook", language: "python" }];
   client = new LanguageClient("torchvet", "torchvet", { command, args: ["server"], options: { env } }, { documentSelector, outputChannel: log });
   // An executable that never answers must not hold up the next restart.
   const patience = setTimeout(START_SECONDS * 1000, undefined, { ref: false }).then(() => {
