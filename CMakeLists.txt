@@ -5,6 +5,7 @@ project(torchvet VERSION ${version} LANGUAGES C CXX)
 
 option(TORCHVET_TESTS "Build the tests" OFF)
 option(TORCHVET_OBSERVER "Build the observer of `torchvet verify`, against the libtorch that CMake finds" OFF)
+option(TORCHVET_FUZZERS "Link the tests' fuzzers, which needs Clang" OFF)
 option(TORCHVET_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

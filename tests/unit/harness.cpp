@@ -2,40 +2,8 @@
 
 #include <doctest/doctest.h>
 
-#include "analyzers/check/check.h"
-
 namespace torchvet::testing {
 namespace {
-
-constexpr std::string_view kRoot = "/project/";
-
-class MemoryFiles final : public Files {
- public:
-  explicit MemoryFiles(const Sources& sources) {
-    for (const auto& [path, text] : sources) {
-      texts_[std::string(kRoot) + path] = text;
-      paths.push_back(std::string(kRoot) + path);
-    }
-  }
-
-  [[nodiscard]] std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role) const override {
-    const std::string bytes = is_file(path) ? texts_.at(path) : "";
-    return std::make_shared<SourceFile>(
-        path, language_of(path) == Language::Cpp ? decode_cpp(bytes) : decode_python(bytes), role);
-  }
-  [[nodiscard]] bool is_file(const std::string& path) const override { return texts_.contains(path); }
-  [[nodiscard]] bool is_folder(const std::string& path) const override {
-    return std::ranges::any_of(paths, [&](const std::string& file) { return file.starts_with(path + "/"); });
-  }
-  [[nodiscard]] std::vector<std::string> import_roots(const std::string& /*folder*/) const override {
-    return {"/project"};
-  }
-
-  std::vector<std::string> paths;
-
- private:
-  Sources texts_;
-};
 
 std::string entry(std::string_view path, std::uint32_t row, std::string_view code) {
   return std::string(path).append(":").append(std::to_string(row)).append(" ").append(code).append("\n");
@@ -53,8 +21,8 @@ std::string findings_in(const Sources& sources) {
   std::string found;
   for (const Finding& finding : findings) {
     const SourceFile& file = *finding.place.file;
-    found += entry(file.path.substr(kRoot.size()), LineIndex(file.text).position(finding.place.range.begin).row,
-                   finding.code);
+    found += entry(file.path.substr(MemoryFiles::kRoot.size()),
+                   LineIndex(file.text).position(finding.place.range.begin).row, finding.code);
   }
   return found;
 }

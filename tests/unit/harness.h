@@ -1,11 +1,8 @@
 #pragma once
 
-#include <map>
-#include <string>
+#include "tests/tools/memory_files.h"
 
 namespace torchvet::testing {
-
-using Sources = std::map<std::string, std::string>;
 
 /// The findings in some files, a line each, as `path:row CODE`. Paths are relative to the project.
 std::string findings_in(const Sources& sources);

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+
+#include "analyzers/check/check.h"
+
+namespace torchvet::testing {
+
+using Sources = std::map<std::string, std::string>;
+
+/// A project that is given as strings, by relative path.
+class MemoryFiles final : public Files {
+ public:
+  static constexpr std::string_view kRoot = "/project/";
+
+  explicit MemoryFiles(const Sources& sources) {
+    for (const auto& [path, text] : sources) {
+      texts_[std::string(kRoot) + path] = text;
+      paths.push_back(std::string(kRoot) + path);
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role) const override {
+    const std::string bytes = is_file(path) ? texts_.at(path) : "";
+    return std::make_shared<SourceFile>(
+        path, language_of(path) == Language::Cpp ? decode_cpp(bytes) : decode_python(bytes), role);
+  }
+  [[nodiscard]] bool is_file(const std::string& path) const override { return texts_.contains(path); }
+  [[nodiscard]] bool is_folder(const std::string& path) const override {
+    return std::ranges::any_of(paths, [&](const std::string& file) { return file.starts_with(path + "/"); });
+  }
+  [[nodiscard]] std::vector<std::string> import_roots(const std::string& /*folder*/) const override {
+    return {"/project"};
+  }
+
+  std::vector<std::string> paths;
+
+ private:
+  Sources texts_;
+};
+
+}  // namespace torchvet::testing
