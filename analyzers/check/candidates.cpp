@@ -52,7 +52,8 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
                         std::move(finding),
                         report.forward,
                         report.position,
-                        report.occasion != nullptr};
+                        report.occasion != nullptr,
+                        path_.guesses.size()};
 }
 
 std::vector<Candidate> CandidateCollector::take_candidates() {

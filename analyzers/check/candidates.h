@@ -15,7 +15,8 @@ struct Candidate {
   Finding finding;
   const Node* forward = nullptr;
   std::size_t position = 0;
-  bool of_graph = false;  ///< Then `cause` is the capture or the replay.
+  bool of_graph = false;           ///< Then `cause` is the capture or the replay.
+  std::size_t guesses_before = 0;  ///< It cannot rest on a later guess of its run.
 };
 
 /// Hands each event to the rules, and turns their reports into candidates that outlive the run.

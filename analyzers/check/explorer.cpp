@@ -82,12 +82,22 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcom
   doubtful.resize(std::min(doubtful.size(), Limits::kGuessesToTest));
 
   std::vector<Grounds> grounds(candidates.size());
+  const auto flaw_of = [&](std::size_t index) {
+    return candidates[index].of_graph ? grounds[index].flaw_in_graph(entry_.marked) : grounds[index].flaw();
+  };
   for (const Guess& guess : doubtful) {
+    const auto earlier = static_cast<std::size_t>(std::ranges::find(guesses, guess.key, &Guess::key) - guesses.begin());
+    const auto is_open = [&](std::size_t index) {
+      return earlier < candidates[index].guesses_before && flaw_of(index).empty();
+    };
+    bool matters = false;
+    for (std::size_t index = 0; index < candidates.size(); ++index) matters |= is_open(index);
+    if (!matters) continue;
     Experience scratch = experience_;
     Path path{scratch, idle_, file_, with_flipped(guesses, guess)};
     const Outcome other = run_entry_point(program_, entry_, path, nullptr);
     for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
-      if (has_same(other.candidates, candidates[index])) continue;
+      if (!is_open(index) || has_same(other.candidates, candidates[index])) continue;
       // A guess that keeps a loop of replays going leads to the fault, and does not shape it.
       const bool cut_short = candidates[index].of_graph && outcome.replayed_again && !other.replayed_again;
       grounds[index].add(guess, other.writes.contains(candidates[index].cause) && !cut_short, file_);
@@ -95,8 +105,7 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcom
   }
   std::size_t index = 0;
   std::erase_if(candidates, [&](const Candidate& candidate) {
-    const Grounds& own = grounds[index++];
-    const std::string_view flaw = candidate.of_graph ? own.flaw_in_graph(entry_.marked) : own.flaw();
+    const std::string_view flaw = flaw_of(index++);
     if (!flaw.empty()) note_dropped(candidate, flaw);
     return !flaw.empty();
   });
