@@ -1,9 +1,11 @@
 #include "grammar/concrete.h"
 
 #include <tree_sitter/api.h>
+#include <tsl/robin_map.h>
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
@@ -22,7 +24,7 @@ using OwnedTree = std::unique_ptr<TSTree, decltype(&ts_tree_delete)>;
 
 OwnedTree run_parser(std::string_view text) {
   thread_local const std::unique_ptr<TSParser, decltype(&ts_parser_delete)> parser(ts_parser_new(), ts_parser_delete);
-  ts_parser_set_language(parser.get(), tree_sitter_python());
+  if (ts_parser_language(parser.get()) == nullptr) ts_parser_set_language(parser.get(), tree_sitter_python());
   return {ts_parser_parse_string(parser.get(), nullptr, text.data(), static_cast<std::uint32_t>(text.size())),
           ts_tree_delete};
 }
@@ -122,23 +124,26 @@ class ShapeCache {
   const Shape& find(std::string_view keyword, std::string_view text, Shape& spare) {
     thread_local std::string key;
     key.assign(keyword).append(":").append(text);
+    const std::size_t hash = std::hash<std::string_view>{}(key);
     {
       const std::shared_lock reading(mutex_);
-      if (const auto known = shapes_.find(key); known != shapes_.end()) return known->second;
+      if (const auto known = shapes_.find(key, hash); known != shapes_.end()) return *known->second;
     }
     spare = parse_shape(keyword, text);
     const std::scoped_lock writing(mutex_);
     // A table of data is parsed twice only in a file that is being edited.
-    const bool is_one_off = spare.nodes.size() > kLargestShape && large_.insert(std::hash<std::string>{}(key)).second;
+    const bool is_one_off = spare.nodes.size() > kLargestShape && large_.insert(hash).second;
     if (is_one_off || nodes_ > kMostNodes) return spare;
     // A line that does not parse has no nodes, but takes room too.
     nodes_ += spare.nodes.size() + key.size() / sizeof(Concrete) + 8;
-    return shapes_.try_emplace(key, std::move(spare)).first->second;
+    const auto& [own_key, shape] = kept_.emplace_back(key, std::move(spare));
+    return *(shapes_[own_key] = &shape);
   }
 
   void trim() {
     if (nodes_ < kMostNodesWhenIdle && large_.size() < kLargestShape) return;
     shapes_.clear();
+    kept_.clear();
     large_.clear();
     nodes_ = 0;
   }
@@ -149,7 +154,11 @@ class ShapeCache {
   static constexpr std::size_t kMostNodes = 4'000'000;
 
   std::shared_mutex mutex_;
-  std::unordered_map<std::string, Shape> shapes_;
+  std::deque<std::pair<std::string, Shape>> kept_;
+  /// With each hash stored, so that a miss reads no key.
+  tsl::robin_map<std::string_view, const Shape*, std::hash<std::string_view>, std::equal_to<>,
+                 std::allocator<std::pair<std::string_view, const Shape*>>, true>
+      shapes_;
   std::unordered_set<std::size_t> large_;
   std::size_t nodes_ = 0;
 };

@@ -8,9 +8,9 @@ namespace torchvet {
 namespace {
 
 /// Their cells are Python, and run among the notebook's names.
-constexpr std::string_view kPythonCellMagics = "time timeit capture prun debug";
+constexpr Words kPythonCellMagics = "time timeit capture prun debug";
 /// IPython takes these without their `%`.
-constexpr std::string_view kBareMagics = "pip conda mamba cd ls cat mkdir rm cp mv env run load_ext matplotlib";
+constexpr Words kBareMagics = "pip conda mamba cd ls cat mkdir rm cp mv env run load_ext matplotlib";
 
 void blank(std::string& cell, std::size_t begin, std::size_t end) {
   for (std::size_t at = begin; at < end; ++at) cell[at] = is_newline(cell[at]) ? cell[at] : ' ';

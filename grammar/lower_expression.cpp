@@ -110,6 +110,7 @@ Node Lowering::element(const Concrete& node) {
 
 Lowering::Nodes Lowering::elements(const Concrete& node, std::size_t skip) {
   Nodes result;
+  result.reserve(4);
   std::size_t index = 0;
   for (const Concrete& child : node.named()) {
     if (index++ >= skip && !child.is(P::block)) result.push_back(element(child));
@@ -196,7 +197,9 @@ Node Lowering::conditional(const Concrete& node) {
 }
 
 Node Lowering::call(const Concrete& node) {
-  Nodes parts{expression(node[0])};
+  Nodes parts;
+  parts.reserve(8);
+  parts.push_back(expression(node[0]));
   if (node[1].is(P::argument_list)) {
     for (const Concrete& argument : node[1].named()) parts.push_back(element(argument));
   } else {

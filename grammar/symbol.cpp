@@ -5,7 +5,6 @@
 #include <string>
 
 #include "grammar/flat_map.h"
-#include "grammar/text.h"
 
 namespace torchvet {
 namespace {
@@ -32,20 +31,34 @@ class Interner {
   FlatMap<std::string_view, Symbol> symbols_;
 };
 
+/// It holds a copy of the text, so that a hit touches one cache line.
+struct Recent {
+  Symbol symbol = Symbol::Empty;
+  std::uint8_t size = 0;
+  std::array<char, 59> text{};
+};
+
 }  // namespace
 
 Symbol intern(std::string_view text) {
   static Interner& interner = *new Interner;  // Never destroyed, which would only delay the exit.
   // Most names recur, so a small cache for each thread avoids the lock.
-  thread_local std::array<Symbol, 1U << 16U> recent{};
-  Symbol& slot = recent[std::hash<std::string_view>{}(text) % recent.size()];
-  if (spelling(slot) != text) slot = interner.add(text);
-  return slot;
+  thread_local std::array<Recent, 1U << 13U> recent{};
+  if (text.size() > sizeof(Recent::text)) return interner.add(text);
+  Recent& slot = recent[std::hash<std::string_view>{}(text) % recent.size()];
+  if (std::string_view(slot.text.data(), slot.size) != text) {
+    slot = {interner.add(text), static_cast<std::uint8_t>(text.size())};
+    std::ranges::copy(text, slot.text.begin());
+  }
+  return slot.symbol;
 }
 
-bool has_word(Symbol name, std::string_view words) {
+bool has_word(Symbol name, const Words& words) {
   const std::string lowered = lower_case(spelling(name));
-  return std::ranges::any_of(split(lowered, '_'), [&](std::string_view word) { return is_one_of(word, words); });
+  for (std::string_view rest = lowered; !rest.empty(); rest = cut(rest, '_').second) {
+    if (words.has(cut(rest, '_').first)) return true;
+  }
+  return false;
 }
 
 }  // namespace torchvet

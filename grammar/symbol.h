@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "grammar/text.h"
+
 namespace torchvet {
 
 /// An interned name. Numbers depend on thread timing, so compare symbols but never order output by them.
@@ -30,7 +32,7 @@ inline std::string_view last_name(Symbol path) { return spelling(path).substr(sp
 inline std::string_view last_cpp_name(Symbol path) { return spelling(path).substr(spelling(path).rfind(':') + 1); }
 
 /// Whether a part of `name` between underscores is among the space-separated lower-case `words`.
-bool has_word(Symbol name, std::string_view words);
+bool has_word(Symbol name, const Words& words);
 
 template <std::size_t Size>
 struct SymbolLiteral {

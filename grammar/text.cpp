@@ -71,9 +71,8 @@ Decoded decode_python(std::string bytes) {
   const bool marked = bytes.starts_with(kByteOrderMark);
   if (marked) bytes.erase(0, kByteOrderMark.size());
   const std::string encoding(marked ? "utf-8" : declared_encoding(bytes));
-  const bool is_ascii = std::ranges::all_of(bytes, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
   Decoded decoded =
-      is_ascii && encoding == "utf-8" ? Decoded{std::move(bytes), std::nullopt} : convert(bytes, encoding);
+      is_ascii(bytes) && encoding == "utf-8" ? Decoded{std::move(bytes), std::nullopt} : convert(bytes, encoding);
   if (const auto null = decoded.text.find('\0'); null != std::string::npos) {
     return failure(decoded.text.substr(0, null), "the file holds a null byte, so it is not Python source");
   }
@@ -145,11 +144,10 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> par
   });
 }
 
-bool is_one_of(std::string_view word, std::string_view words) {
-  if (word.empty()) return false;
-  for (auto at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+bool Words::search(std::string_view word) const {
+  for (auto at = text_.find(word); at != std::string_view::npos; at = text_.find(word, at + 1)) {
     const auto end = at + word.size();
-    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+    if ((at == 0 || text_[at - 1] == ' ') && (end == text_.size() || text_[end] == ' ')) return true;
   }
   return false;
 }

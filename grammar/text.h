@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -88,8 +90,20 @@ inline bool is_newline(char c) { return c == '\n' || c == '\r'; }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_continuation_byte(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
 inline bool is_word_byte(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' ||
-         static_cast<unsigned char>(c) >= 0x80U;
+  static constexpr auto kTable = [] {
+    std::array<bool, 256> table{};
+    for (std::size_t byte = 0; byte < table.size(); ++byte)
+      table[byte] = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9') ||
+                    byte == '_' || byte >= 0x80;
+    return table;
+  }();
+  return kTable[static_cast<unsigned char>(c)];
+}
+/// Without an early exit, so that it is vectorised.
+inline bool is_ascii(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char c : text) bits |= static_cast<unsigned char>(c);
+  return bits < 0x80;
 }
 
 std::string lower_case(std::string_view text);
@@ -100,7 +114,37 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// Whether any of `parts` occurs in `text`.
 bool mentions(std::string_view text, std::initializer_list<std::string_view> parts);
-/// Whether `word` is among the space-separated `words`.
-bool is_one_of(std::string_view word, std::string_view words);
+
+/// Some words, with spaces between them.
+class Words {
+ public:
+  // NOLINTBEGIN(*-explicit-*): a list is written where it is used.
+  consteval Words(const char* text) : Words(std::string_view(text)) {}
+  constexpr Words(std::string_view text) : text_(text) {
+    for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+      end = std::min(text.size(), text.find(' ', begin));
+      if (end > begin) sieve_ |= bit_of(text.substr(begin, end - begin));
+    }
+  }
+  // NOLINTEND(*-explicit-*)
+
+  [[nodiscard]] bool has(std::string_view word) const {
+    return !word.empty() && (sieve_ & bit_of(word)) != 0 && search(word);
+  }
+
+ private:
+  /// It rules out most words that are not there, at no cost for a list that is known when compiling.
+  static constexpr std::uint64_t bit_of(std::string_view word) {
+    return std::uint64_t{1} << (word.size() * 7 + static_cast<unsigned char>(word.front()) * std::size_t{3} +
+                                static_cast<unsigned char>(word.back())) %
+                                   64;
+  }
+  [[nodiscard]] bool search(std::string_view word) const;
+
+  std::string_view text_;
+  std::uint64_t sieve_ = 0;
+};
+
+inline bool is_one_of(std::string_view word, const Words& words) { return words.has(word); }
 
 }  // namespace torchvet

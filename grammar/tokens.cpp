@@ -1,7 +1,6 @@
 #include "grammar/tokens.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "grammar/limits.h"
@@ -13,21 +12,12 @@ namespace {
 constexpr std::uint32_t kLongestDottedName = 100;
 
 bool is_keyword(std::string_view word) {
-  static const auto listed = split(
-      "False None True and as assert async await break class continue def del elif else except finally for from global "
-      "if import in is lambda nonlocal not or pass raise return try while with yield",
-      ' ');
-  static const auto by_initial = [] {
-    std::array<std::vector<std::string_view>, 256> table;
-    for (const std::string_view keyword : listed) table[static_cast<unsigned char>(keyword.front())].push_back(keyword);
-    return table;
-  }();
-  return std::ranges::count(by_initial[static_cast<unsigned char>(word.front())], word) > 0;
-}
-
-/// tree-sitter knows which other characters a name may have.
-bool is_ascii(std::string_view word) {
-  return std::ranges::all_of(word, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
+  // In two lists, each short enough for its sieve.
+  if (word.size() <= 4)
+    return is_one_of(word, "None True and as def del elif else for from if in is not or pass try with");
+  return word.size() <= 8 && is_one_of(word,
+                                       "False assert async await break class continue except finally global import "
+                                       "lambda nonlocal raise return while yield");
 }
 
 bool is_quote(char c) { return c == '"' || c == '\''; }
@@ -140,6 +130,7 @@ void TokenReader::read_word() {
   if (keyword && in_brackets() && is_one_of(word, "def class return import while")) fail_if_unclosed();
   auto end = static_cast<std::uint32_t>(at + word.size());
   if (keyword && word.front() < 'a' && constant_shape(end) == "x") return emit(end - at, "x");
+  // tree-sitter knows which other characters a name may have.
   if (keyword || !is_ascii(word)) return emit(end - at, word);
   while (end < size_ && source_[end] == '.' && end - at < kLongestDottedName) {
     const std::string_view part = word_at(end + 1);
@@ -191,7 +182,8 @@ void TokenReader::close_bracket() {
 std::optional<std::uint32_t> TokenReader::string_prefix() const {
   if (is_quote(peek())) return 0;
   const std::uint32_t length = is_quote(peek(1)) ? 1 : 2;
-  if (!is_quote(peek(length)) || !is_one_of(lower_case(rest().substr(0, length)), "r u b f t br rb fr rf tr rt"))
+  if (!is_quote(peek(length)) || !is_word_byte(peek()) ||
+      !is_one_of(lower_case(rest().substr(0, length)), "r u b f t br rb fr rf tr rt"))
     return std::nullopt;
   return length;
 }
@@ -227,7 +219,9 @@ void TokenReader::read_string(std::uint32_t prefix) {
                     letters.find_first_of("ft") != std::string::npos};
   at += static_cast<std::uint32_t>(quote.delimiter.size());
   std::uint32_t piece = at;
+  const auto is_plain = [](char c) { return c == ' ' || (c > '\'' && c != '\\' && c != '{'); };
   while (!failure) {
+    while (at < size_ && is_plain(source_[at])) ++at;
     const char c = peek();
     if (at >= size_ || (!triple && is_newline(c)))
       return fail({quote.begin, row_end(quote.begin)}, "this string is never closed");

@@ -20,8 +20,10 @@ std::optional<bool> known_truth(Value value) {
 }
 
 bool concerns_inplace(const Unknown& unknown) {
-  const std::string name = lower_case(spelling(unknown.name));
-  if (name.find("inplace") != std::string::npos || name.find("in_place") != std::string::npos) return true;
+  thread_local FlatMap<Symbol, bool> known;
+  const auto [says_so, fresh] = known.try_emplace(unknown.name);
+  if (fresh) says_so.value() = mentions(lower_case(spelling(unknown.name)), {"inplace", "in_place"});
+  if (says_so->second) return true;
   return unknown.origin == Origin::Plain && unknown.parent != nullptr && concerns_inplace(*unknown.parent);
 }
 

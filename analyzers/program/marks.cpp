@@ -142,9 +142,10 @@ bool Marks::propagate() {
     const Symbol name = node.uncalled().final_name();
     // A definition may also be passed on, to be called elsewhere.
     const bool may_call = !node.is(Syntax::Attribute) || node[0].final_name() == "self"_sym;
-    if (const auto known = name == Symbol::Empty ? callables_.end() : callables_.find(name);
-        known != callables_.end() && may_call)
-      own |= known->second;
+    if (may_be_callable_[static_cast<std::size_t>(name) % may_be_callable_.size()] && name != Symbol::Empty &&
+        may_call) {
+      if (const auto known = callables_.find(name); known != callables_.end()) own |= known->second;
+    }
     if (node.is(Syntax::Lambda)) own &= ~kYields;
     // As in `step = torch.compile(step, mode="reduce-overhead")`.
     if (node.is(Syntax::Assign) && (own & kCaptures) != 0 && node.last().uncalled().final_name() == "compile"_sym)
@@ -168,6 +169,7 @@ bool Marks::propagate() {
 }
 
 bool Marks::mark_callable(Symbol name, Bits bits) {
+  may_be_callable_.set(static_cast<std::size_t>(name) % may_be_callable_.size());
   Bits& known = callables_[name];
   return (bits & ~std::exchange(known, known | bits)) != 0;
 }

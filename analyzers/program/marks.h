@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <vector>
 
 #include "grammar/ast.h"
@@ -48,6 +49,7 @@ class Marks {
   const Tree& tree_;
   std::vector<Bits> bits_;
   FlatMap<Symbol, Bits> callables_;  ///< What a call of that name may do.
+  std::bitset<1024> may_be_callable_;
   FlatMap<Symbol, Bits> classes_;
 };
 

@@ -10,7 +10,7 @@ namespace torchvet {
 namespace {
 
 /// Packages that are modelled, or that hold nothing for autograd. A module of the same name nearby is not them.
-constexpr std::string_view kNeverRead =
+constexpr Words kNeverRead =
     "torch einops accelerate lightning pytorch_lightning triton numpy scipy pandas sklearn matplotlib PIL cv2 tqdm "
     "yaml "
     "jax tensorflow huggingface_hub packaging typing_extensions __future__ abc argparse ast asyncio code collections "

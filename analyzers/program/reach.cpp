@@ -55,7 +55,7 @@ bool Reach::search(const SourceFile& file, const Node& definition, int depth) {
   if (!definition.is(Syntax::Class)) {
     walk(definition.is(Syntax::Function) ? definition.last() : definition, follow);
     if (definition.is(Syntax::Function)) walk(definition[1], follow);
-    return entry->second = found;
+    return known_[{&definition, depth}] = found;
   }
   for (const Node& member : definition.last().children()) {
     const std::string_view name = member.is(Syntax::Function) ? spelling(member.name()) : "init";
@@ -70,7 +70,7 @@ bool Reach::search(const SourceFile& file, const Node& definition, int depth) {
     found = found || (target != nullptr && target->is(Syntax::Class) &&
                       (source->outline().marks.may_write(*target) || search(*source, *target, depth - 1)));
   }
-  return entry->second = found;
+  return known_[{&definition, depth}] = found;
 }
 
 }  // namespace torchvet

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "analyzers/program/program.h"
 
 namespace torchvet {
@@ -26,7 +24,7 @@ class Reach {
   bool search(const SourceFile& file, const Node& definition, int depth);
 
   Program& program_;
-  std::map<std::pair<const Node*, int>, bool> known_;
+  FlatMap<std::pair<const Node*, int>, bool> known_;
 };
 
 }  // namespace torchvet

@@ -11,7 +11,7 @@ namespace torchvet {
 namespace {
 
 /// Each of these gives the same element whether it runs before the selection or after it.
-constexpr std::string_view kElementwise =
+constexpr Words kElementwise =
     "abs neg exp log log1p sqrt rsqrt square pow sin cos tanh sigmoid relu clamp clamp_min clamp_max clip sign floor "
     "ceil round float double half add sub mul div";
 
@@ -21,7 +21,7 @@ struct Selection {
   const Node* index;
 };
 
-bool calls_method(const Node& node, std::string_view names, std::size_t arguments) {
+bool calls_method(const Node& node, const Words& names, std::size_t arguments) {
   return node.is(Syntax::Call) && node.size > arguments && node[0].is(Syntax::Attribute) &&
          is_one_of(spelling(node[0].name()), names);
 }

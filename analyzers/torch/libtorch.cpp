@@ -6,7 +6,7 @@
 namespace torchvet {
 namespace {
 
-constexpr std::string_view kFactories =
+constexpr Words kFactories =
     "zeros ones empty full rand randn randint randperm arange linspace eye tensor zeros_like ones_like empty_like "
     "full_like rand_like randn_like new_zeros new_ones new_empty new_full to";
 

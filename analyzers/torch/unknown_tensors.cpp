@@ -7,22 +7,22 @@ namespace {
 using Origin = Unknown::Origin;
 
 /// Methods that neither NumPy, Python's containers nor Modules have.
-constexpr std::string_view kTensorOnly =
+constexpr Words kTensorOnly =
     "view view_as unsqueeze permute contiguous detach clone expand expand_as masked_fill numel chunk unbind type_as "
     "narrow "
     "clamp clamp_min clamp_max index_select gather new_zeros new_ones new_empty new_full new_tensor repeat_interleave "
     "unflatten long bmm mm matmul topk";
 /// In a capture, whatever has these is taken for a tensor.
-constexpr std::string_view kReadInCapture = "item tolist cpu nonzero masked_select unique";
+constexpr Words kReadInCapture = "item tolist cpu nonzero masked_select unique";
 /// Methods of a Module that return it.
-constexpr std::string_view kReturnsModule = "to cuda eval train share_memory";
+constexpr Words kReturnsModule = "to cuda eval train share_memory";
 
 /// Words that mark an argument as data which needs no gradient.
-constexpr std::string_view kIntegerWords =
+constexpr Words kIntegerWords =
     "text id ids idx idxs index indices indexes ind inds label labels length lengths lens seqlens size sizes shape "
     "shapes "
     "count counts position positions offsets classes";
-constexpr std::string_view kConstantWords =
+constexpr Words kConstantWords =
     "mask masks target targets gt time times timestep timesteps t step steps sigma sigmas noise pos cos sin freqs freq "
     "grid cache past padding cu truth true reward rewards done dones";
 

@@ -5,11 +5,11 @@
 namespace torchvet {
 namespace {
 
-constexpr std::string_view kLists =
+constexpr Words kLists =
     "vector array List ArrayRef IntArrayRef TensorList initializer_list SmallVector deque tuple pair";
-constexpr std::string_view kWrappers = "unique_ptr shared_ptr optional intrusive_ptr reference_wrapper";
+constexpr Words kWrappers = "unique_ptr shared_ptr optional intrusive_ptr reference_wrapper";
 /// What holds declarations without hiding them. Of a conditional's arms, only the first is read.
-constexpr std::string_view kTransparent =
+constexpr Words kTransparent =
     "namespace_definition linkage_specification declaration_list template_declaration preproc_if preproc_ifdef ERROR";
 
 Node with_name(Node node, std::string_view name) {

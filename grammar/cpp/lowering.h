@@ -18,7 +18,7 @@ class CppNode {
   [[nodiscard]] bool present() const { return !ts_node_is_null(node_); }
   [[nodiscard]] std::string_view kind() const { return present() ? ts_node_type(node_) : ""; }
   /// Whether it is of one of the space-separated kinds.
-  [[nodiscard]] bool is(std::string_view kinds) const { return is_one_of(kind(), kinds); }
+  [[nodiscard]] bool is(const Words& kinds) const { return is_one_of(kind(), kinds); }
   [[nodiscard]] Range range() const {
     return present() ? Range{ts_node_start_byte(node_), ts_node_end_byte(node_)} : Range{};
   }

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kSkippedFolders =
+constexpr Words kSkippedFolders =
     ".git .hg .svn .venv venv .tox .nox .eggs .direnv .mypy_cache .ruff_cache .pytest_cache .ipynb_checkpoints "
     "__pycache__ __pypackages__ node_modules site-packages _build dist";
 

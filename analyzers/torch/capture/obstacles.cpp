@@ -9,10 +9,10 @@ using Origin = Unknown::Origin;
 using Reading = Watcher::Reading;
 
 /// Their numbers are sizes or bounds, so a tensor in the place of one is read.
-constexpr std::string_view kTakeSizes =
+constexpr Words kTakeSizes =
     "arange zeros ones empty full rand randn randperm eye linspace view reshape expand repeat narrow topk split "
     "new_zeros new_ones new_empty new_full";
-constexpr std::string_view kValidated =
+constexpr Words kValidated =
     "Bernoulli Beta Binomial Categorical Cauchy Dirichlet Exponential Gamma Gumbel Laplace LogNormal Multinomial "
     "MultivariateNormal Normal OneHotCategorical Poisson StudentT Uniform";
 
@@ -205,7 +205,7 @@ void Obstacles::calling_method(const Unknown& receiver, Symbol name) {
   const Symbol maker = receiver.origin == Origin::Result && receiver.parent != nullptr
                            ? intern(last_name(receiver.parent->name))
                            : Symbol::Empty;
-  constexpr std::string_view kWords = "stream streams event events cudaevent";
+  constexpr Words kWords = "stream streams event events cudaevent";
   if (name == "synchronize"_sym || has_word(receiver.name, kWords) || has_word(maker, kWords))
     meet("stream-wait", name);
 }
