@@ -52,8 +52,7 @@ bool is_within_node() {
 void ask_about_parameter(const at::Tensor& target, const Op& op, const Place& place) {
   if (place.questions >= kQuestions || op.effect == Op::Effect::Shape) return;
   const python::Interpreter interpreter;
-  const std::string answer = python::ask("wrote_in_forward", reinterpret_cast<std::size_t>(storage_of(target)),
-                                         op.effect == Op::Effect::Reassigns ? 1 : 0);
+  const std::string answer = python::ask("wrote_in_forward", reinterpret_cast<std::size_t>(storage_of(target)));
   place.questions += answer.empty() ? kCostOfMiss : 1;
 }
 

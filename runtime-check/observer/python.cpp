@@ -78,7 +78,7 @@ Interpreter::~Interpreter() { PyGILState_Release(state_); }
 
 std::string ask(const char* method, PyObject* object) { return call(method, "(O)", object); }
 
-std::string ask(const char* method, std::size_t first, std::size_t second) { return call(method, "kk", first, second); }
+std::string ask(const char* method, std::size_t number) { return call(method, "(k)", number); }
 
 void walk_stack(c10::function_ref<bool(PyObject*, int)> visit) {
   // Python 3.10 has only the slower of the two.

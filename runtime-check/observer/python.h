@@ -30,7 +30,7 @@ class Interpreter {
 
 /// Calls the agent with an object or two numbers, and returns its answer. Both need the interpreter's lock.
 std::string ask(const char* method, PyObject* object);
-std::string ask(const char* method, std::size_t first, std::size_t second = 0);
+std::string ask(const char* method, std::size_t number);
 
 /// Calls `visit` with each frame's code and a number for its position, innermost first, until it returns false.
 /// It needs the interpreter's lock.

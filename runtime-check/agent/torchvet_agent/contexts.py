@@ -89,7 +89,7 @@ def _report_output(name: str, line: Line, label: str, severity: str, stage: str)
     _report("TV302", line, severity, message, label, stage)
 
 
-def ran_forward(call: int, _: int) -> None:
+def ran_forward(call: int) -> None:
     context, stores = _running.pop(call, (None, {}))
     for name, line in stores.items():
         tensors = list(_tensors_in(vars(context).get(name)))
@@ -110,7 +110,7 @@ def _check_saved(context: Any) -> bool:
     return bool(variables)
 
 
-def ran_backward(failed: int, _: int) -> str:
+def ran_backward(failed: int) -> str:
     """Whether its forward has saved anything."""
     context: Any = torch._C._current_autograd_node()
     # Compiled code lets go of what it has saved as soon as it has read it.

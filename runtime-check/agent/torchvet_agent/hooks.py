@@ -28,7 +28,7 @@ class Callbacks:
         return "yes" if places.owner_of(code.co_filename) is places.Owner.PROJECT else ""
 
     @guarded
-    def describe_place(self, whole_stack: int, _: int) -> str:
+    def describe_place(self, whole_stack: int) -> str:
         """A letter for whether it is in a forward, and then its frames."""
         frames = places.here()
         if not whole_stack:

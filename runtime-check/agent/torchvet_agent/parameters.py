@@ -85,7 +85,7 @@ def _report(name: str, frames: Frames) -> None:
     fault("TV201", frames, message, f"changed `{name}` in one forward after another", "warning")
 
 
-def wrote_in_forward(storage: int, _: int) -> str:
+def wrote_in_forward(storage: int) -> str:
     """Whether the storage is a parameter's."""
     frames = _module_frames()
     found = _find_parameter([frame.f_locals.get("self") for frame in frames[:1] + frames[1:][-1:]], storage)
