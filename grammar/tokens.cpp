@@ -130,7 +130,8 @@ void TokenReader::read_word() {
   if (keyword && in_brackets() && is_one_of(word, "def class return import while")) fail_if_unclosed();
   auto end = static_cast<std::uint32_t>(at + word.size());
   if (keyword && word.front() < 'a' && constant_shape(end) == "x") return emit(end - at, "x");
-  // tree-sitter knows which other characters a name may have.
+  // tree-sitter takes these for spaces, and Python does not. It knows which other characters a name may have.
+  if (!is_ascii(word) && mentions(word, {"\uFEFF", "\u200B", "\u2060"})) fail({at, end}, "invisible character");
   if (keyword || !is_ascii(word)) return emit(end - at, word);
   while (end < size_ && source_[end] == '.' && end - at < kLongestDottedName) {
     const std::string_view part = word_at(end + 1);
