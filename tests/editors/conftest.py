@@ -1,5 +1,6 @@
 """These tests need what `scripts/test-editors` installs."""
 
+import json
 import os
 from pathlib import Path
 
@@ -36,6 +37,17 @@ def model(tmp_path):
     (tmp_path / "project/pyproject.toml").touch()
     path = tmp_path / "project/model.py"
     path.write_text(MODEL)
+    return path
+
+
+@pytest.fixture
+def notebook(model):
+    """Its last cell spoils what the first has saved."""
+    sources = ["import torch\nx = torch.ones(2, requires_grad=True)\ny = x.exp()", "!ls\ny += 1\ny.sum().backward()"]
+    cells = [{"cell_type": "code", "source": source, "metadata": {}, "outputs": []} for source in sources]
+    path = model.with_suffix(".ipynb")
+    metadata = {"language_info": {"name": "python"}}
+    path.write_text(json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}))
     return path
 
 
