@@ -19,9 +19,12 @@ struct Summary {
   };
 
   std::size_t digest = 0;          ///< As `SourceFile::digest`.
+  bool may_train = false;          ///< As the function of that name.
   std::optional<Exports> exports;  ///< Only if the file was parsed.
 };
 
+/// Whether the text shows a backward or a capture.
+bool may_train(const SourceFile& file);
 Summary summarise(const SourceFile& file);
 
 }  // namespace torchvet

@@ -64,8 +64,7 @@ bool report(const ObservedRun& run, const VerifyOptions& options) {
   CheckRequest request = options.request;
   SettingsFinder finder(request.isolated);
   std::ranges::copy_if(seen.files, std::back_inserter(request.paths), [&](const std::string& path) {
-    const Settings& settings = finder.of_folder(parent_folder(path));
-    return is_file(path) && !settings.matches(settings.exclude, path);
+    return is_file(path) && !finder.of_folder(parent_folder(path)).excludes(path);
   });
   Session session;
   Workspace workspace(session, request);

@@ -45,7 +45,7 @@ void add_folder(const fs::path& top, SettingsFinder& finder, bool reads_gitignor
     }
     if (error) found.insert(folder);
     for (const fs::directory_entry& entry : entries) {
-      if (settings.matches(settings.exclude, entry.path())) continue;
+      if (settings.excludes(entry.path())) continue;
       // Links to folders are not followed, so there are no loops.
       if (entry.is_directory(error)) {
         if (entry.is_symlink(error) || git.ignores(entry.path(), true) || is_skipped(entry.path())) continue;
@@ -100,7 +100,7 @@ bool is_passed_over(const fs::path& path, SettingsFinder& finder) {
   for (fs::path folder = path; folder.native().starts_with(top.native() + "/"); folder = folder.parent_path()) {
     if (is_folder(folder) && is_skipped(folder)) return true;
   }
-  return settings.matches(settings.exclude, path);
+  return settings.excludes(path);
 }
 
 std::vector<std::string> list_nearest(const fs::path& folder, SettingsFinder& settings, std::size_t limit) {

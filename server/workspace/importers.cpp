@@ -16,14 +16,14 @@ constexpr std::size_t kMostScripts = 8;
 
 }  // namespace
 
-TrainingScripts::Words TrainingScripts::imports_if_script(const std::string& path) const {
-  std::string text;
-  if (is_notebook(path) || !is_file(path) || sources_.read(path, text) ||
-      !mentions(text, {"backward(", "cuda.graph(", "capture_begin", "make_graphed_callables", "reduce-overhead",
-                       "max-autotune"}))
-    return {};
+TrainingScripts::Words TrainingScripts::imports_if_script(const std::string& path, SummaryCache* summaries) const {
+  const Summary* known = summaries != nullptr && !sources_.has_buffer(path) ? summaries->find(path) : nullptr;
+  if ((known != nullptr && !known->may_train) || is_notebook(path) || !is_file(path)) return {};
+  const auto file = sources_.load(path, SourceFile::Role::Dependency);
+  if (summaries != nullptr) summaries->add(*file, sources_.stamp_when_read(*file));
+  if (!may_train(*file)) return {};
   Words words;
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split(file->text, '\n')) {
     if (!mentions(line, {"import ", "#include"})) continue;
     std::string spaced(line);
     std::ranges::replace_if(spaced, [](char c) { return !is_word_byte(c); }, ' ');
@@ -32,7 +32,8 @@ TrainingScripts::Words TrainingScripts::imports_if_script(const std::string& pat
   return words;
 }
 
-std::vector<std::string> TrainingScripts::importing(const std::vector<std::string>& files, SettingsFinder& settings) {
+std::vector<std::string> TrainingScripts::importing(const std::vector<std::string>& files, SettingsFinder& settings,
+                                                    SummaryCache* summaries) {
   std::set<fs::path> projects;
   Words modules;
   Words packages;
@@ -46,7 +47,7 @@ std::vector<std::string> TrainingScripts::importing(const std::vector<std::strin
     const auto [entry, fresh] = projects_.try_emplace(project);
     for (const std::string& path :
          fresh ? list_nearest(project, settings, kMostEntriesListed) : std::vector<std::string>{}) {
-      if (Words words = imports_if_script(path); !words.empty()) entry->second[path] = std::move(words);
+      if (Words words = imports_if_script(path, summaries); !words.empty()) entry->second[path] = std::move(words);
     }
     for (const auto& script : entry->second) {
       const auto is_imported = [&](const std::string& name) { return script.second.contains(name); };
@@ -64,7 +65,7 @@ bool TrainingScripts::refresh(const std::string& path) {
   bool changed = false;
   for (auto& [project, scripts] : projects_) {
     if (!is_source_within(path, project)) continue;
-    Words words = imports_if_script(path);
+    Words words = imports_if_script(path, nullptr);
     changed |= std::exchange(scripts[path], words) != words;
     if (words.empty()) scripts.erase(path);
   }

@@ -6,6 +6,7 @@
 
 #include "server/workspace/settings.h"
 #include "server/workspace/sources.h"
+#include "server/workspace/summary_cache.h"
 
 namespace torchvet {
 
@@ -13,10 +14,11 @@ namespace torchvet {
 /// imports, so it is run too when only some files are checked. Each project is searched once.
 class TrainingScripts {
  public:
-  explicit TrainingScripts(const Sources& sources) : sources_(sources) {}
+  explicit TrainingScripts(Sources& sources) : sources_(sources) {}
 
-  /// The other files that import one of `files`.
-  std::vector<std::string> importing(const std::vector<std::string>& files, SettingsFinder& settings);
+  /// The other files that import one of `files`. With summaries, it reads only what has changed, and the scripts.
+  std::vector<std::string> importing(const std::vector<std::string>& files, SettingsFinder& settings,
+                                     SummaryCache* summaries);
   /// Reads again a file that has been changed, made or deleted. Returns whether that changes any answer.
   bool refresh(const std::string& path);
   void forget() { projects_.clear(); }
@@ -26,9 +28,9 @@ class TrainingScripts {
   /// For each script, the words of its imports.
   using Scripts = std::map<std::string, Words>;
 
-  [[nodiscard]] Words imports_if_script(const std::string& path) const;
+  [[nodiscard]] Words imports_if_script(const std::string& path, SummaryCache* summaries) const;
 
-  const Sources& sources_;
+  Sources& sources_;
   std::map<std::filesystem::path, Scripts> projects_;
 };
 

@@ -21,6 +21,7 @@ struct Settings {
 
   /// Whether a pattern fits the path or a folder that holds it, by its name or by its path from `folder`.
   [[nodiscard]] bool matches(const std::vector<std::string>& patterns, const std::filesystem::path& path) const;
+  [[nodiscard]] bool excludes(const std::filesystem::path& path) const { return matches(exclude, path); }
   [[nodiscard]] bool ignores(const std::filesystem::path& path, std::string_view code) const;
 };
 

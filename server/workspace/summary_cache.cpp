@@ -1,5 +1,5 @@
-// One entry holds them all, as MessagePack: an array of `[path, size, changed, inode, digest]`, which goes on with
-// `names, stars` for a file that was parsed.
+// One entry holds them all, as MessagePack: an array of `[path, size, changed, inode, digest, may train]`, which goes
+// on with `names, stars` for a file that was parsed.
 #include "server/workspace/summary_cache.h"
 
 #include <chrono>
@@ -22,7 +22,7 @@ bool had_settled(Stamp stamp, std::int64_t time) {
 }
 
 Json encode(const std::string& path, Stamp stamp, const Summary& summary) {
-  Json row = Json::array({path, stamp.size, stamp.changed, stamp.inode, summary.digest});
+  Json row = Json::array({path, stamp.size, stamp.changed, stamp.inode, summary.digest, summary.may_train});
   if (!summary.exports) return row;
   const auto* names = reinterpret_cast<const std::uint8_t*>(summary.exports->names.data());
   row.push_back(Json::binary({names, names + std::span(summary.exports->names).size_bytes()}));
@@ -31,11 +31,11 @@ Json encode(const std::string& path, Stamp stamp, const Summary& summary) {
 }
 
 Summary decode(const Json& row) {
-  if (row.size() == 5) return {row.at(4)};
-  const auto& bytes = row.at(5).get_binary();
-  Summary::Exports exports{std::vector<std::size_t>(bytes.size() / sizeof(std::size_t)), row.at(6)};
+  if (row.size() == 6) return {row.at(4), row.at(5)};
+  const auto& bytes = row.at(6).get_binary();
+  Summary::Exports exports{std::vector<std::size_t>(bytes.size() / sizeof(std::size_t)), row.at(7)};
   std::copy_n(bytes.begin(), std::span(exports.names).size_bytes(), reinterpret_cast<char*>(exports.names.data()));
-  return {row.at(4), std::move(exports)};
+  return {row.at(4), row.at(5), std::move(exports)};
 }
 
 }  // namespace

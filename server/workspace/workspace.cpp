@@ -58,8 +58,7 @@ void Workspace::continue_from(Workspace& previous) {
 }
 
 bool Workspace::is_excluded(const std::string& path) const {
-  const Settings& settings = settings_.of_folder(parent_folder(path));
-  return settings.matches(settings.exclude, path);
+  return settings_.of_folder(parent_folder(path)).excludes(path);
 }
 
 bool Workspace::ask(Answers& answers, const std::string& path, bool (*test)(const std::filesystem::path&)) const {
@@ -126,8 +125,10 @@ std::vector<Finding> Workspace::findings_of(LazyFile& file, Trace* trace) {
 
 std::vector<Finding> Workspace::check(Trace* trace) {
   std::vector<std::string> paths = checked_;
-  if (given_folders_.empty())
-    std::ranges::move(session_.scripts.importing(checked_, settings_), std::back_inserter(paths));
+  if (given_folders_.empty()) {
+    std::ranges::move(session_.scripts.importing(checked_, settings_, summaries_ ? &*summaries_ : nullptr),
+                      std::back_inserter(paths));
+  }
   std::vector<std::vector<Finding>> by_file(paths.size());
   std::atomic<std::size_t> done = 0;
   for_each_in_parallel(paths.size(), [&](std::size_t index) {

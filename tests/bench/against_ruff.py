@@ -33,6 +33,8 @@ def one_round(torchvet, folder, file=None):
             original = Path(file).read_bytes()
             try:
                 Path(file).write_bytes(original + b"changed = True\n")
+                # The cache keeps nothing of a file that is only just written, which would spare the check some work.
+                time.sleep(0.1)
                 rows["one changed file"] = measure(torchvet, "check", "--isolated", file, TORCHVET_CACHE_DIR=cache)
             finally:
                 Path(file).write_bytes(original)
