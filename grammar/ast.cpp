@@ -1,5 +1,7 @@
 #include "grammar/ast.h"
 
+#include <algorithm>
+
 namespace torchvet {
 
 std::string_view spelling(Operator op) {
@@ -18,9 +20,28 @@ Operator operator_spelled(std::string_view text, Operator first) {
   return Operator::None;
 }
 
+std::span<const Node> children_from(const Node& node, std::uint32_t offset) {
+  const std::span<const Node> all = node.children();
+  if (!node.is(Syntax::Block)) return all;
+  return {std::ranges::partition_point(all, [&](const Node& child) { return child.range.end < offset; }), all.end()};
+}
+
+std::vector<const Node*> nodes_over(const Node& root, Range range) {
+  std::vector<const Node*> nodes;
+  walk(root, [&](const Node& node) {
+    const bool holds = nodes.empty() || node.range.contains(range);
+    if (holds) nodes.push_back(&node);
+    return holds;
+  });
+  return nodes;
+}
+
 std::vector<const Node*> enclosing(const Node& root, const Node& inner) {
   if (&root == &inner) return {&root};
-  for (const Node& child : root.children()) {
+  // The statements that are made of C++ are not always in the order of the text, so the search goes round.
+  const std::size_t skipped = root.size - children_from(root, inner.range.end).size();
+  for (std::size_t count = 0; count < root.size; ++count) {
+    const Node& child = root[(skipped + count) % root.size];
     const bool may_hold = child.range.contains(inner.range) || child.is(Syntax::Group);
     std::vector<const Node*> path = may_hold ? enclosing(child, inner) : std::vector<const Node*>{};
     if (path.empty()) continue;

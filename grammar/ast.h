@@ -181,6 +181,10 @@ struct Tree {
   [[nodiscard]] std::size_t index(const Node& node) const { return static_cast<std::size_t>(&node - nodes.data()); }
 };
 
+/// The children that may hold a place from `offset` on. Those of a long block are found by bisection.
+std::span<const Node> children_from(const Node& node, std::uint32_t offset);
+/// The nodes whose ranges hold `range`, from `root` down.
+std::vector<const Node*> nodes_over(const Node& root, Range range);
 /// The nodes from `inner` up to `root`, innermost first. Empty if it is not below it.
 std::vector<const Node*> enclosing(const Node& root, const Node& inner);
 

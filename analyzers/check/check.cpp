@@ -23,10 +23,12 @@ class FileCheck {
       if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);
       seen_writes_.merge(outcome.writes);
       for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.forward, use.position}] |= use.named;
-      for (Candidate& candidate : outcome.candidates)
+      for (Candidate& candidate : outcome.candidates) {
         candidate.finding.assumes_training = !outcome.ran_backward && !candidate.of_graph &&
                                              (entry.kind != EntryPoint::Kind::Script || candidate.forward != nullptr);
-      std::ranges::move(outcome.candidates, std::back_inserter(candidates_));
+        by_node_[candidate.node].push_back(candidates_.size());
+        candidates_.push_back(std::move(candidate));
+      }
     }
     std::vector<Finding> findings =
         file_.role == SourceFile::Role::Checked ? find_unchecked_code(file_) : std::vector<Finding>{};
@@ -95,11 +97,13 @@ class FileCheck {
 
   /// A write that was seen with its real arguments is not judged again on assumed ones.
   [[nodiscard]] bool is_settled(const Candidate& candidate, const EntryPoint& entry, bool on_its_own) const {
-    const auto is_known = [&](const Candidate& known) {
-      return known.rule == candidate.rule && known.node == candidate.node &&
-             known.finding.severity >= candidate.finding.severity && known.forward == candidate.forward;
+    const auto is_known = [&](std::size_t index) {
+      const Candidate& known = candidates_[index];
+      return known.rule == candidate.rule && known.finding.severity >= candidate.finding.severity &&
+             known.forward == candidate.forward;
     };
-    if (std::ranges::any_of(candidates_, is_known)) return true;
+    const auto same_node = by_node_.find(candidate.node);
+    if (same_node != by_node_.end() && std::ranges::any_of(same_node->second, is_known)) return true;
     if (candidate.of_graph) return !entry.is_root && seen_writes_.contains(candidate.cause);
     // The uses of a Module are gathered by the file that defines it.
     if (candidate.forward != nullptr) return !file_.outline().tree.holds(*candidate.forward);
@@ -111,6 +115,7 @@ class FileCheck {
   const SourceFile& file_;
   Trace* trace_;
   std::vector<Candidate> candidates_;
+  FlatMap<const Node*, std::vector<std::size_t>> by_node_;  ///< Indices into the candidates.
   std::unordered_set<const Node*> trained_;
   std::unordered_set<const Node*> seen_writes_;
   std::unordered_set<const Node*> trained_writes_;

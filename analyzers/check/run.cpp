@@ -63,16 +63,9 @@ class Runner {
 
   /// An option such as `config` is often annotated in only some of a file's constructors.
   void borrow_annotation(Unknown& option) {
-    const Outline& outline = *in_.frame().outline;
-    for (const Node& type : outline.tree.root().children()) {
-      const auto* constructor = type.is(Syntax::Class) ? outline.scope(type.last()).find("__init__"_sym) : nullptr;
-      if (constructor == nullptr || !constructor->front().statement->is(Syntax::Function)) continue;
-      for (const Node& parameter : (*constructor->front().statement)[1].children()) {
-        if (parameter.name() != option.name || !parameter[0].is(Syntax::Name)) continue;
-        option.declared = in_.evaluate_in(in_.frame(), parameter[0]).as<Class>();
-        return;
-      }
-    }
+    const auto& types = in_.frame().outline->option_types;
+    if (const auto found = types.find(option.name); found != types.end())
+      option.declared = in_.evaluate_in(in_.frame(), *found->second).as<Class>();
   }
 
   void borrow_arguments(const Node& call, const Node& constructor, Arguments& arguments) {
@@ -226,6 +219,7 @@ class Runner {
     if (type == nullptr) return;
     // A C++ method may be defined outside its class.
     const bool outside = entry_.type == nullptr;
+    if (outside && in_.path().home.language != Language::Cpp) return;
     for (const Node& member : (outside ? in_.frame().outline->tree.root() : entry_.type->last()).children()) {
       if (!member.is(Syntax::Function) || &member == entry_.function) continue;
       const Symbol name = intern(last_cpp_name(member.name()));

@@ -30,6 +30,17 @@ bool takes(const Node& function, Symbol name) {
   return std::ranges::count(function[1].children(), name, &Node::name) > 0;
 }
 
+/// Whether a node at or below `root`, that begins within `range`, passes the test.
+template <class Test>
+bool has_node(const Node& root, Range range, const Test& test) {
+  if (root.range.begin >= range.begin && root.range.begin < range.end && test(root)) return true;
+  for (const Node& child : children_from(root, range.begin)) {
+    if (has_node(child, range, test)) return true;
+    if (root.is(Syntax::Block) && child.range.begin >= range.end) break;
+  }
+  return false;
+}
+
 }  // namespace
 
 Surroundings::Surroundings(const SourceFile& file, const Node& node)
@@ -58,11 +69,12 @@ bool Surroundings::is_plain_statement() const {
 
 bool Surroundings::can_rebind(Symbol name) const {
   if (function == nullptr || is_parameter(name)) return true;
-  const auto is_own_or_binding = [&](const Node& node) {
-    return node.is(Syntax::Function) || node.is(Syntax::Class) || binds_itself(node, name);
-  };
-  return std::ranges::any_of(find_all(*body, is_own_or_binding),
-                             [&](const Node* node) { return binds_itself(*node, name); });
+  bool is_bound = false;
+  walk(*body, [&](const Node& node) {
+    is_bound = is_bound || binds_itself(node, name);
+    return !is_bound && !node.is(Syntax::Function) && !node.is(Syntax::Class);
+  });
+  return is_bound;
 }
 
 bool Surroundings::is_local(Symbol name) const {
@@ -81,10 +93,8 @@ bool Surroundings::is_carried_round(Symbol name) const {
 
 bool Surroundings::is_mentioned_later(const Node& part) const {
   const std::string_view sought = part.range.in(file.text);
-  return !find_all(*body, [&](const Node& node) {
-            return node.kind == part.kind && node.range.begin >= statement->range.end &&
-                   node.range.in(file.text) == sought;
-          }).empty();
+  return has_node(*body, {statement->range.end, UINT32_MAX},
+                  [&](const Node& node) { return node.kind == part.kind && node.range.in(file.text) == sought; });
 }
 
 std::vector<const Node*> find_all(const Node& root, const std::function<bool(const Node&)>& test) {
@@ -98,15 +108,13 @@ std::vector<const Node*> find_all(const Node& root, const std::function<bool(con
 }
 
 bool has_name(const Node& root, Symbol name) {
-  return !find_all(root, [&](const Node& node) {
-            return (node.is(Syntax::Name) || node.is(Syntax::Parameter)) && node.name() == name;
-          }).empty();
+  return has_node(root, {0, UINT32_MAX}, [&](const Node& node) {
+    return (node.is(Syntax::Name) || node.is(Syntax::Parameter)) && node.name() == name;
+  });
 }
 
 bool binds(const Node& root, Symbol name, Range range) {
-  return !find_all(root, [&](const Node& node) {
-            return node.range.begin >= range.begin && node.range.begin < range.end && binds_itself(node, name);
-          }).empty();
+  return has_node(root, range, [&](const Node& node) { return binds_itself(node, name); });
 }
 
 bool returns_within(const Node& function, Range range) {

@@ -95,7 +95,12 @@ class Interpreter {
   Value define(const Node& definition);
   void run_module(const SourceFile& file);
   /// Runs `body` as if it were code of `frame`, at `node`.
-  Value within(Frame& frame, const Node& node, const std::function<Value()>& body);
+  template <class Body>
+  Value within(Frame& frame, const Node& node, const Body& body) {
+    const Setting current(frame_, &frame);
+    const Setting at(frame.at, &node);
+    return body();
+  }
 
   // expressions.cpp, operators.cpp
   Value evaluate(const Node& node);

@@ -20,6 +20,23 @@ Symbol joined(Symbol parent, Symbol name) {
   return entry->second;
 }
 
+/// Whether it gives the name a value that owes nothing to the one before.
+bool starts_afresh(const Binding& binding, Symbol name) {
+  const Node& statement = *binding.statement;
+  if (binding.fallback || binding.alias != nullptr) return !binding.fallback;
+  if (!statement.is(Syntax::Function) && !statement.is(Syntax::Class)) return false;
+  bool reads_name = false;
+  for (const Node& header : statement.children().first(statement.size - 1))
+    walk(header, [&](const Node& node) { return !(reads_name |= node.is(Syntax::Name) && node.name() == name); });
+  return !reads_name;
+}
+
+Bindings without_replaced(Bindings bindings, Symbol name) {
+  std::size_t first = bindings.size() - 1;
+  while (first > 0 && !starts_afresh(bindings[first], name)) --first;
+  return bindings.subspan(first);
+}
+
 }  // namespace
 
 Frame& Interpreter::module(const SourceFile& file) {
@@ -29,12 +46,6 @@ Frame& Interpreter::module(const SourceFile& file) {
     frame = make(Frame{.file = &file, .outline = &outline, .scope = &outline.globals(), .at = &outline.tree.root()});
   }
   return *frame;
-}
-
-Value Interpreter::within(Frame& frame, const Node& node, const std::function<Value()>& body) {
-  const Setting current(frame_, &frame);
-  const Setting at(frame.at, &node);
-  return body();
 }
 
 Value Interpreter::evaluate_in(Frame& frame, const Node& node) {
@@ -99,7 +110,7 @@ Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, Bindings binding
   const Setting constructing(constructors_, 0);
   const Setting loops(vague_loops_, 0);
   const Setting insisting(insisting_, false);
-  for (const Binding& binding : bindings) {
+  for (const Binding& binding : without_replaced(bindings, name)) {
     const Range range = binding.statement->range;
     const bool is_data = frame.file != &path_.home && binding.statement->kind <= Syntax::Annotated &&
                          range.end - range.begin > Limits::kLongestGlobal;
@@ -114,9 +125,11 @@ Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, Bindings binding
   idle_limit_ = idle_steps_left > Limits::kIdleSteps ? kNoLimit : steps_ + idle_steps_left;
   const Key key = mix(mix(0, bindings.front().statement), name);
   Value value = frame.locals.get(name);
-  const bool varies = (frame.owner == nullptr && frame.outline->rebound.contains(name)) ||
-                      std::ranges::any_of(bindings, &Binding::fallback);
-  if (value.missing() || (varies && value.is_constant())) value = unknown(Origin::Option, key, name, value);
+  const auto varies = [&] {
+    return (frame.owner == nullptr && frame.outline->rebound.contains(name)) ||
+           std::ranges::any_of(bindings, &Binding::fallback);
+  };
+  if (value.missing() || (value.is_constant() && varies())) value = unknown(Origin::Option, key, name, value);
   if (frame.file->role != SourceFile::Role::Model) loosen(value);
   return frame.locals.set(name, value);
 }

@@ -111,17 +111,14 @@ class Finder {
     const auto calls = calls_.find(function.name());
     if (calls == calls_.end()) return is_for_inference(function, file_.text);
     if (depth > 3 || calls->second.size() > 16) return false;
+    const auto is_off = [&](const Node* node) {
+      if (node->is(Syntax::With))
+        return std::ranges::any_of(node->children().first(node->size - 1),
+                                   [](const Node& item) { return turns_grad_off(item[0]); });
+      return node->is(Syntax::Function) && node != &function && runs_without_grad(*node, depth + 1);
+    };
     return std::ranges::all_of(calls->second, [&](const Node* call) {
-      bool off = false;
-      walk(outline_.tree.root(), [&](const Node& node) {
-        if (node.kind < Syntax::Block || !(node.is(Syntax::Group) || node.range.contains(call->range))) return false;
-        if (node.is(Syntax::With))
-          off |= std::ranges::any_of(node.children().first(node.size - 1),
-                                     [](const Node& item) { return turns_grad_off(item[0]); });
-        if (node.is(Syntax::Function) && &node != &function) off |= runs_without_grad(node, depth + 1);
-        return !off;
-      });
-      return off;
+      return std::ranges::any_of(enclosing(outline_.tree.root(), *call), is_off);
     });
   }
 

@@ -48,6 +48,13 @@ Outline::Outline(std::string_view text, Language language)
     if (!node.is(Syntax::Global)) continue;
     for (const Node& name : node.children()) rebound.insert(name.name());
   }
+  for (const Node& type : tree.root().children()) {
+    const auto* constructor = type.is(Syntax::Class) ? scope(type.last()).find("__init__"_sym) : nullptr;
+    if (constructor == nullptr || !constructor->front().statement->is(Syntax::Function)) continue;
+    for (const Node& parameter : (*constructor->front().statement)[1].children()) {
+      if (parameter[0].is(Syntax::Name)) option_types.emplace(parameter.name(), &parameter[0]);
+    }
+  }
 }
 
 void SourceFile::parse() const {

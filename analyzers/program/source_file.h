@@ -26,7 +26,9 @@ struct Outline {
   /// The functions that are marked `torchvet: capturable`, each with that comment.
   std::unordered_map<const Node*, Range> capturable;
   std::vector<Range> misplaced_marks;  ///< Such comments that stand at no function.
-  FlatSet<Symbol> rebound;             ///< The names in `global` statements.
+  /// For each name of a constructor's parameter, the first annotation that is a plain name.
+  FlatMap<Symbol, const Node*> option_types;
+  FlatSet<Symbol> rebound;  ///< The names in `global` statements.
 
  private:
   FlatMap<const Node*, std::unique_ptr<const Scope>> scopes_;

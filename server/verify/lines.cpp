@@ -7,15 +7,8 @@
 namespace torchvet {
 namespace {
 
-/// The nodes whose ranges hold an offset, outermost first.
 std::vector<const Node*> nodes_at(const SourceFile& file, std::uint32_t offset) {
-  std::vector<const Node*> nodes;
-  walk(file.outline().tree.root(), [&](const Node& node) {
-    const bool holds = nodes.empty() || (node.range.begin <= offset && offset < node.range.end);
-    if (holds) nodes.push_back(&node);
-    return holds;
-  });
-  return nodes;
+  return nodes_over(file.outline().tree.root(), {offset, offset + 1});
 }
 
 bool has_body(const Node& statement) {

@@ -32,13 +32,10 @@ std::string squeezed(std::string_view code) {
 /// Such as `Block.forward`.
 std::string scope_of(const Label& place) {
   std::string scope;
-  const Node& root = place.file->outline().tree.root();
-  walk(root, [&](const Node& node) {
-    if (&node != &root && !node.range.contains(place.range)) return false;
-    if (node.is(Syntax::Function) || node.is(Syntax::Class))
-      scope.append(scope.empty() ? "" : ".").append(spelling(node.name()));
-    return true;
-  });
+  for (const Node* node : nodes_over(place.file->outline().tree.root(), place.range)) {
+    if (node->is(Syntax::Function) || node->is(Syntax::Class))
+      scope.append(scope.empty() ? "" : ".").append(spelling(node->name()));
+  }
   return scope;
 }
 

@@ -1,5 +1,7 @@
 #include "server/workspace/suppression.h"
 
+#include <set>
+
 #include "analyzers/rules/registry.h"
 
 namespace torchvet {
@@ -32,23 +34,32 @@ std::optional<Suppression> read_suppression(std::string_view text, Range comment
   return Suppression{comment, {}, is_for_file};
 }
 
-bool reaches(const Suppression& suppression, const Finding& finding) {
-  if (suppression.is_for_file) return true;
-  const Range place = finding.place.range;
-  const std::uint32_t begin = suppression.comment.begin;
-  // It is on one of the finding's lines.
-  return begin >= place.begin &&
-         (begin <= place.end || std::ranges::none_of(Range{place.end, begin}.in(finding.place.file->text), is_newline));
+/// Where a comment must begin to be on one of the finding's lines.
+Range reach_of(const Finding& finding) {
+  const std::string& text = finding.place.file->text;
+  Range reach = finding.place.range;
+  while (reach.end < text.size() && !is_newline(text[reach.end])) ++reach.end;
+  return reach;
 }
 
-Finding unused(const SourceFile& file, const Suppression& suppression, const std::string& message) {
-  return {kUnusedSuppression.code, Severity::Warning, message, {&file, suppression.comment}, {}, "remove it"};
+/// Empty if all that it names is among the codes that it reaches.
+std::string what_is_idle(const Suppression& suppression, const std::set<std::string_view>& codes) {
+  if (!suppression.rules) return codes.empty() && !suppression.is_noqa ? "there is nothing here to suppress" : "";
+  std::string idle;
+  for (const std::string& rule : *suppression.rules) {
+    const auto fits = [&](std::string_view code) { return specificity({rule}, code) >= 0; };
+    // The rest of a `noqa` is other tools'.
+    const bool is_ours = !suppression.is_noqa || rule.starts_with("TV");
+    if (is_ours && rule != kUnusedSuppression.code && std::ranges::none_of(codes, fits))
+      idle.append(idle.empty() ? "" : ", ").append(rule);
+  }
+  return idle.empty() ? "" : "there is no " + idle + " here to suppress";
 }
 
 std::vector<Suppression> suppressions_in(const SourceFile& file) {
   std::vector<Suppression> found;
   // A file whose findings come from the cache has not been parsed.
-  if (!mentions(lower_case(file.text), {"torchvet", "noqa"})) return found;
+  if (!mentions(file.text, {"torchvet", "noqa", "NOQA"})) return found;
   for (const Range comment : file.outline().tree.directives) {
     std::string_view text = comment.in(file.text);
     if (text.ends_with("*/")) text.remove_suffix(2);
@@ -63,38 +74,44 @@ std::vector<Suppression> suppressions_in(const SourceFile& file) {
 
 }  // namespace
 
-const std::vector<Suppression>& Suppressions::of(const SourceFile& file) {
+const Suppressions::OfFile& Suppressions::of(const SourceFile& file) {
   const auto [entry, fresh] = known_.try_emplace(&file);
-  if (fresh) entry->second = suppressions_in(file);
+  for (Suppression& suppression : fresh ? suppressions_in(file) : std::vector<Suppression>{})
+    (suppression.is_for_file ? entry->second.for_file : entry->second.for_lines).push_back(std::move(suppression));
   return entry->second;
 }
 
+std::vector<const Suppression*> Suppressions::reaching(const Finding& finding) {
+  const auto& [for_file, for_lines] = of(*finding.place.file);
+  std::vector<const Suppression*> found;
+  for (const Suppression& suppression : for_file) found.push_back(&suppression);
+  const Range reach = for_lines.empty() ? Range{} : reach_of(finding);
+  for (auto next = std::ranges::lower_bound(for_lines, Range{reach.begin, 0}, {}, &Suppression::comment);
+       next != for_lines.end() && next->comment.begin <= reach.end; ++next)
+    found.push_back(&*next);
+  return found;
+}
+
 bool Suppressions::covers(const Finding& finding) {
-  return std::ranges::any_of(of(*finding.place.file), [&](const Suppression& suppression) {
+  return std::ranges::any_of(reaching(finding), [&](const Suppression* suppression) {
     // A comment without a list would otherwise hide that it is unused.
-    const bool fits = suppression.rules ? specificity(*suppression.rules, finding.code) >= 0
-                                        : finding.code != kUnusedSuppression.code;
-    return fits && reaches(suppression, finding);
+    return suppression->rules ? specificity(*suppression->rules, finding.code) >= 0
+                              : finding.code != kUnusedSuppression.code;
   });
 }
 
 std::vector<Finding> Suppressions::find_unused(const SourceFile& file, std::span<const Finding> findings) {
+  std::map<const Suppression*, std::set<std::string_view>> codes;
+  for (const Finding& finding : findings) {
+    for (const Suppression* suppression : reaching(finding)) codes[suppression].insert(finding.code);
+  }
   std::vector<Finding> found;
-  for (const Suppression& suppression : of(file)) {
-    const auto is_used = [&](const Selectors& rules) {
-      return std::ranges::any_of(findings, [&](const Finding& finding) {
-        return specificity(rules, finding.code) >= 0 && reaches(suppression, finding);
-      });
-    };
-    std::string idle;
-    for (const std::string& rule : suppression.rules.value_or(Selectors{})) {
-      // The rest of a `noqa` is other tools'.
-      if ((!suppression.is_noqa || rule.starts_with("TV")) && rule != kUnusedSuppression.code && !is_used({rule}))
-        idle.append(idle.empty() ? "" : ", ").append(rule);
+  for (const std::vector<Suppression>* group : {&of(file).for_file, &of(file).for_lines}) {
+    for (const Suppression& suppression : *group) {
+      if (const std::string message = what_is_idle(suppression, codes[&suppression]); !message.empty())
+        found.push_back(
+            {kUnusedSuppression.code, Severity::Warning, message, {&file, suppression.comment}, {}, "remove it"});
     }
-    if (!idle.empty()) found.push_back(unused(file, suppression, "there is no " + idle + " here to suppress"));
-    else if (!suppression.rules && !suppression.is_noqa && !is_used({"ALL"}))
-      found.push_back(unused(file, suppression, "there is nothing here to suppress"));
   }
   return found;
 }

@@ -25,9 +25,15 @@ class Suppressions {
   std::vector<Finding> find_unused(const SourceFile& file, std::span<const Finding> findings);
 
  private:
-  const std::vector<Suppression>& of(const SourceFile& file);
+  struct OfFile {
+    std::vector<Suppression> for_file;
+    std::vector<Suppression> for_lines;  ///< In the order of the text.
+  };
 
-  std::map<const SourceFile*, std::vector<Suppression>> known_;
+  const OfFile& of(const SourceFile& file);
+  std::vector<const Suppression*> reaching(const Finding& finding);
+
+  std::map<const SourceFile*, OfFile> known_;
 };
 
 /// The edit that adds such a comment, or adds the finding's code to one. Nothing if none of its lines can take one.
