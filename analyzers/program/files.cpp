@@ -39,7 +39,7 @@ const Summary::Exports* LazyFile::exports() {
 std::size_t LazyFile::digest() { return summary() != nullptr ? summary()->digest : read().digest(); }
 
 bool LazyFile::binds(Symbol name) {
-  if (const Summary::Exports* known = exports()) return known->binds(name);
+  if (const Summary::Exports* known = exports()) return known->names.has(spelling(name));
   return may_bind(read(), name) && read().outline().globals().find(name) != nullptr;
 }
 

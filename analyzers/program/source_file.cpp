@@ -34,8 +34,7 @@ const Node* function_at(const Tree& tree, Range comment) {
 
 }  // namespace
 
-Outline::Outline(std::string_view text, Language language)
-    : tree(language == Language::Cpp ? parse_cpp(text) : parse_python(text)) {
+Outline::Outline(std::string_view text, Tree parsed) : tree(std::move(parsed)) {
   for (const Range comment : tree.directives) {
     const Node* function = marks_capturable(comment.in(text)) ? function_at(tree, comment) : nullptr;
     if (function != nullptr) capturable.emplace(function, comment);
@@ -59,7 +58,10 @@ Outline::Outline(std::string_view text, Language language)
 
 void SourceFile::parse() const {
   std::call_once(parsing_, [this] {
-    outline_ = std::make_unique<Outline>(unreadable ? std::string_view{} : text, language);
+    const std::string_view source = unreadable ? std::string_view{} : text;
+    const auto parse = language == Language::Cpp ? parse_cpp : parse_python;
+    std::optional<Tree> known = recall_ ? recall_(*this) : std::nullopt;
+    outline_ = std::make_unique<Outline>(source, known ? std::move(*known) : parse(source));
     is_parsed_ = true;
   });
 }

@@ -16,7 +16,7 @@ namespace torchvet {
 
 /// A file's syntax, and what can be read off it without running it.
 struct Outline {
-  Outline(std::string_view text, Language language);
+  Outline(std::string_view text, Tree parsed);
 
   [[nodiscard]] const Scope& scope(const Node& body) const { return *scopes_.at(&body); }
   [[nodiscard]] const Scope& globals() const { return *globals_; }
@@ -44,12 +44,16 @@ class SourceFile {
     Model,       ///< Our own description of a library, which users never see.
   };
 
-  SourceFile(std::string path, Decoded decoded, Role role)
+  /// May give the tree that parsing would.
+  using Recall = std::function<std::optional<Tree>(const SourceFile&)>;
+
+  SourceFile(std::string path, Decoded decoded, Role role, Recall recall = nullptr)
       : path(std::move(path)),
         text(std::move(decoded.text)),
         unreadable(std::move(decoded.problem)),
         cells(std::move(decoded.cells)),
-        role(role) {}
+        role(role),
+        recall_(std::move(recall)) {}
 
   [[nodiscard]] const Outline& outline() const {
     if (!is_parsed_) parse();
@@ -69,6 +73,7 @@ class SourceFile {
  private:
   void parse() const;
 
+  Recall recall_;
   mutable std::atomic<std::size_t> digest_ = 0;
   mutable std::once_flag parsing_;
   mutable std::atomic<bool> is_parsed_ = false;

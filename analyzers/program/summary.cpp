@@ -3,27 +3,40 @@
 #include <algorithm>
 
 namespace torchvet {
-namespace {
 
-std::size_t hash_of(Symbol name) { return std::hash<std::string_view>{}(spelling(name)); }
+Names Names::of(const std::vector<std::string_view>& names) {
+  std::vector<std::size_t> hashes;
+  std::ranges::transform(names, std::back_inserter(hashes), std::hash<std::string_view>{});
+  std::ranges::sort(hashes);
+  hashes.erase(std::ranges::unique(hashes).begin(), hashes.end());
+  return {std::move(hashes)};
+}
 
-}  // namespace
+bool Names::has(std::string_view name) const {
+  return std::ranges::binary_search(hashes, std::hash<std::string_view>{}(name));
+}
 
-bool Summary::Exports::binds(Symbol name) const { return std::ranges::binary_search(names, hash_of(name)); }
-
-bool may_train(const SourceFile& file) {
-  return mentions(file.text, {"backward(", "cuda.graph(", "capture_begin", "make_graphed_callables", "reduce-overhead",
-                              "max-autotune"});
+Names imports_if_script(const SourceFile& file) {
+  if (!mentions(file.text, {"backward(", "cuda.graph(", "capture_begin", "make_graphed_callables", "reduce-overhead",
+                            "max-autotune"}))
+    return {};
+  std::string lines;
+  for (const std::string_view line : split(file.text, '\n')) {
+    if (mentions(line, {"import ", "#include"})) lines.append(line).append(" ");
+  }
+  std::ranges::replace_if(lines, [](char c) { return !is_word_byte(c); }, ' ');
+  return Names::of(split(lines, ' '));
 }
 
 Summary summarise(const SourceFile& file) {
-  if (!file.is_parsed() || file.language != Language::Python) return {file.digest(), may_train(file)};
+  Summary summary{file.digest(), imports_if_script(file)};
+  if (!file.is_parsed() || file.language != Language::Python) return summary;
   const Scope& globals = file.outline().globals();
-  Summary::Exports exports;
-  for (const auto& [name, bindings] : globals.bindings) exports.names.push_back(hash_of(name));
-  std::ranges::sort(exports.names);
+  std::vector<std::string_view> names;
+  for (const auto& [name, bindings] : globals.bindings) names.push_back(spelling(name));
+  Summary::Exports& exports = summary.exports.emplace(Summary::Exports{Names::of(names)});
   for (const Node* star : globals.star_imports) exports.stars.emplace_back(spelling(star->name()));
-  return {file.digest(), may_train(file), std::move(exports)};
+  return summary;
 }
 
 }  // namespace torchvet

@@ -4,13 +4,15 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "server/workspace/discovery.h"
 #include "server/workspace/disk.h"
 
 namespace torchvet {
 namespace {
 
-constexpr std::size_t kLargestEntry = std::size_t{1} << 28U;
+constexpr off_t kLargestEntry = off_t{1} << 28U;
 
 std::string seal_of(std::string_view bytes) {
   static const Stamp executable = stamp_of("/proc/self/exe");
@@ -19,8 +21,19 @@ std::string seal_of(std::string_view bytes) {
 }
 
 /// Never through a link, and never waiting on a pipe: a project may come with anything in that folder.
+constexpr int kWary = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+
+std::string read_file(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | kWary);
+  if (file < 0) return {};
+  std::string bytes(std::clamp<off_t>(lseek(file, 0, SEEK_END), 0, kLargestEntry), '\0');
+  std::ignore = pread(file, bytes.data(), bytes.size(), 0);
+  close(file);
+  return bytes;
+}
+
 void write_file(const std::string& path, std::string_view text) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | kWary, 0666);
   if (file < 0) return;
   std::ignore = write(file, text.data(), text.size());
   close(file);
@@ -29,9 +42,7 @@ void write_file(const std::string& path, std::string_view text) {
 }  // namespace
 
 std::optional<std::string> CacheFolder::read(std::string_view name) const {
-  const std::string path = folder_ + std::string(name);
-  std::string bytes;
-  if (!is_file(path) || read_bytes(path, kLargestEntry, bytes)) return std::nullopt;
+  std::string bytes = read_file(folder_ + std::string(name));
   const std::size_t sealed = bytes.find('\n') + 1;
   if (!bytes.starts_with(seal_of(std::string_view(bytes).substr(sealed)))) return std::nullopt;
   return std::move(bytes.erase(0, sealed));

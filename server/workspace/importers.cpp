@@ -16,27 +16,21 @@ constexpr std::size_t kMostScripts = 8;
 
 }  // namespace
 
-TrainingScripts::Words TrainingScripts::imports_if_script(const std::string& path, SummaryCache* summaries) const {
-  const Summary* known = summaries != nullptr && !sources_.has_buffer(path) ? summaries->find(path) : nullptr;
-  if ((known != nullptr && !known->may_train) || is_notebook(path) || !is_file(path)) return {};
+Names TrainingScripts::imports_of(const std::string& path, SummaryCache* summaries) const {
+  if (is_notebook(path)) return {};
+  if (const Summary* known = summaries != nullptr && !sources_.has_buffer(path) ? summaries->find(path) : nullptr)
+    return known->script_imports;
+  if (!is_file(path)) return {};
   const auto file = sources_.load(path, SourceFile::Role::Dependency);
   if (summaries != nullptr) summaries->add(*file, sources_.stamp_when_read(*file));
-  if (!may_train(*file)) return {};
-  Words words;
-  for (const std::string_view line : split(file->text, '\n')) {
-    if (!mentions(line, {"import ", "#include"})) continue;
-    std::string spaced(line);
-    std::ranges::replace_if(spaced, [](char c) { return !is_word_byte(c); }, ' ');
-    for (const std::string_view word : split(spaced, ' ')) words.emplace(word);
-  }
-  return words;
+  return imports_if_script(*file);
 }
 
 std::vector<std::string> TrainingScripts::importing(const std::vector<std::string>& files, SettingsFinder& settings,
                                                     SummaryCache* summaries) {
   std::set<fs::path> projects;
-  Words modules;
-  Words packages;
+  std::set<std::string> modules;
+  std::set<std::string> packages;
   for (const fs::path file : files) {
     projects.insert(project_folder(file.parent_path()));
     modules.insert(file.stem());
@@ -47,10 +41,10 @@ std::vector<std::string> TrainingScripts::importing(const std::vector<std::strin
     const auto [entry, fresh] = projects_.try_emplace(project);
     for (const std::string& path :
          fresh ? list_nearest(project, settings, kMostEntriesListed) : std::vector<std::string>{}) {
-      if (Words words = imports_if_script(path, summaries); !words.empty()) entry->second[path] = std::move(words);
+      if (Names words = imports_of(path, summaries); !words.hashes.empty()) entry->second[path] = std::move(words);
     }
     for (const auto& script : entry->second) {
-      const auto is_imported = [&](const std::string& name) { return script.second.contains(name); };
+      const auto is_imported = [&](const std::string& name) { return script.second.has(name); };
       if (found.size() >= kMostScripts || std::ranges::count(files, script.first) > 0) continue;
       // A script outside any package may take a model from its package's `__init__.py`.
       if (std::ranges::any_of(modules, is_imported) || (std::ranges::any_of(packages, is_imported) &&
@@ -65,9 +59,9 @@ bool TrainingScripts::refresh(const std::string& path) {
   bool changed = false;
   for (auto& [project, scripts] : projects_) {
     if (!is_source_within(path, project)) continue;
-    Words words = imports_if_script(path, nullptr);
+    const Names words = imports_of(path, nullptr);
     changed |= std::exchange(scripts[path], words) != words;
-    if (words.empty()) scripts.erase(path);
+    if (words.hashes.empty()) scripts.erase(path);
   }
   return changed;
 }

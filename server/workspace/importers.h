@@ -16,7 +16,7 @@ class TrainingScripts {
  public:
   explicit TrainingScripts(Sources& sources) : sources_(sources) {}
 
-  /// The other files that import one of `files`. With summaries, it reads only what has changed, and the scripts.
+  /// The other files that import one of `files`. With summaries, it reads only what has changed.
   std::vector<std::string> importing(const std::vector<std::string>& files, SettingsFinder& settings,
                                      SummaryCache* summaries);
   /// Reads again a file that has been changed, made or deleted. Returns whether that changes any answer.
@@ -24,11 +24,10 @@ class TrainingScripts {
   void forget() { projects_.clear(); }
 
  private:
-  using Words = std::set<std::string, std::less<>>;
   /// For each script, the words of its imports.
-  using Scripts = std::map<std::string, Words>;
+  using Scripts = std::map<std::string, Names>;
 
-  [[nodiscard]] Words imports_if_script(const std::string& path, SummaryCache* summaries) const;
+  [[nodiscard]] Names imports_of(const std::string& path, SummaryCache* summaries) const;
 
   Sources& sources_;
   std::map<std::filesystem::path, Scripts> projects_;

@@ -28,7 +28,8 @@ std::error_code Sources::read(const std::string& path, std::string& bytes) const
   return {};
 }
 
-std::shared_ptr<const SourceFile> Sources::load(const std::string& path, SourceFile::Role role) {
+std::shared_ptr<const SourceFile> Sources::load(const std::string& path, SourceFile::Role role,
+                                                SourceFile::Recall recall) {
   // Taken first, so that a change during the read is noticed the next time.
   const Stamp stamp = current_stamp(path);
   std::unique_lock lock(mutex_);
@@ -41,7 +42,8 @@ std::shared_ptr<const SourceFile> Sources::load(const std::string& path, SourceF
   const bool is_absent = role == SourceFile::Role::Dependency && !has_buffer(path) && !is_file(path);
   const std::error_code error = is_absent ? std::error_code() : read(path, bytes);
   const auto file = std::make_shared<const SourceFile>(
-      path, error ? failure("cannot be read: " + error.message()) : decode(path, std::move(bytes)), role);
+      path, error ? failure("cannot be read: " + error.message()) : decode(path, std::move(bytes)), role,
+      std::move(recall));
   lock.lock();
   loaded = {file, stamp};
   return file;

@@ -13,7 +13,8 @@ namespace torchvet {
 /// parsed again only if it has changed, or if no check holds it any more. Any thread may load.
 class Sources {
  public:
-  std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role);
+  std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role,
+                                         SourceFile::Recall recall = nullptr);
   /// Whether `load` would give this very file.
   [[nodiscard]] bool is_current(const SourceFile& file) const;
   /// That of no file, if it has been read again since.

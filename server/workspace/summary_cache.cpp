@@ -1,15 +1,13 @@
-// One entry holds them all, as MessagePack: an array of `[path, size, changed, inode, digest, may train]`, which goes
-// on with `names, stars` for a file that was parsed.
+// One entry holds them all.
 #include "server/workspace/summary_cache.h"
 
 #include <chrono>
-#include <cstring>
-#include <nlohmann/json.hpp>
+
+#include "server/workspace/packing.h"
 
 namespace torchvet {
 namespace {
 
-using Json = nlohmann::json;
 using namespace std::chrono_literals;
 
 constexpr std::string_view kEntry = "summaries";
@@ -21,21 +19,23 @@ bool had_settled(Stamp stamp, std::int64_t time) {
   return changed + (counts_seconds ? 2s : 20ms) < std::chrono::nanoseconds(time);
 }
 
-Json encode(const std::string& path, Stamp stamp, const Summary& summary) {
-  Json row = Json::array({path, stamp.size, stamp.changed, stamp.inode, summary.digest, summary.may_train});
-  if (!summary.exports) return row;
-  const auto* names = reinterpret_cast<const std::uint8_t*>(summary.exports->names.data());
-  row.push_back(Json::binary({names, names + std::span(summary.exports->names).size_bytes()}));
-  row.push_back(summary.exports->stars);
-  return row;
+void pack(Packer& packer, const Summary& summary) {
+  packer.add(summary.digest);
+  packer.add_all(summary.script_imports.hashes);
+  packer.add(summary.exports.has_value());
+  if (!summary.exports) return;
+  packer.add_all(summary.exports->names.hashes);
+  packer.add(summary.exports->stars.size());
+  for (const std::string& star : summary.exports->stars) packer.add_text(star);
 }
 
-Summary decode(const Json& row) {
-  if (row.size() == 6) return {row.at(4), row.at(5)};
-  const auto& bytes = row.at(6).get_binary();
-  Summary::Exports exports{std::vector<std::size_t>(bytes.size() / sizeof(std::size_t)), row.at(7)};
-  std::copy_n(bytes.begin(), std::span(exports.names).size_bytes(), reinterpret_cast<char*>(exports.names.data()));
-  return {row.at(4), row.at(5), std::move(exports)};
+Summary unpack(Unpacker& unpacker) {
+  Summary summary{unpacker.take<std::size_t>(), {unpacker.take_all<std::size_t>()}};
+  if (!unpacker.take<bool>()) return summary;
+  Summary::Exports& exports = summary.exports.emplace(Summary::Exports{{unpacker.take_all<std::size_t>()}});
+  exports.stars.resize(unpacker.take<std::size_t>());
+  for (std::string& star : exports.stars) star = unpacker.take_text();
+  return summary;
 }
 
 }  // namespace
@@ -44,8 +44,10 @@ SummaryCache::SummaryCache(CacheFolder& folder)
     : folder_(folder), began_(std::chrono::system_clock::now().time_since_epoch() / 1ns) {
   const std::optional<std::string> bytes = folder.read(kEntry);
   if (!bytes) return;
-  for (const Json& row : Json::from_msgpack(*bytes))
-    kept_[row.at(0)] = {{row.at(1), row.at(2), row.at(3)}, decode(row)};
+  for (Unpacker unpacker(*bytes); !unpacker.is_done();) {
+    Record& record = kept_[std::string(unpacker.take_text())];
+    record = {unpacker.take<Stamp>(), unpack(unpacker)};
+  }
 }
 
 const Summary* SummaryCache::find(const std::string& path) const {
@@ -64,14 +66,16 @@ void SummaryCache::add(const SourceFile& file, Stamp stamp) {
 
 void SummaryCache::save() {
   if (added_.empty()) return;
-  Json rows = Json::array();
-  for (const auto& [path, record] : added_) rows.push_back(encode(path, record.stamp, record.summary));
-  for (const auto& [path, record] : kept_) {
-    if (!added_.contains(path) && find(path) != nullptr) rows.push_back(encode(path, record.stamp, record.summary));
+  Packer packer;
+  for (const auto* records : {&added_, &kept_}) {
+    for (const auto& [path, record] : *records) {
+      if (records == &kept_ && added_.contains(path)) continue;
+      packer.add_text(path);
+      packer.add(record.stamp);
+      pack(packer, record.summary);
+    }
   }
-  std::string bytes;
-  Json::to_msgpack(rows, bytes);
-  folder_.write(kEntry, bytes);
+  folder_.write(kEntry, packer.bytes);
 }
 
 }  // namespace torchvet

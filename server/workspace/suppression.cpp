@@ -93,6 +93,11 @@ std::vector<const Suppression*> Suppressions::reaching(const Finding& finding) {
 }
 
 bool Suppressions::covers(const Finding& finding) {
+  // Spares the parse of a file whose findings come from the cache, and whose other lines have a `noqa`.
+  const std::string& text = finding.place.file->text;
+  const auto [names_us, fresh] = names_us_.try_emplace(finding.place.file);
+  if (fresh) names_us->second = mentions(text, {"torchvet"});
+  if (!names_us->second && !mentions(lower_case(reach_of(finding).in(text)), {"noqa"})) return false;
   return std::ranges::any_of(reaching(finding), [&](const Suppression* suppression) {
     // A comment without a list would otherwise hide that it is unused.
     return suppression->rules ? specificity(*suppression->rules, finding.code) >= 0

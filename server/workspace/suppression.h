@@ -34,6 +34,7 @@ class Suppressions {
   std::vector<const Suppression*> reaching(const Finding& finding);
 
   std::map<const SourceFile*, OfFile> known_;
+  std::map<const SourceFile*, bool> names_us_;
 };
 
 /// The edit that adds such a comment, or adds the finding's code to one. Nothing if none of its lines can take one.

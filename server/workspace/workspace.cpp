@@ -14,7 +14,9 @@ Workspace::Workspace(Session& session, CheckRequest request)
       settings_(request_.isolated),
       checked_(find_checked()),
       program_(*this, checked_) {
-  if (request_.cache) summaries_.emplace(cache_.emplace(*request_.cache));
+  if (!request_.cache) return;
+  summaries_.emplace(cache_.emplace(*request_.cache));
+  trees_ = std::make_shared<TreeCache>(*request_.cache);
 }
 
 std::vector<std::string> Workspace::find_checked() {
@@ -31,7 +33,8 @@ std::vector<std::string> Workspace::find_checked() {
 }
 
 std::shared_ptr<const SourceFile> Workspace::load(const std::string& path, SourceFile::Role role) const {
-  std::shared_ptr<const SourceFile> file = session_.sources.load(path, role);
+  std::shared_ptr<const SourceFile> file = session_.sources.load(
+      path, role, [trees = trees_](const SourceFile& read) { return trees ? trees->recall(read) : std::nullopt; });
   const std::scoped_lock lock(mutex_);
   loaded_.push_back(file.get());
   return file;
@@ -120,6 +123,7 @@ std::vector<Finding> Workspace::findings_of(LazyFile& file, Trace* trace) {
   std::vector<Finding> found = is_alone ? check_file(noting, file.read(), trace, for_each_in_parallel, &quiet_runs_)
                                         : check_file(noting, file.read(), trace);
   if (cache) cache->store(file.read(), questions, found);
+  if (trees_) trees_->note(questions);
   return found;
 }
 
@@ -138,6 +142,7 @@ std::vector<Finding> Workspace::check(Trace* trace) {
   if (summaries_) {
     for (const SourceFile* file : loaded_) summaries_->add(*file, session_.sources.stamp_when_read(*file));
     summaries_->save();
+    trees_->save();
   }
   std::vector<Finding> findings;
   for (std::vector<Finding>& some : by_file) std::ranges::move(some, std::back_inserter(findings));

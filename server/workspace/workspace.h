@@ -11,6 +11,7 @@
 #include "server/workspace/importers.h"
 #include "server/workspace/summary_cache.h"
 #include "server/workspace/suppression.h"
+#include "server/workspace/tree_cache.h"
 
 namespace torchvet {
 
@@ -79,6 +80,7 @@ class Workspace final : private Files {
   std::vector<std::string> checked_;
   std::optional<CacheFolder> cache_;
   std::optional<SummaryCache> summaries_;
+  std::shared_ptr<TreeCache> trees_;  ///< The files share it, since they may outlive this.
   Program program_;
   QuietRuns quiet_runs_;  ///< Where a single file is checked.
 };

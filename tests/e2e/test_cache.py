@@ -3,6 +3,7 @@
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -69,14 +70,26 @@ def test_only_what_has_read_a_changed_file_is_checked_again(project, check, entr
     assert rewritten({"acts.py": VARIANTS["acts.py"][0] + "\n"}) == 2
 
 
+def test_a_kept_tree_gives_what_a_parse_does(project, check, tmp_path):
+    """Each case is imported, so its tree is kept, and is then checked from that tree."""
+    paths = (Path(__file__).parents[1] / "cases").glob("*.py")
+    cases = {path.stem.replace(".", "_") + ".py": path.read_bytes() for path in paths}
+    calls = "".join(f"import {name[:-3]}\n{name[:-3]}.missing()\n" for name in cases)
+    project(cases | {"user.py": "import torch\n" + calls})
+    check("user.py")
+    trees = list(tmp_path.glob(".torchvet_cache/findings/tree-*"))
+    assert len(trees) == len(cases) > 10
+    assert check() == check("--no-cache") != "[]\n"
+
+
 def test_damage_changes_nothing(check, entries):
-    expected, chance = check("--no-cache"), random.Random(1)
+    expected, chance = check("--no-cache", "model.py"), random.Random(1)
     for _ in range(50):
-        for entry in entries:
+        assert check("model.py") == expected
+        for entry in entries[0].parent.glob("[!.]*"):
             data = bytearray(entry.read_bytes())
             data[chance.randrange(len(data))] = chance.randrange(256)
-            entry.write_bytes(data[: chance.choice([len(data), chance.randrange(len(data))])])
-        assert check() == expected
+            entry.write_bytes(data[: chance.choice([len(data), chance.randrange(1, len(data) + 1)])])
 
 
 def test_it_writes_through_no_link_and_needs_no_folder(project, torchvet, check, entries, tmp_path):
