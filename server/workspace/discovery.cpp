@@ -1,7 +1,10 @@
 #include "server/workspace/discovery.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
+#include <map>
+#include <ranges>
 #include <set>
 
 #include "grammar/notebook.h"
@@ -19,10 +22,16 @@ constexpr Words kSkippedFolders =
     ".git .hg .svn .venv venv .tox .nox .eggs .direnv .mypy_cache .ruff_cache .pytest_cache .ipynb_checkpoints "
     "__pycache__ __pypackages__ node_modules site-packages _build dist";
 
+bool is_tool_folder(const fs::path& folder) {
+  const bool has_the_name = is_one_of(folder.filename().native(), kSkippedFolders) || folder.filename() == "build";
+  return has_the_name && !is_file(folder / "__init__.py");
+}
+
+constexpr std::array<std::string_view, 2> kSignsOfEnvironment{"pyvenv.cfg", "conda-meta"};
+
 bool is_skipped(const fs::path& folder) {
-  const bool is_package = is_file(folder / "__init__.py");
-  if (is_one_of(folder.filename().native(), kSkippedFolders) || folder.filename() == "build") return !is_package;
-  return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta");
+  const auto has = [&](std::string_view name) { return stamp_of(folder / name) != Stamp{}; };
+  return is_tool_folder(folder) || std::ranges::any_of(kSignsOfEnvironment, has);
 }
 
 bool is_source(const fs::path& path) {
@@ -33,23 +42,26 @@ bool is_source(const fs::path& path) {
 void add_folder(const fs::path& top, SettingsFinder& finder, bool reads_gitignore, std::size_t limit,
                 std::set<std::string>& found) {
   std::deque<std::pair<fs::path, GitIgnore>> folders{{top, reads_gitignore ? GitIgnore::of(top) : GitIgnore()}};
-  for (; !folders.empty(); folders.pop_front()) {
-    const auto& [folder, git] = folders.front();
-    const Settings& settings = finder.of_folder(folder);
+  for (bool is_top = true; !folders.empty(); folders.pop_front(), is_top = false) {
+    auto& [folder, git] = folders.front();
     std::error_code error;
-    std::set<fs::directory_entry> entries;
+    std::map<std::string, fs::directory_entry, std::less<>> entries;
     for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
       if (limit-- == 0) return;
-      entries.insert(*entry);
+      entries.emplace(entry->path().filename(), *entry);
     }
     if (error) found.insert(folder);
-    for (const fs::directory_entry& entry : entries) {
+    const auto has = [&](std::string_view name) { return !is_top && entries.contains(name); };
+    if (std::ranges::any_of(kSignsOfEnvironment, has)) continue;
+    if (reads_gitignore && has(".gitignore")) git = git.of_subfolder(folder);
+    const Settings& settings = finder.of_folder(folder);
+    for (const fs::directory_entry& entry : std::views::values(entries)) {
       if (settings.excludes(entry.path())) continue;
       // Links to folders are not followed, so there are no loops.
       if (entry.is_directory(error)) {
-        if (entry.is_symlink(error) || git.ignores(entry.path(), true) || is_skipped(entry.path())) continue;
-        folders.emplace_back(entry.path(), reads_gitignore ? git.of_subfolder(entry.path()) : git);
+        if (!entry.is_symlink(error) && !git.ignores(entry.path(), true) && !is_tool_folder(entry.path()))
+          folders.emplace_back(entry.path(), git);
       } else if (is_source(entry.path()) && !entry.is_other(error) && !git.ignores(entry.path(), false)) {
         found.insert(entry.path());
       }
