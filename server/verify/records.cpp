@@ -36,9 +36,9 @@ Fault fault_of(const Json& record) {
 }
 
 /// An obstacle is recorded before it is met. Whether it was one shows in how the capture ends, or fails to.
-class Captures {
+class CaptureRecords {
  public:
-  explicit Captures(std::vector<Fault>& faults) : faults_(faults) {}
+  explicit CaptureRecords(std::vector<Fault>& faults) : faults_(faults) {}
 
   /// Returns false for an event of another kind.
   bool read(const std::string& event, const Json& record) {
@@ -105,7 +105,7 @@ Observations read_records(const std::filesystem::path& folder) {
   const std::set<std::filesystem::directory_entry> processes(std::filesystem::directory_iterator(folder, error), {});
   if (error) seen.errors.insert("the program has removed the records of the run, in `" + folder.string() + "`");
   for (const auto& process : processes) {
-    Captures captures(seen.faults);
+    CaptureRecords captures(seen.faults);
     std::ifstream file(process.path());
     for (std::string line; std::getline(file, line);) {
       const Json record = Json::parse(line, nullptr, false);
