@@ -11,6 +11,7 @@ namespace {
 constexpr Words kPythonCellMagics = "time timeit capture prun debug";
 /// IPython takes these without their `%`.
 constexpr Words kBareMagics = "pip conda mamba cd ls cat mkdir rm cp mv env run load_ext matplotlib";
+constexpr std::string_view kTime = "%time ";
 
 void blank(std::string& cell, std::size_t begin, std::size_t end) {
   for (std::size_t at = begin; at < end; ++at) cell[at] = is_newline(cell[at]) ? cell[at] : ' ';
@@ -35,6 +36,14 @@ bool is_bare_magic(std::string_view line) {
   const auto [word, rest] = cut(line, ' ');
   const bool is_operand = rest.empty() || is_one_of(cut(rest, ' ').first, "if in is not and or");
   return is_one_of(word, kBareMagics) && !is_operand && (is_word_byte(rest.front()) || rest.starts_with("--"));
+}
+
+/// Whether it is `%time` with a simple statement or an expression, which runs among the notebook's names.
+bool times_python(std::string_view line) {
+  if (!line.starts_with(kTime)) return false;
+  const std::string_view code = line.substr(std::min(line.size(), line.find_first_not_of(' ', kTime.size())));
+  return !code.empty() && is_word_byte(code.front()) && !is_bare_magic(code) &&
+         !is_one_of(cut(code, ' ').first, "for while with if try: def class async");
 }
 
 /// Replaces from `begin` to the end of the line, and of those that a backslash joins to it. Returns that end.
@@ -71,8 +80,10 @@ std::string without_magics(std::string cell) {
       const bool begins = statement == std::string::npos;
       if (begins) statement = at;
       const bool is_escape = (c == '%' || c == '!') && (begins || (previous == '=' && depth <= 0));
-      if (is_escape || (begins && is_bare_magic(std::string_view(cell).substr(at, end_of_line(cell, at) - at))))
-        next = replace_command(cell, at);
+      const auto line = [&] { return std::string_view(cell).substr(at, end_of_line(cell, at) - at); };
+      // Blanks alone would indent the statement.
+      if (is_escape && times_python(line())) cell.replace(at, kTime.size(), begins ? "_;    " : "      ");
+      else if (is_escape || (begins && is_bare_magic(line()))) next = replace_command(cell, at);
       else if (c == '?' && depth <= 0) next = replace_command(cell, statement);
       else if (c == '"' || c == '\'') next = end_of_string(cell, at);
       else depth += (c == '(' || c == '[' || c == '{' ? 1 : 0) - (c == ')' || c == ']' || c == '}' ? 1 : 0);

@@ -54,7 +54,8 @@ class Reader final : public nlohmann::json_sax<Json> {
 
   bool string(string_t& text) override {
     if (is_at({"cells", kItem, "cell_type"})) cells.back().type = text;
-    else if (is_at({"metadata", "kernelspec", "language"}) || is_at({"metadata", "language_info", "name"}))
+    else if (!text.empty() &&
+             (is_at({"metadata", "kernelspec", "language"}) || is_at({"metadata", "language_info", "name"})))
       language = text;
     if (!is_in_source()) return true;
     cells.back().source += text;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "grammar/directive.h"
 #include "grammar/limits.h"
 
 namespace torchvet {
@@ -54,9 +55,8 @@ void TokenReader::fail_if_unclosed() {
 
 void TokenReader::skip_comment() {
   const Range comment{at, row_end(at)};
-  const auto has = [&](std::string_view word) { return comment.in(source_).find(word) != std::string_view::npos; };
   const bool seen = !scan_.directives.empty() && scan_.directives.back().begin >= at;
-  if (!seen && (has("torchvet") || has("noqa") || has("NOQA"))) scan_.directives.push_back(comment);
+  if (!seen && may_hold_directive(comment.in(source_))) scan_.directives.push_back(comment);
   at = comment.end;
 }
 

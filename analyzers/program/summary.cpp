@@ -21,8 +21,14 @@ Names imports_if_script(const SourceFile& file) {
                             "max-autotune"}))
     return {};
   std::string lines;
+  bool is_open = false;
+  bool is_joined = false;
   for (const std::string_view line : split(file.text, '\n')) {
-    if (mentions(line, {"import ", "#include"})) lines.append(line).append(" ");
+    if (!is_open && !is_joined && !mentions(line, {"import ", "import(", "#include"})) continue;
+    lines.append(line).append(" ");
+    const std::string_view code = cut(line, '#').first;
+    is_open = (is_open || mentions(code, {"import (", "import("})) && !mentions(code, {")"});
+    is_joined = code.ends_with('\\') || code.ends_with("\\\r");
   }
   std::ranges::replace_if(lines, [](char c) { return !is_word_byte(c); }, ' ');
   return Names::of(split(lines, ' '));

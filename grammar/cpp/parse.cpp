@@ -1,5 +1,6 @@
 #include "grammar/parse.h"
 
+#include <ctime>
 #include <memory>
 
 #include "grammar/cpp/lowering.h"
@@ -11,16 +12,23 @@ extern "C" const TSLanguage* tree_sitter_cuda();
 namespace torchvet {
 namespace {
 
+/// Unlike the time of day, it stands still while the process is paused or the machine is busy.
+std::chrono::seconds thread_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec);
+}
+
 /// tree-sitter reports progress once in a hundred operations, and real code needs about one for each byte.
 /// Recovering from a long run of errors makes each operation slow, which only a clock can see.
 struct Budget {
   std::int64_t reports = 0;
-  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::now() + parse_limits::kCppParse;
+  std::chrono::seconds deadline = thread_time() + parse_limits::kCppParse;
 };
 
 bool has_run_too_long(TSParseState* state) {
   Budget& budget = *static_cast<Budget*>(state->payload);
-  return --budget.reports < 0 || std::chrono::steady_clock::now() > budget.deadline;
+  return --budget.reports < 0 || thread_time() > budget.deadline;
 }
 
 const char* read_text(void* payload, std::uint32_t offset, TSPoint /*point*/, std::uint32_t* length) {

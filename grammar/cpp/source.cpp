@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "grammar/directive.h"
 #include "grammar/parse.h"
 
 namespace torchvet {
@@ -45,7 +46,7 @@ class Preparer {
 
   void comment(std::size_t end) {
     const Range range{static_cast<std::uint32_t>(at_), static_cast<std::uint32_t>(end)};
-    if (mentions(range.in(source_), {"torchvet", "noqa"})) result_.directives.push_back(range);
+    if (may_hold_directive(range.in(source_))) result_.directives.push_back(range);
     blank(end);
   }
 

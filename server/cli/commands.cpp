@@ -100,11 +100,16 @@ ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::o
 
 ExitCode write_baseline(const std::string& file, Session& session, const CheckRequest& request) {
   // What a check of some files does not cover is kept, and a file that is no baseline is not written over.
-  Baseline baseline = stamp_of(file).size > 0 ? Baseline::read(file) : Baseline(file);
+  const bool exists = stamp_of(file).size > 0;
+  std::string before;
+  if (exists) read_bytes(file, SIZE_MAX, before);
+  Baseline baseline = exists ? Baseline::read(file) : Baseline(file);
   Workspace workspace(session, request);
   const std::vector<Finding> findings = workspace.check();
-  baseline.update(workspace.checked(), findings);
-  emit(baseline.text(), file);
+  baseline.update(workspace.checked(), request.selection, findings);
+  if (!exists) emit(baseline.text(), file);
+  else if (const std::string failure = replace_file(file, before, baseline.text()); !failure.empty())
+    throw UsageError("cannot write to `" + file + "`: " + failure);
   std::cerr << "Wrote " << counted(findings.size(), "finding") << " to `" << printable(file) << "`.\n";
   return kClean;
 }
@@ -143,6 +148,8 @@ ExitCode run_trace(CheckOptions options) {
 
 ExitCode run_check(CheckOptions options) {
   if (options.trace) return run_trace(std::move(options));
+  if (options.output.statistics && is_one_of(options.output.format, "sarif github"))
+    throw UsageError("--statistics cannot be written as `" + options.output.format + "`; `json` can hold it");
   Session session;
   take_standard_input(options, session.sources);
   CheckRequest& request = options.request;

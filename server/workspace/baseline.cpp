@@ -3,6 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "analyzers/rules/registry.h"
 #include "server/workspace/disk.h"
 #include "server/workspace/usage_error.h"
 
@@ -40,6 +41,16 @@ std::string scope_of(const Label& place) {
 }
 
 }  // namespace
+
+std::strong_ordering Baseline::Entry::operator<=>(const Entry& other) const {
+  // A formatter adds parentheses to break a line.
+  const auto bare = [](std::string text) {
+    std::erase_if(text, [](char c) { return c == '(' || c == ')'; });
+    return text;
+  };
+  if (const auto order = std::tie(path, code) <=> std::tie(other.path, other.code); std::is_neq(order)) return order;
+  return std::pair(bare(source), scope) <=> std::pair(bare(other.source), other.scope);
+}
 
 Baseline::Baseline(const std::filesystem::path& file) : folder_(normal_path(file).parent_path()) {}
 
@@ -82,18 +93,26 @@ void Baseline::remove_accepted(std::vector<Finding>& findings) const {
       const auto entry = unused.lower_bound(wanted);
       if (entry == unused.end()) return false;
       if (!by_scope) wanted.scope = entry->scope;
-      if (*entry != wanted) return false;
+      if (std::is_neq(*entry <=> wanted)) return false;
       unused.erase(entry);
       return true;
     });
   }
 }
 
-void Baseline::update(std::span<const std::string> checked, std::span<const Finding> findings) {
+void Baseline::update(std::span<const std::string> checked, const Selection& selection,
+                      std::span<const Finding> findings) {
   std::set<std::string> replaced;
+  std::set<std::string> unread;
   for (const std::string& path : checked) replaced.insert(relative(path));
-  std::erase_if(entries_,
-                [&](const Entry& entry) { return replaced.contains(entry.path) || !is_file(folder_ / entry.path); });
+  for (const Finding& finding : findings) {
+    if (finding.place.file->unreadable) unread.insert(relative(finding.place.file->path));
+  }
+  std::erase_if(entries_, [&](const Entry& entry) {
+    const bool was_sought = replaced.contains(entry.path) && selection.enables(entry.code, true) &&
+                            (entry.code == kUncheckedCode.code || !unread.contains(entry.path));
+    return was_sought || !is_file(folder_ / entry.path);
+  });
   for (const Finding& finding : findings) entries_.insert(entry_of(finding));
 }
 

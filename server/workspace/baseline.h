@@ -5,6 +5,7 @@
 #include <span>
 
 #include "analyzers/finding.h"
+#include "server/workspace/selection.h"
 
 namespace torchvet {
 
@@ -18,8 +19,8 @@ class Baseline {
 
   /// Each entry accepts one finding.
   void remove_accepted(std::vector<Finding>& findings) const;
-  /// Replaces the entries of the files that were checked, and drops those of files that are gone.
-  void update(std::span<const std::string> checked, std::span<const Finding> findings);
+  /// Replaces the entries that the check could have found, and drops those of files that are gone.
+  void update(std::span<const std::string> checked, const Selection& selection, std::span<const Finding> findings);
   [[nodiscard]] std::string text() const;
 
  private:
@@ -29,7 +30,7 @@ class Baseline {
     std::string code;
     std::string source;
     std::string scope;
-    auto operator<=>(const Entry&) const = default;
+    std::strong_ordering operator<=>(const Entry& other) const;
   };
 
   [[nodiscard]] std::string relative(const std::string& path) const;

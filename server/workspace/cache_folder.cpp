@@ -41,7 +41,13 @@ void write_file(const std::string& path, std::string_view text) {
 
 }  // namespace
 
+CacheFolder::CacheFolder(const std::filesystem::path& folder) : folder_(folder / "findings" / "") {
+  std::error_code ignored;
+  is_usable_ = !is_symlink(folder, ignored) && !is_symlink(folder / "findings", ignored);
+}
+
 std::optional<std::string> CacheFolder::read(std::string_view name) const {
+  if (!is_usable_) return std::nullopt;
   std::string bytes = read_file(folder_ + std::string(name));
   const std::size_t sealed = bytes.find('\n') + 1;
   if (!bytes.starts_with(seal_of(std::string_view(bytes).substr(sealed)))) return std::nullopt;
@@ -49,16 +55,24 @@ std::optional<std::string> CacheFolder::read(std::string_view name) const {
 }
 
 void CacheFolder::write(std::string_view name, std::string_view bytes) {
+  if (!is_usable_) return;
   std::call_once(made_, [this] {
     std::error_code ignored;
-    if (std::filesystem::create_directories(folder_, ignored)) write_file(folder_ + ".gitignore", "*\n");
+    if (!std::filesystem::create_directories(folder_, ignored)) return;
+    write_file(folder_ + ".gitignore", "*\n");
+    // Backup tools pass over a folder with this, and so does our own search for files.
+    write_file(folder_ + "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
   });
   write_file(folder_ + std::string(name), seal_of(bytes).append(bytes));
 }
 
 std::filesystem::path default_cache_folder() {
   const std::string named = environment_variable("TORCHVET_CACHE_DIR");
-  return named.empty() ? project_folder(normal_path(".")) / ".torchvet_cache" : normal_path(named);
+  if (named.empty()) return project_folder(normal_path(".")) / ".torchvet_cache";
+  // A link that the user names is their own.
+  std::error_code error;
+  const std::filesystem::path real = weakly_canonical(normal_path(named), error);
+  return error ? normal_path(named) : real;
 }
 
 }  // namespace torchvet

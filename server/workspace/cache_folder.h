@@ -11,13 +11,14 @@ namespace torchvet {
 /// another build is simply not there. Whatever goes wrong only costs time. Any thread may call.
 class CacheFolder {
  public:
-  explicit CacheFolder(const std::filesystem::path& folder) : folder_(folder / "findings" / "") {}
+  explicit CacheFolder(const std::filesystem::path& folder);
 
   [[nodiscard]] std::optional<std::string> read(std::string_view name) const;
   void write(std::string_view name, std::string_view bytes);
 
  private:
   std::string folder_;
+  bool is_usable_;
   std::once_flag made_;
 };
 

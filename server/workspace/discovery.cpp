@@ -1,7 +1,6 @@
 #include "server/workspace/discovery.h"
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <map>
 #include <ranges>
@@ -20,18 +19,12 @@ namespace fs = std::filesystem;
 
 constexpr Words kSkippedFolders =
     ".git .hg .svn .venv venv .tox .nox .eggs .direnv .mypy_cache .ruff_cache .pytest_cache .ipynb_checkpoints "
-    "__pycache__ __pypackages__ node_modules site-packages _build dist";
-
-bool is_tool_folder(const fs::path& folder) {
-  const bool has_the_name = is_one_of(folder.filename().native(), kSkippedFolders) || folder.filename() == "build";
-  return has_the_name && !is_file(folder / "__init__.py");
-}
-
-constexpr std::array<std::string_view, 2> kSignsOfEnvironment{"pyvenv.cfg", "conda-meta"};
+    ".torchvet_cache __pycache__ __pypackages__ node_modules site-packages _build dist";
 
 bool is_skipped(const fs::path& folder) {
-  const auto has = [&](std::string_view name) { return stamp_of(folder / name) != Stamp{}; };
-  return is_tool_folder(folder) || std::ranges::any_of(kSignsOfEnvironment, has);
+  if (is_one_of(folder.filename().native(), kSkippedFolders) || folder.filename() == "build")
+    return !is_file(folder / "__init__.py");
+  return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta") || is_file(folder / "CACHEDIR.TAG");
 }
 
 bool is_source(const fs::path& path) {
@@ -42,25 +35,25 @@ bool is_source(const fs::path& path) {
 void add_folder(const fs::path& top, SettingsFinder& finder, bool reads_gitignore, std::size_t limit,
                 std::set<std::string>& found) {
   std::deque<std::pair<fs::path, GitIgnore>> folders{{top, reads_gitignore ? GitIgnore::of(top) : GitIgnore()}};
-  for (bool is_top = true; !folders.empty(); folders.pop_front(), is_top = false) {
+  for (bool is_top = true; !folders.empty() && limit > 0; folders.pop_front(), is_top = false) {
     auto& [folder, git] = folders.front();
     std::error_code error;
     std::map<std::string, fs::directory_entry, std::less<>> entries;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-         entry.increment(error)) {
-      if (limit-- == 0) return;
+    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator() && limit > 0;
+         entry.increment(error), --limit)
       entries.emplace(entry->path().filename(), *entry);
-    }
     if (error) found.insert(folder);
-    const auto has = [&](std::string_view name) { return !is_top && entries.contains(name); };
-    if (std::ranges::any_of(kSignsOfEnvironment, has)) continue;
-    if (reads_gitignore && has(".gitignore")) git = git.of_subfolder(folder);
+    if (reads_gitignore && !is_top) {
+      // A repository within another is not bound by that one's patterns.
+      if (entries.contains(".git")) git = GitIgnore::of(folder);
+      else if (entries.contains(".gitignore")) git = git.of_subfolder(folder);
+    }
     const Settings& settings = finder.of_folder(folder);
     for (const fs::directory_entry& entry : std::views::values(entries)) {
       if (settings.excludes(entry.path())) continue;
       // Links to folders are not followed, so there are no loops.
       if (entry.is_directory(error)) {
-        if (!entry.is_symlink(error) && !git.ignores(entry.path(), true) && !is_tool_folder(entry.path()))
+        if (!entry.is_symlink(error) && !git.ignores(entry.path(), true) && !is_skipped(entry.path()))
           folders.emplace_back(entry.path(), git);
       } else if (is_source(entry.path()) && !entry.is_other(error) && !git.ignores(entry.path(), false)) {
         found.insert(entry.path());

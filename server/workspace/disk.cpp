@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -66,7 +67,8 @@ std::string replace_file(const fs::path& path, const std::string& expected, cons
 
   // It may have been fixed already, under another name.
   std::string current;
-  if (failure.empty() && (read_bytes(real, current) || (current != expected && current != bytes)))
+  if (failure.empty() &&
+      (read_bytes(real, std::max(expected.size(), bytes.size()), current) || (current != expected && current != bytes)))
     failure = "it changed while it was being checked";
   if (failure.empty() && std::rename(temporary.c_str(), real.c_str()) != 0) failure = cause();
   if (!failure.empty()) fs::remove(temporary, error);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analyzers/rules/registry.h"
+#include "grammar/directive.h"
 
 namespace torchvet {
 namespace {
@@ -59,7 +60,7 @@ std::string what_is_idle(const Suppression& suppression, const std::set<std::str
 std::vector<Suppression> suppressions_in(const SourceFile& file) {
   std::vector<Suppression> found;
   // A file whose findings come from the cache has not been parsed.
-  if (!mentions(file.text, {"torchvet", "noqa", "NOQA"})) return found;
+  if (!may_hold_directive(file.text)) return found;
   for (const Range comment : file.outline().tree.directives) {
     std::string_view text = comment.in(file.text);
     if (text.ends_with("*/")) text.remove_suffix(2);
@@ -97,7 +98,7 @@ bool Suppressions::covers(const Finding& finding) {
   const std::string& text = finding.place.file->text;
   const auto [names_us, fresh] = names_us_.try_emplace(finding.place.file);
   if (fresh) names_us->second = mentions(text, {"torchvet"});
-  if (!names_us->second && !mentions(lower_case(reach_of(finding).in(text)), {"noqa"})) return false;
+  if (!names_us->second && !may_hold_directive(reach_of(finding).in(text))) return false;
   return std::ranges::any_of(reaching(finding), [&](const Suppression* suppression) {
     // A comment without a list would otherwise hide that it is unused.
     return suppression->rules ? specificity(*suppression->rules, finding.code) >= 0
@@ -128,6 +129,7 @@ std::optional<Edit> suppression_of(const Finding& finding) {
   // Such a line may be the start of a string that has no end yet.
   if (code.starts_with("TV0")) return std::nullopt;
   const LineIndex lines(file.text);
+  const std::vector<Suppression> present = suppressions_in(file);
   for (std::uint32_t row = lines.position(finding.place.range.begin).row;
        row <= lines.position(finding.place.range.end).row; ++row) {
     const Range line = lines.line(row);
@@ -136,9 +138,10 @@ std::optional<Edit> suppression_of(const Finding& finding) {
       return is_text && node.range.begin < line.end && line.end < node.range.end;
     };
     if (line.in(file.text).ends_with('\\') || std::ranges::any_of(file.outline().tree.nodes, goes_on)) continue;
-    for (const Range comment : file.outline().tree.directives) {
-      const auto list = line.contains(comment) ? comment.in(file.text).find(kList) : std::string_view::npos;
-      const auto at = static_cast<std::uint32_t>(comment.begin + list + kList.size());
+    for (const Suppression& old : present) {
+      const bool has_list = line.contains(old.comment) && old.rules && !old.is_noqa && !old.is_for_file;
+      const auto list = has_list ? old.comment.in(file.text).rfind(kList) : std::string_view::npos;
+      const auto at = static_cast<std::uint32_t>(old.comment.begin + list + kList.size());
       if (list != std::string_view::npos) return Edit{{at, at}, code + ", "};
     }
     return Edit{{line.end, line.end},

@@ -1,6 +1,7 @@
 """Discovery, baselines, added and unused suppressions, and the formats for CI."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -37,6 +38,12 @@ def test_gitignore_is_read_as_git_reads_it(project, findings):
     assert len(findings("out", "x_gen.py", cwd=folder)) == len(names) + 1
 
 
+def test_a_repository_within_another_has_its_own_patterns(project, findings):
+    files = {".git/HEAD": "", ".gitignore": "models/\n", "sub/.git": "", "sub/.gitignore": "old.py\n"}
+    folder = project(files | dict.fromkeys(["models/a.py", "sub/models/b.py", "sub/old.py"], fault()))
+    assert rows(findings(cwd=folder)) == [("b.py", 6, "TV101")]
+
+
 def test_force_exclude_skips_what_is_named(project, torchvet, findings):
     named = ["vendor/m.py", "build/m.py"]
     folder = project(dict.fromkeys([*named, "m.py"], fault()) | {"torchvet.toml": "exclude = ['vendor']"})
@@ -66,6 +73,29 @@ def test_writing_for_some_files_keeps_the_others(project, torchvet):
     assert json.loads((folder / "known.json").read_text()) == {"version": 1, "findings": [entry]}
 
 
+def test_a_baseline_holds_when_a_line_is_wrapped(project, torchvet, findings):
+    torchvet("check", "--write-baseline", "known.json", cwd=project({"a.py": fault()}))
+    folder = project({"a.py": fault().replace("+= 1", "+= (\n        1\n    )")})
+    assert (len(findings(cwd=folder)), findings("--baseline", "known.json", cwd=folder)) == (1, [])
+
+
+def test_writing_keeps_what_was_not_looked_for(project, torchvet, findings):
+    folder = project({"a.py": fault(), "b.py": fault()})
+    torchvet("check", "--write-baseline", "known.json", cwd=folder)
+    torchvet("check", "--write-baseline", "known.json", "--select", "TV4", cwd=folder)
+    torchvet("check", "--write-baseline", "known.json", "b.py", cwd=project({"b.py": b"\xff"}))
+    assert findings("--baseline", "known.json", cwd=project({"b.py": fault()})) == []
+
+
+def test_a_failed_write_leaves_the_old_baseline(project, torchvet):
+    folder = project({"a.py": fault()})
+    torchvet("check", "--write-baseline", "known.json", cwd=folder)
+    before = (project({"b.py": fault()}) / "known.json").read_text()
+    full = ["sh", "-c", 'trap "" XFSZ; ulimit -f 0; exec "$@"', "sh", os.environ["TORCHVET"]]
+    result = subprocess.run([*full, "check", "--write-baseline", "known.json"], cwd=folder, capture_output=True)
+    assert (result.returncode, (folder / "known.json").read_text()) == (2, before)
+
+
 @pytest.mark.parametrize("flag", ["--baseline", "--write-baseline"])
 @pytest.mark.parametrize(("text", "words"), [("[1", "damaged"), ("{}", "damaged"), ('{"version": 2}', "version 2")])
 def test_another_file_is_no_baseline(project, torchvet, flag, text, words):
@@ -87,9 +117,16 @@ def test_add_ignore_and_its_undoing(project, torchvet, findings):
     assert unused[0]["message"] == "there is no TV1O2 here to suppress"
 
 
+def test_add_ignore_is_not_misled_by_prose(project, torchvet):
+    folder = project({"a.py": fault(comment="  # was torchvet: ignore[TV105]"), "b.py": fault(comment="  # NoQA")})
+    result = torchvet("check", "--add-ignore", cwd=folder)
+    assert (result.returncode, result.stdout.splitlines()[0]) == (0, "Applied 1 suppression to 1 file.")
+
+
 def test_statistics(project, torchvet):
     result = torchvet("check", "--statistics", cwd=project({"a.py": fault() + fault("g"), "b.py": "("}))
     assert (result.returncode, result.stdout) == (1, "2  TV101  saved-tensor-modified\n1  TV001  unchecked-code\n")
+    assert torchvet("check", "--statistics", "--output-format", "sarif", cwd=project({})).returncode == 2
 
 
 def test_github_keeps_names_and_code_as_text(project, torchvet):

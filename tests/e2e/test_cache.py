@@ -108,3 +108,32 @@ def test_runs_at_once_agree(project, check, tmp_path):
     assert not (tmp_path / ".torchvet_cache").exists()
     with ThreadPoolExecutor(6) as pool:
         assert set(pool.map(lambda _: check(), range(6))) == {expected}
+
+
+@pytest.mark.parametrize("link", [".torchvet_cache", ".torchvet_cache/findings"])
+def test_it_writes_into_no_linked_folder(project, check, tmp_path, link):
+    project({"m.py": VARIANTS["deep.py"][0], "other/summaries": "kept"})
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(tmp_path / "other")
+    assert "TV101" in check()
+    assert [(path.name, path.read_text()) for path in (tmp_path / "other").iterdir()] == [("summaries", "kept")]
+
+
+@pytest.mark.parametrize("cache", [".torchvet_cache", "elsewhere"])
+def test_its_entries_do_not_crowd_out_a_training_script(project, torchvet, tmp_path, cache):
+    script = (
+        "import torch\nfrom models import (\n    net,\n)\n"
+        "net.bump(torch.ones(1, requires_grad=True).exp()).backward()\n"
+    )
+    project({"pyproject.toml": "", "models/net.py": "def bump(y):\n    return y.add_(1)\n", "a/b/c/train.py": script})
+    for _ in range(2):
+        assert "TV101" in torchvet("check", "models/net.py", cwd=tmp_path, env={"TORCHVET_CACHE_DIR": cache}).stdout
+        project({f"{cache}/findings/{number}": "" for number in range(3000)})
+
+
+def test_what_is_no_longer_imported_cannot_fail_a_check(project, check):
+    project({"m.py": VARIANTS["model.py"][0].replace("acts", "lib.acts"), "lib/acts.py": VARIANTS["deep.py"][0]})
+    project({".gitignore": "lib\n", "lib/acts.py": "from deep import act\n"})
+    check()
+    project({"m.py": "", "lib/torchvet.toml": "unknown = 1\n"})
+    assert check() == "[]\n"

@@ -81,3 +81,17 @@ def test_what_is_no_notebook_gets_its_cause(project, findings, text, words):
 def test_a_broken_cell_costs_only_itself(project, findings):
     found = findings(cwd=project({"n.ipynb": notebook("import torch", "print((", "for x in y:", *CELLS[4:])}))
     assert [(f["code"], f["cell"]) for f in found] == [("TV001", 2), ("TV001", 3), ("TV101", 5)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "codes"),
+    [
+        ("y += 1\n%time y.sum().backward()", ["TV101"]),
+        ("y += 1\nloss = %time y.sum()\nloss.backward()", ["TV101"]),
+        ("%time y = y.clone()\ny += 1\ny.sum().backward()", []),
+        ("%time for i in range(3): pass\n%time !ls\n%time\n%timeit -n 1 y", []),
+    ],
+)
+def test_what_is_timed_is_run(project, findings, cell, codes):
+    text = notebook("import torch", CELLS[4], cell, language="")
+    assert [f["code"] for f in findings(cwd=project({"n.ipynb": text}))] == codes
