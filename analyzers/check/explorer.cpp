@@ -52,7 +52,7 @@ struct Grounds {
 
 }  // namespace
 
-/// Runs again when an unknown proves too late to be a tensor.
+/// Runs again when an unknown proves too late to be a tensor, or not to require grad.
 Explorer::Attempt Explorer::attempt(const Choices& forced) {
   while (true) {
     const auto ran = experience_.ran;

@@ -413,6 +413,9 @@ Value call_op(Interpreter& in, Arguments& arguments) {
 Value op_native(Symbol qualified) { return make(Native{qualified, call_op}); }
 
 Value Torch::apply(const Op& op, Symbol name, Arguments& arguments, Instance* layer) {
+  // It would raise otherwise.
+  if (name == "Tensor.numpy"_sym && books.grad_mode && arguments.keywords.get("force"_sym).missing())
+    prove_gradless(arguments[0]);
   return OpCall(*this, op, name, arguments, layer).run();
 }
 

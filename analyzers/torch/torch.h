@@ -56,6 +56,8 @@ class Torch final : public Library {
   Tensor* if_likely_tensor(Value value);
   /// Notes that a value that was taken for unknown is a tensor, for the next run.
   void prove_tensor(Value value);
+  /// Notes that the argument which a tensor comes from was wrongly assumed to require grad, for the next run.
+  void prove_gradless(Value value);
   /// Stands for all the parameters of a Module that is not known.
   Tensor* hidden_parameter(Unknown& module);
   static Tensor* history_of(const Unknown& unknown) { return unknown.whole().history; }

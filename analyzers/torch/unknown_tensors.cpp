@@ -78,6 +78,12 @@ void Torch::prove_tensor(Value value) {
   if (in.path().experience.tensors.insert(unknown->key).second) in.path().learned_late = true;
 }
 
+void Torch::prove_gradless(Value value) {
+  const Tensor* tensor = as_tensor(value);
+  if (tensor == nullptr || tensor->gradient.certain || tensor->gradient.assumed == 0) return;
+  if (in.path().experience.gradless.insert(tensor->gradient.assumed).second) in.path().learned_late = true;
+}
+
 Tensor* Torch::assume_argument(const Unknown& unknown, const Unknown& argument) {
   Tensor* tensor = books.fresh(unknown.key);
   tensor->born = tensor->storage->born = 0;
@@ -89,7 +95,7 @@ Tensor* Torch::assume_argument(const Unknown& unknown, const Unknown& argument) 
   else if (annotated == "BoolTensor") tensor->dtype = DType::Bool;
   else if (!has_word(unknown.name, kConstantWords) || has_word(unknown.name, "pred logits"))
     tensor->dtype = DType::Float;
-  if (tensor->dtype == DType::Float && assumptions.need_grad &&
+  if (tensor->dtype == DType::Float && assumptions.need_grad && !in.path().experience.gradless.contains(unknown.key) &&
       (unknown.origin != Origin::Attribute || assumptions.model_inputs)) {
     tensor->gradient.assumed = unknown.key;
     tensor->node = make(GraphNode{});

@@ -292,5 +292,26 @@ class Stack(nn.Module):
 )");
 }
 
+TEST_CASE("an argument that goes to NumPy without a detach does not require grad") {
+  check(R"(
+def plain(x: torch.Tensor):
+    y = x.exp()
+    y += 1
+    return y, y[0].cpu().numpy()
+
+def detached(x: torch.Tensor):
+    y = x.exp()
+    y += 1  # expect: TV101
+    with torch.no_grad():
+        x.numpy()
+    return y, y.detach().numpy(), y.numpy(force=True)
+
+def other(x: torch.Tensor, z: torch.Tensor):
+    y = x.exp()
+    y += 1  # expect: TV101
+    return y, z.numpy()
+)");
+}
+
 }  // namespace
 }  // namespace torchvet::testing
