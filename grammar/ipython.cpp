@@ -35,7 +35,11 @@ std::size_t end_of_string(std::string_view cell, std::size_t at) {
 bool is_bare_magic(std::string_view line) {
   const auto [word, rest] = cut(line, ' ');
   const bool is_operand = rest.empty() || is_one_of(cut(rest, ' ').first, "if in is not and or");
-  return is_one_of(word, kBareMagics) && !is_operand && (is_word_byte(rest.front()) || rest.starts_with("--"));
+  if (!is_one_of(word, kBareMagics) || is_operand) return false;
+  // `ls -a` and `cd ..`, but not `ls - a` or `ls -= a`.
+  const bool is_flag_or_path =
+      rest.find_first_of("-./~$") == 0 && rest.find_first_of(" =") != 1 && !rest.starts_with("//");
+  return is_word_byte(rest.front()) || is_flag_or_path;
 }
 
 /// Whether it is `%time` with a simple statement or an expression, which runs among the notebook's names.

@@ -36,7 +36,8 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
                   {site->file, site->node->range, std::move(report.label)},
                   {},
                   std::move(report.help)};
-  if (site != &cause)
+  finding.is_at_caller = site != &cause;
+  if (finding.is_at_caller)
     finding.related.push_back(
         {cause.file, cause.node->range, std::exchange(finding.place.message, "happens within this call")});
   for (Report::Note& note : report.notes) {

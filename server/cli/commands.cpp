@@ -6,8 +6,9 @@
 #include <iostream>
 
 #include "analyzers/check/trace.h"
-#include "analyzers/rules/rule.h"
+#include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/notebook.h"
 #include "server/report/report.h"
 #include "server/workspace/fixing.h"
 #include "server/workspace/usage_error.h"
@@ -114,19 +115,39 @@ ExitCode write_baseline(const std::string& file, Session& session, const CheckRe
   return kClean;
 }
 
+/// Takes `marker` and a number from the end of `text`. Gives 0, and takes nothing, if they are not there.
+std::uint32_t take_number(std::string& text, std::string_view marker) {
+  const std::size_t at = text.rfind(marker);
+  const char* end = text.data() + text.size();
+  std::uint32_t number = 0;
+  if (at == std::string::npos || std::from_chars(&text[at + marker.size()], end, number).ptr != end) return 0;
+  text.erase(at);
+  return number;
+}
+
+/// The row in the text that is checked, which for a notebook holds all its cells. 0 if there is none.
+std::uint32_t row_in(const SourceFile& file, std::uint32_t cell, std::uint32_t row) {
+  if (cell == 0 && file.cells.empty()) return row;
+  const auto own = std::ranges::find(file.cells, cell, &Cell::number);
+  if (own == file.cells.end()) return 0;
+  const LineIndex lines(file.text);
+  row += lines.position(own->begin).row - 1;
+  return own + 1 == file.cells.end() || row < lines.position(own[1].begin).row ? row : 0;
+}
+
 ExitCode run_trace(CheckOptions options) {
   const std::string place = options.trace.value_or("");
-  const std::size_t colon = std::min(place.size(), place.rfind(':'));
-  std::uint32_t row = 0;
-  const char* end = place.data() + place.size();
-  if (colon == place.size() || std::from_chars(&place[colon + 1], end, row).ptr != end || row == 0)
-    throw UsageError("--trace takes FILE:LINE, and `" + place + "` is not that");
-  const std::string path = place.substr(0, colon);
+  std::string path = place;
+  const std::uint32_t row = take_number(path, ":");
+  const std::uint32_t cell = take_number(path, ":cell ");
+  if (row == 0 || is_notebook(path) != (cell != 0))
+    throw UsageError("--trace takes FILE:LINE, or NOTEBOOK:cell N:LINE, and `" + place + "` is not that");
   if (!options.stdin_filename) options.request.paths.push_back(path);
   Session session;
   take_standard_input(options, session.sources);
   Workspace workspace(session, std::move(options.request));
-  Trace trace(workspace.program().file(normal_path(path)), row);
+  const SourceFile& file = workspace.program().file(normal_path(path));
+  Trace trace(file, row_in(file, cell, row));
   if (trace.statement == nullptr) throw UsageError("there is no statement at `" + place + "`");
   std::vector<Finding> findings = workspace.check(&trace);
   std::erase_if(findings, [&](const Finding& finding) {
@@ -153,6 +174,9 @@ ExitCode run_check(CheckOptions options) {
   Session session;
   take_standard_input(options, session.sources);
   CheckRequest& request = options.request;
+  request.reports_unused_suppressions |=
+      std::ranges::any_of(request.selection.select.value_or(Selectors{}),
+                          [](const std::string& selector) { return find_rule(selector) == &kUnusedSuppression; });
   if (options.baseline) request.baseline = Baseline::read(*options.baseline);
   Progress progress;
   request.progress = std::ref(progress);

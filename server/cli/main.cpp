@@ -32,7 +32,8 @@ Exits with 1 if anything is confirmed, 0 if nothing is and the program succeeded
 /// Each use of the flag takes one comma-separated list, so that paths may follow it.
 void add_list(CLI::App& command, const std::string& flag, const std::function<Selectors&()>& list,
               const std::string& description) {
-  const auto take = [=](const Selectors& given) {
+  const auto take = [=](Selectors given) {
+    for (std::string& selector : given) std::erase(selector, ' ');
     validate(given, flag);
     list() = given;
   };

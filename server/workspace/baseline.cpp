@@ -19,15 +19,27 @@ std::string storable(const std::string& text) {
   return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-/// The code without what a formatter changes: spaces, line breaks, the kind of quotes, and trailing commas.
+/// The code without what a formatter changes: spaces, line breaks, comments, the kind of quotes, and trailing commas.
 std::string squeezed(std::string_view code) {
   std::string result;
-  for (const char c : code) {
+  for (std::size_t at = 0; at < code.size(); ++at) {
+    if (const auto end = code[at] == '#' ? code.find_first_of("\r\n", at) : code.size(); end < code.size()) at = end;
+    const char c = code[at];
     if (c == ' ' || c == '\t' || is_newline(c)) continue;
     if ((c == ')' || c == ']' || c == '}') && result.ends_with(',')) result.pop_back();
     result += c == '"' ? '\'' : c;
   }
   return result;
+}
+
+/// What is compared of it. A formatter also adds parentheses to break a line, and writes `.5E3` as `0.5e3`.
+std::string comparable(std::string_view source) {
+  std::string result;
+  for (std::size_t at = 0; at < source.size(); ++at) {
+    const bool is_padding = source.substr(at).starts_with("0.") || (source[at] == '0' && result.ends_with('.'));
+    if (!is_padding && source[at] != '(' && source[at] != ')') result += source[at];
+  }
+  return lower_case(result);
 }
 
 /// Such as `Block.forward`.
@@ -43,13 +55,8 @@ std::string scope_of(const Label& place) {
 }  // namespace
 
 std::strong_ordering Baseline::Entry::operator<=>(const Entry& other) const {
-  // A formatter adds parentheses to break a line.
-  const auto bare = [](std::string text) {
-    std::erase_if(text, [](char c) { return c == '(' || c == ')'; });
-    return text;
-  };
   if (const auto order = std::tie(path, code) <=> std::tie(other.path, other.code); std::is_neq(order)) return order;
-  return std::pair(bare(source), scope) <=> std::pair(bare(other.source), other.scope);
+  return std::pair(comparable(source), scope) <=> std::pair(comparable(other.source), other.scope);
 }
 
 Baseline::Baseline(const std::filesystem::path& file) : folder_(normal_path(file).parent_path()) {}
@@ -68,7 +75,8 @@ Baseline Baseline::read(const std::filesystem::path& file) {
     for (const Json& entry : json.at("findings"))
       baseline.entries_.insert({entry.at("path"), entry.at("code"), entry.at("source"), entry.at("scope")});
   } catch (const Json::exception& error) {
-    throw UsageError(name + " is damaged, or is some other file:" + std::string(cut(error.what(), ']').second));
+    throw UsageError(name + " is damaged, or is some other file:" + std::string(cut(error.what(), ']').second) +
+                     "; after a merge conflict, delete it and write it again");
   }
   return baseline;
 }
@@ -83,17 +91,24 @@ Baseline::Entry Baseline::entry_of(const Finding& finding) const {
           storable(scope_of(place))};
 }
 
+std::multiset<Baseline::Entry>::const_iterator Baseline::find(const std::multiset<Entry>& entries,
+                                                              const Finding& finding, bool by_scope) const {
+  Entry wanted = entry_of(finding);
+  if (!by_scope) wanted.scope.clear();
+  const auto entry = entries.lower_bound(wanted);
+  if (!by_scope && entry != entries.end()) wanted.scope = entry->scope;
+  return entry != entries.end() && std::is_eq(*entry <=> wanted) ? entry : entries.end();
+}
+
+bool Baseline::has(const Finding& finding) const { return find(entries_, finding, false) != entries_.end(); }
+
 void Baseline::remove_accepted(std::vector<Finding>& findings) const {
   std::multiset<Entry> unused = entries_;
   // What is left after the first round may have moved to another function, or had its function renamed.
   for (const bool by_scope : {true, false}) {
     std::erase_if(findings, [&](const Finding& finding) {
-      Entry wanted = entry_of(finding);
-      if (!by_scope) wanted.scope.clear();
-      const auto entry = unused.lower_bound(wanted);
+      const auto entry = find(unused, finding, by_scope);
       if (entry == unused.end()) return false;
-      if (!by_scope) wanted.scope = entry->scope;
-      if (std::is_neq(*entry <=> wanted)) return false;
       unused.erase(entry);
       return true;
     });

@@ -17,6 +17,7 @@ class Baseline {
   /// Throws a UsageError if the file is missing, or is no baseline that this release knows.
   static Baseline read(const std::filesystem::path& file);
 
+  [[nodiscard]] bool has(const Finding& finding) const;
   /// Each entry accepts one finding.
   void remove_accepted(std::vector<Finding>& findings) const;
   /// Replaces the entries that the check could have found, and drops those of files that are gone.
@@ -35,6 +36,8 @@ class Baseline {
 
   [[nodiscard]] std::string relative(const std::string& path) const;
   [[nodiscard]] Entry entry_of(const Finding& finding) const;
+  [[nodiscard]] std::multiset<Entry>::const_iterator find(const std::multiset<Entry>& entries, const Finding& finding,
+                                                          bool by_scope) const;
 
   std::filesystem::path folder_;
   std::multiset<Entry> entries_;

@@ -42,8 +42,10 @@ Json encode(const Finding& finding, const Answers& answers) {
   };
   Json labels = Json::array({label(finding.place)});
   for (const Label& related : finding.related) labels.push_back(label(related));
-  Json json{{"code", finding.code}, {"severity", finding.severity}, {"message", finding.message},
-            {"labels", labels},     {"help", finding.help},         {"assumes", finding.assumes_training}};
+  Json json{{"code", finding.code},          {"severity", finding.severity},
+            {"message", finding.message},    {"labels", labels},
+            {"help", finding.help},          {"assumes", finding.assumes_training},
+            {"caller", finding.is_at_caller}};
   if (!finding.fix) return json;
   json["fix"] = {{"safety", finding.fix->safety}, {"message", finding.fix->message}, {"edits", Json::array()}};
   for (const Edit& edit : finding.fix->edits)
@@ -65,7 +67,8 @@ std::optional<Finding> decode(const Json& json, const std::vector<LazyFile*>& an
                   .place = labels.at(0),
                   .related = {labels.begin() + 1, labels.end()},
                   .help = json.at("help"),
-                  .assumes_training = json.at("assumes")};
+                  .assumes_training = json.at("assumes"),
+                  .is_at_caller = json.at("caller")};
   if (!json.contains("fix")) return finding;
   finding.fix = Fix{json["fix"].at("safety"), json["fix"].at("message")};
   for (const Json& edit : json["fix"].at("edits")) finding.fix->edits.push_back({{edit[0], edit[1]}, edit[2]});

@@ -35,12 +35,20 @@ std::optional<Suppression> read_suppression(std::string_view text, Range comment
   return Suppression{comment, {}, is_for_file};
 }
 
-/// Where a comment must begin to be on one of the finding's lines.
-Range reach_of(const Finding& finding) {
-  const std::string& text = finding.place.file->text;
-  Range reach = finding.place.range;
-  while (reach.end < text.size() && !is_newline(text[reach.end])) ++reach.end;
-  return reach;
+/// Where a comment must begin to be on one of the range's lines.
+Range reach_of(std::string_view text, Range range) {
+  while (range.end < text.size() && !is_newline(text[range.end])) ++range.end;
+  return range;
+}
+
+/// After the simple statement that holds the place, to which a formatter may move the comment of one of its lines.
+std::optional<Range> end_of_statement(const Label& place) {
+  const std::vector<const Node*> nodes = nodes_over(place.file->outline().tree.root(), place.range);
+  const auto statement =
+      std::find_if(nodes.rbegin(), nodes.rend(), [](const Node* node) { return is_statement(*node); });
+  const auto is_block = [](const Node& child) { return child.is(Syntax::Block); };
+  if (statement == nodes.rend() || std::ranges::any_of((*statement)->children(), is_block)) return std::nullopt;
+  return reach_of(place.file->text, {(*statement)->range.end, (*statement)->range.end});
 }
 
 /// Empty if all that it names is among the codes that it reaches.
@@ -86,10 +94,15 @@ std::vector<const Suppression*> Suppressions::reaching(const Finding& finding) {
   const auto& [for_file, for_lines] = of(*finding.place.file);
   std::vector<const Suppression*> found;
   for (const Suppression& suppression : for_file) found.push_back(&suppression);
-  const Range reach = for_lines.empty() ? Range{} : reach_of(finding);
-  for (auto next = std::ranges::lower_bound(for_lines, Range{reach.begin, 0}, {}, &Suppression::comment);
-       next != for_lines.end() && next->comment.begin <= reach.end; ++next)
-    found.push_back(&*next);
+  if (for_lines.empty()) return found;
+  const auto add = [&, &lines = for_lines](Range reach, bool takes_noqa) {
+    for (auto next = std::ranges::lower_bound(lines, Range{reach.begin, 0}, {}, &Suppression::comment);
+         next != lines.end() && next->comment.begin <= reach.end; ++next) {
+      if (takes_noqa || !next->is_noqa) found.push_back(&*next);
+    }
+  };
+  add(reach_of(finding.place.file->text, finding.place.range), true);
+  if (const std::optional<Range> end = end_of_statement(finding.place)) add(*end, false);
   return found;
 }
 
@@ -98,7 +111,7 @@ bool Suppressions::covers(const Finding& finding) {
   const std::string& text = finding.place.file->text;
   const auto [names_us, fresh] = names_us_.try_emplace(finding.place.file);
   if (fresh) names_us->second = mentions(text, {"torchvet"});
-  if (!names_us->second && !may_hold_directive(reach_of(finding).in(text))) return false;
+  if (!names_us->second && !may_hold_directive(reach_of(text, finding.place.range).in(text))) return false;
   return std::ranges::any_of(reaching(finding), [&](const Suppression* suppression) {
     // A comment without a list would otherwise hide that it is unused.
     return suppression->rules ? specificity(*suppression->rules, finding.code) >= 0

@@ -95,11 +95,19 @@ std::vector<std::string> Workspace::import_roots(const std::string& folder) cons
 }
 
 bool Workspace::is_wanted(const Finding& finding) const {
-  const std::string& path = finding.place.file->path;
-  const Settings& settings = settings_.of_folder(parent_folder(path));
-  if (finding.assumes_training && settings.matches(settings.inference_only, path)) return false;
+  const Settings& settings = settings_.of_folder(parent_folder(finding.place.file->path));
+  const auto is_silenced = [&](const Finding& placed) {
+    const std::string& path = placed.place.file->path;
+    return (placed.assumes_training && settings.matches(settings.inference_only, path)) ||
+           settings.ignores(path, placed.code) || suppressions_.covers(placed);
+  };
   const bool selected = request_.selection.enables(finding.code, settings.selection.enables(finding.code, true));
-  return selected && !settings.ignores(path, finding.code) && !suppressions_.covers(finding);
+  if (!selected || is_silenced(finding)) return false;
+  if (!finding.is_at_caller) return true;
+  // What a check of the whole project accepts must not come back when only its caller is checked.
+  Finding at_cause = finding;
+  at_cause.place = finding.related.front();
+  return !is_silenced(at_cause) && !(request_.baseline && request_.baseline->has(at_cause));
 }
 
 void Workspace::add_unused_suppressions(std::vector<Finding>& findings) {

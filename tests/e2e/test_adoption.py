@@ -73,10 +73,33 @@ def test_writing_for_some_files_keeps_the_others(project, torchvet):
     assert json.loads((folder / "known.json").read_text()) == {"version": 1, "findings": [entry]}
 
 
-def test_a_baseline_holds_when_a_line_is_wrapped(project, torchvet, findings):
-    torchvet("check", "--write-baseline", "known.json", cwd=project({"a.py": fault()}))
-    folder = project({"a.py": fault().replace("+= 1", "+= (\n        1\n    )")})
+@pytest.mark.parametrize(
+    ("before", "after"), [("1", "(\n        1  # why\n    )"), (".5 + 1. + 1E-5", "0.5 + 1.0 + 1e-5")]
+)
+def test_a_baseline_holds_when_code_is_formatted(project, torchvet, findings, before, after):
+    torchvet("check", "--write-baseline", "known.json", cwd=project({"a.py": fault().replace("1", before)}))
+    folder = project({"a.py": fault().replace("1", after)})
     assert (len(findings(cwd=folder)), findings("--baseline", "known.json", cwd=folder)) == (1, [])
+
+
+@pytest.mark.parametrize("way", ["baseline", "comment", "setting"])
+def test_what_is_accepted_at_the_write_stays_so_at_its_caller(project, torchvet, findings, way):
+    model = "import torch\nfrom helper import bump\ndef f(x):\n    return bump(torch.exp(x))\n"
+    folder = project({"helper.py": "def bump(y):\n    y += 1\n    return y\n", "model.py": model})
+    assert rows(findings("model.py", cwd=folder)) == [("model.py", 4, "TV101")]
+    if way == "setting":
+        project({"torchvet.toml": "per-file-ignores = {'helper.py' = ['TV101']}"})
+    else:
+        torchvet("check", *(["--add-ignore"] if way == "comment" else ["--write-baseline", "known.json"]), cwd=folder)
+    assert findings("model.py", *(["--baseline", "known.json"] if way == "baseline" else []), cwd=folder) == []
+
+
+def test_a_comment_holds_at_the_end_of_its_statement(project, findings):
+    wrapped = fault().replace("y += 1", "z = [\n        y.add_(1),\n        x,{}\n    ]{}")
+    comment = "  # torchvet: ignore[TV101]"
+    folder = project({"end.py": wrapped.format("", comment), "middle.py": wrapped.format(comment, "")})
+    found = findings("--select", "TV101, TV002", cwd=folder)
+    assert rows(found) == [("middle.py", 7, "TV101"), ("middle.py", 8, "TV002")]
 
 
 def test_writing_keeps_what_was_not_looked_for(project, torchvet, findings):

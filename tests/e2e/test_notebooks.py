@@ -17,7 +17,8 @@ def notebook(*sources, language="python", **options):
 
 CELLS = [
     "# Title\n(",
-    "%load_ext autoreload\n!pip install torch \\\n   numpy (\nimport torch\ntorch.exp?\npip install x\n",
+    "%load_ext autoreload\n!pip install torch \\\n   numpy (\nimport torch\ntorch.exp?\npip install x\n"
+    "cd ..\nls -la data/\n",
     "%%bash\nfor x in *; do echo $x'; done",
     "",
     "files = !ls\nif files:\n    %time print(1)\nn = (7\n  % 2\n  != 0)\ns = '''\n%x\n'''\n"
@@ -95,3 +96,10 @@ def test_a_broken_cell_costs_only_itself(project, findings):
 def test_what_is_timed_is_run(project, findings, cell, codes):
     text = notebook("import torch", CELLS[4], cell, language="")
     assert [f["code"] for f in findings(cwd=project({"n.ipynb": text}))] == codes
+
+
+def test_trace_takes_a_cell(project, torchvet):
+    folder = project({"n.ipynb": notebook(*CELLS)})
+    assert "n.ipynb:cell 6:2:8: TV101" in torchvet("check", "--trace", "n.ipynb:cell 6:2", cwd=folder).stdout
+    for place, words in {"2": "cell N:LINE", "cell 1:1": "no statement", "cell 5:12": "no statement"}.items():
+        assert words in torchvet("check", "--trace", f"n.ipynb:{place}", cwd=folder).stderr
