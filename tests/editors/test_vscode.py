@@ -35,7 +35,7 @@ expect.set_options(timeout=PATIENCE)
 
 @pytest.fixture
 def open_editor(build, model, tmp_path, request):
-    """Gives the page, with the model or another file open."""
+    """Gives the page, with the model open."""
     prefix = build / "conda/code-server"
     (tmp_path / "data/User").mkdir(parents=True)
     (tmp_path / "data/User/settings.json").write_text(json.dumps(SETTINGS))
@@ -43,7 +43,7 @@ def open_editor(build, model, tmp_path, request):
     command = [prefix / "bin/node", prefix / "share/code-server/out/node/entry.js"]
     command += ["--user-data-dir", tmp_path / "data", "--extensions-dir", tmp_path / "extensions"]
 
-    def start(environment, trusted=True, file=model):
+    def start(environment, trusted=True):
         environment = environment | {"EXTENSIONS_GALLERY": "{}"}
         # VS Code asks a login shell for its PATH.
         (tmp_path / ".profile").write_text(f"PATH={shlex.quote(environment['PATH'])}\n")
@@ -62,7 +62,7 @@ def open_editor(build, model, tmp_path, request):
         page = browser.new_page(viewport={"width": 1100, "height": 560})
         page.set_default_timeout(PATIENCE)
         cleanup.callback(page.screenshot, path=build / f"screenshots/{request.node.name}.png")
-        payload = json.dumps([["openFile", f"vscode-remote://{host}{file}"]])
+        payload = json.dumps([["openFile", f"vscode-remote://{host}{model}"]])
         page.goto(f"http://{host}/?{urlencode({'folder': model.parent, 'payload': payload})}")
         return page
 
@@ -102,10 +102,13 @@ def test_a_finding_appears_and_its_quick_fix_removes_it(open_editor, environment
 
 
 def test_a_finding_in_a_notebook_is_shown_and_fixed_in_its_cell(open_editor, environment, notebook):
-    page = open_editor(environment, file=notebook)
-    squiggle = page.locator(".squiggly-error")
+    page = open_editor(environment)
+    # Until its extensions have started, VS Code opens a notebook as JSON.
+    expect(page.locator(".squiggly-error")).to_have_count(1)
+    page.get_by_role("treeitem", name=notebook.name).click()
+    squiggle = page.locator(".notebookOverlay .squiggly-error")
     cell = page.locator(".notebookOverlay .monaco-editor", has_text="backward")
-    expect(cell.locator(squiggle)).to_have_count(1)
+    expect(cell.locator(".squiggly-error")).to_have_count(1)
     squiggle.click(position={"x": 8, "y": 8}, force=True)
     page.keyboard.press("Control+.")
     expect(page.locator(".action-widget").first).to_contain_text("a new tensor")
