@@ -84,7 +84,12 @@ class Reader final : public nlohmann::json_sax<Json> {
     return enter("");
   }
 
-  bool end_object() override { return path_.pop_back(), true; }
+  bool end_object() override {
+    path_.pop_back();
+    if (is_at({"cells", kItem}) && cells.back().type == "code" && cells.back().stored.end == 0)
+      error = "cell " + std::to_string(cells.size()) + " has no source";
+    return error.empty();
+  }
 
   bool end_array() override {
     path_.pop_back();
@@ -146,6 +151,8 @@ std::string stored_form(std::string_view source, std::string_view old) {
 Decoded refusal(const std::string& message) { return {"", Problem{{}, message}}; }
 
 }  // namespace
+
+bool is_notebook(std::string_view path) { return lower_case(path).ends_with(".ipynb"); }
 
 Decoded decode_notebook(std::string_view bytes) {
   const Reader notebook(bytes);

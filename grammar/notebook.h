@@ -5,7 +5,7 @@
 
 namespace torchvet {
 
-inline bool is_notebook(std::string_view path) { return path.ends_with(".ipynb"); }
+bool is_notebook(std::string_view path);
 
 /// The code cells in order, each with a line ending after it. What is IPython's and not Python's is blanked out, so
 /// that all else keeps its offset within its cell. A notebook in another language is empty.

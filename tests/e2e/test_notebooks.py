@@ -55,7 +55,7 @@ def test_a_fix_changes_nothing_but_its_cell(project, torchvet, form):
 
 def test_outputs_do_not_count_towards_the_size_limit(project, findings):
     text = notebook(*CELLS).replace('"stream"', '"' + "A" * 9_000_000 + '"', 1)
-    assert [f["code"] for f in findings(cwd=project({"n.ipynb": text}))] == ["TV101"]
+    assert [f["code"] for f in findings(cwd=project({"N.IPYNB": text}))] == ["TV101"]
 
 
 def test_another_language_is_passed_over(project, findings):
@@ -69,9 +69,10 @@ def test_another_language_is_passed_over(project, findings):
         ('{"cells": [\n<<<<<<< HEAD', "JSON is broken at line 2"),
         ('{"worksheets": []}', "no list of cells"),
         ('{"cells": [{"cell_type": "code", "source": [1]}]}', "cell 1 is not text"),
+        ('{"cells": [{"cell_type": "code"}]}', "cell 1 has no source"),
         ("[" * 100_000, "nested too deeply"),
     ],
-    ids=["empty", "conflict", "old", "number", "deep"],
+    ids=["empty", "conflict", "old", "number", "sourceless", "deep"],
 )
 def test_what_is_no_notebook_gets_its_cause(project, findings, text, words):
     [finding] = findings(cwd=project({"n.ipynb": text}))
