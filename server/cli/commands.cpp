@@ -102,9 +102,10 @@ ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::o
 ExitCode write_baseline(const std::string& file, Session& session, const CheckRequest& request) {
   // What a check of some files does not cover is kept, and a file that is no baseline is not written over.
   const bool exists = stamp_of(file).size > 0;
-  std::string before;
-  if (exists) read_bytes(file, SIZE_MAX, before);
   Baseline baseline = exists ? Baseline::read(file) : Baseline(file);
+  std::string before;
+  if (const std::error_code error = exists ? read_bytes(file, SIZE_MAX, before) : std::error_code())
+    throw UsageError("cannot read `" + file + "`: " + error.message());
   Workspace workspace(session, request);
   const std::vector<Finding> findings = workspace.check();
   baseline.update(workspace.checked(), request.selection, findings);
@@ -188,7 +189,7 @@ ExitCode run_check(CheckOptions options) {
     result = fix_repeatedly(session, request, options.add_ignore ? Remedy::Suppressions : fixes);
   else check_as_it_is(session, request, result);
   // pre-commit often passes only files that are excluded.
-  if (result.workspace->checked().size() == 0 && !request.discovery.forces_exclusion)
+  if (result.workspace->checked().empty() && !request.discovery.forces_exclusion)
     std::cerr << "warning: no Python or C++ files were found, or all are excluded\n";
 
   const bool filters = options.fix && !options.diff && !request.buffers.empty();

@@ -35,7 +35,7 @@ void add_list(CLI::App& command, const std::string& flag, const std::function<Se
   const auto take = [=](Selectors given) {
     for (std::string& selector : given) std::erase(selector, ' ');
     validate(given, flag);
-    list() = given;
+    list() = std::move(given);
   };
   command.add_option_function<Selectors>(flag, take, description)
       ->delimiter(',')

@@ -1,7 +1,6 @@
 // Plain values, end to end. Only the executable that wrote them reads them, so they are laid out as in its memory.
 #pragma once
 
-#include <cstring>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -35,7 +34,7 @@ class Unpacker {
   template <Plain T>
   T take() {
     T value;
-    std::memcpy(&value, take_bytes(sizeof value).data(), sizeof value);
+    take_bytes(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
   std::string_view take_text() { return take_bytes(take<std::size_t>()); }
@@ -43,7 +42,7 @@ class Unpacker {
   std::vector<T> take_all() {
     const std::string_view bytes = take_text();
     std::vector<T> values(bytes.size() / sizeof(T));
-    if (!values.empty()) std::memcpy(values.data(), bytes.data(), std::span(values).size_bytes());
+    bytes.copy(reinterpret_cast<char*>(values.data()), std::span(values).size_bytes());
     return values;
   }
 

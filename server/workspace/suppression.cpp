@@ -93,6 +93,7 @@ const Suppressions::OfFile& Suppressions::of(const SourceFile& file) {
 std::vector<const Suppression*> Suppressions::reaching(const Finding& finding) {
   const auto& [for_file, for_lines] = of(*finding.place.file);
   std::vector<const Suppression*> found;
+  found.reserve(for_file.size());
   for (const Suppression& suppression : for_file) found.push_back(&suppression);
   if (for_lines.empty()) return found;
   const auto add = [&, &lines = for_lines](Range reach, bool takes_noqa) {
