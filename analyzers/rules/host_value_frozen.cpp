@@ -9,8 +9,9 @@ const char* advice(const FrozenValue& value) {
   if (value.cause == FrozenValue::Cause::Random)
     return "draw it on the GPU, as with `torch.rand((), device=...)`, and choose with `torch.where`";
   if (value.used_at->file == &model_file("torch_optim"))
-    return "give the optimizer its learning rate as a tensor, as in `lr=torch.tensor(1e-3, device=\"cuda\")`; "
-           "schedulers then change it in place";
+    return "give the optimizer its learning rate as a tensor, as in `lr=torch.tensor(1e-3, device=\"cuda\")`, together "
+           "with `fused=True` for SGD and Adagrad, or `capturable=True` for Adam and its kin; step any other optimizer "
+           "after the replay";
   const Node* target = assigned_by(*value.used_at->node);
   if (target != nullptr && target->is(Syntax::Subscript))
     return "keep the position in a tensor of rank 1 on the GPU, update that in place, and use `index_select` or "

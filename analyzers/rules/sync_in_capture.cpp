@@ -27,6 +27,7 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {"synchronize stream-wait", "", "move this out of the capture; between streams, use `wait_stream` or `wait_event`"},
     {"validation", "", "pass `validate_args=False`"},
     {"optimizer-step", "", "build the optimizer with `capturable=True`"},
+    {"optimizer-tensor-rate", "", "build the optimizer with `fused=True`, or step it after the replay"},
     {"scaler-step", "", "capture only forward and backward, and step the scaler after the replay"},
     {"masked-fill-tensor index-fill-tensor", "", "pass a number, or use `where`"},
     {"inverse solve cholesky lu-factor", "", "use its `linalg` variant that ends in `_ex`, which does not check"},

@@ -24,6 +24,7 @@ LOOKED_UP_BY_ID = {
     "mask-write",
     "number",
     "optimizer-step",
+    "optimizer-tensor-rate",
     "pinned-allocation",
     "scalar-index",
     "scaler-step",

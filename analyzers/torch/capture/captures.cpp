@@ -74,6 +74,10 @@ const NativeTable& capture_natives() {
       {"intrinsics.call_compiled", call_compiled},
       {"intrinsics.reattach", reattach},
       {"intrinsics.meet_obstacle", meet_obstacle},
+      {"intrinsics.is_on_gpu",
+       [](Interpreter& /*in*/, Arguments& arguments) -> Value {
+         return arguments[0].is<Tensor>() && arguments[0].as<Tensor>()->device == Device::Shared;
+       }},
       {"intrinsics.use", command<use_value>},
       {"intrinsics.new_number", [](Interpreter& in, Arguments& /*arguments*/) { return in.plain(in.fresh_key()); }},
       {"torch.compiler.cudagraph_mark_step_begin", command<mark_step>},

@@ -27,6 +27,7 @@ def hooked_view(value: Any) -> Any: ...
 def hooks_of(tensor: Any) -> list[Any]:
     """What backward calls with the tensor's gradient. The caller may change the list."""
 
+def is_on_gpu(value: Any) -> bool: ...
 def keep_input(result: Any, inputs: Any, time: int) -> None:
     """Saves the inputs, as of that time, for the backward of the result."""
 

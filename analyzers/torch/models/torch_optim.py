@@ -35,6 +35,10 @@ class SGD(Optimizer):
         super().__init__(params, {"lr": lr, "capturable": False, **defaults})
         self.fused = fused
 
+    def _reads_rate(self, group: Any) -> Any:
+        """Whether a step turns a rate that is a tensor into a Python number."""
+        return self.fused is None or self.fused is False
+
     def step(self, closure: Any = None) -> Any:
         loss = None if closure is None else closure()
         for group in self.param_groups:
@@ -42,6 +46,8 @@ class SGD(Optimizer):
                 intrinsics.use(group["lr"])
                 if self._must_be_capturable and group["capturable"] is False:
                     intrinsics.meet_obstacle("optimizer-step", "step")
+                elif intrinsics.is_on_gpu(group["lr"]) and self._reads_rate(group):
+                    intrinsics.meet_obstacle("optimizer-tensor-rate", "step")
             for parameter in group["params"]:
                 if intrinsics.has_grad(parameter):
                     # A fused step bumps no version on a CPU.
@@ -52,9 +58,22 @@ class SGD(Optimizer):
 class Adam(SGD):
     _must_be_capturable = True
 
+    def _reads_rate(self, group: Any) -> Any:
+        return False
+
+
+class Adagrad(SGD):
+    def _reads_rate(self, group: Any) -> Any:
+        # On a GPU the default is the foreach form, which computes with the tensor.
+        return group.get("foreach") is False and super()._reads_rate(group)
+
+
+class SparseAdam(Adam):
+    _must_be_capturable = False
+
 
 AdamW = Adamax = Adadelta = Adafactor = ASGD = NAdam = RAdam = RMSprop = Rprop = Adam
-Adagrad = Muon = SparseAdam = SGD
+Muon = SGD
 
 
 class LBFGS(SGD):
