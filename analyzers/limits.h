@@ -35,6 +35,14 @@ struct Limits {
   /// How many headers are searched for a capture that a C++ file may use.
   static constexpr std::size_t kHeaders = 64;
 
+  /// How many entries of the journal the fixes of one run may look at. Past it, a tensor counts as shared.
+  static constexpr std::size_t kExaminedEntries = 200'000;
+  /// How many expressions, or statements in a row, are searched for a proof that something is a tensor.
+  static constexpr std::size_t kProofSteps = 64;
+  /// The journal copies a list of up to this length, and looks for tensors in this many sequences within a value.
+  static constexpr std::size_t kRecordedList = 16;
+  static constexpr std::size_t kNestedSequences = 64;
+
   static constexpr int kCallDepth = 64;
   static constexpr int kRecursion = 3;
   static constexpr std::size_t kBases = 64;

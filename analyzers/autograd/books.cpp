@@ -9,6 +9,23 @@ Tensor* enlist(Tensor tensor) {
   return made;
 }
 
+/// Whether a backward still reaches all that it is meant to, once the old state that was kept at `store` is cut off.
+bool is_detachable(const Site& store, const Vector<Tensor*>& roots, const Vector<GraphNode*>& nodes,
+                   const Backward& backward) {
+  const auto is_state = [&](const GraphNode& node) {
+    return node.kept_at != nullptr && node.kept_at->node == store.node;
+  };
+  const auto new_states =
+      std::ranges::count_if(nodes, [&](const GraphNode* node) { return is_state(*node) && node->freed_by == nullptr; });
+  Vector<const GraphNode*> start;
+  for (Tensor* root : roots) start.push_back(Books::edge_to(*root));
+  const auto left =
+      Books::sources_of(start, [&](const GraphNode& node) { return is_state(node) && node.freed_by != nullptr; });
+  // A state that each step makes anew trains in that step. One that is kept for good may be the only way to its source.
+  const bool loses_none = left.size() == Books::sources_of(start).size();
+  return new_states <= 1 && (loses_none || (new_states == 1 && backward.inputs.empty()));
+}
+
 }  // namespace
 
 Tensor* Books::fresh(Key key) {
@@ -71,7 +88,8 @@ GraphNode* Books::edge_to(Tensor& tensor) {
 
 Gradient Books::link(GraphNode& node, Tensor& input, const std::function<const Site*()>& site) {
   input.storage->read = input.read = time_;
-  if (!grad_mode || !input.requires_grad()) return {};
+  if (!grad_mode) return {};
+  if (!input.requires_grad()) return input.owner().gradient;
   if (input.view != View::Plain) {
     const auto& writes = input.storage->writes;
     const auto later = std::ranges::find_if(
@@ -98,6 +116,7 @@ void Books::save(GraphNode& node, Saved saved, const Site* site) {
 
 const Write& Books::write(Write write, GraphNode* node, const Site* site) {
   write.site = site;
+  write.node = node;
   write.time = tick();
   write.grad_mode = grad_mode;
   write.tracked &= grad_mode;
@@ -176,7 +195,21 @@ void Books::check(const Saved& saved, const Backward& backward) {
   if (first != nullptr) events_.found_stale(saved, *first, backward);
 }
 
-void Books::check_freed(const Vector<GraphNode*>& nodes, const Backward& backward) {
+Vector<const GraphNode*> Books::sources_of(Vector<const GraphNode*> start,
+                                           const std::function<bool(const GraphNode&)>& is_cut) {
+  Vector<const GraphNode*> sources;
+  FlatSet<const GraphNode*> seen;
+  while (!start.empty()) {
+    const GraphNode* node = start.back();
+    start.pop_back();
+    if (node == nullptr || (is_cut && is_cut(*node)) || !seen.insert(node).second) continue;
+    if (node->edges.empty()) sources.push_back(node);
+    start.insert(start.end(), node->edges.begin(), node->edges.end());
+  }
+  return sources;
+}
+
+void Books::check_freed(const Vector<Tensor*>& roots, const Vector<GraphNode*>& nodes, const Backward& backward) {
   const GraphNode* freed = nullptr;
   Carried carried;
   for (GraphNode* node : nodes) {
@@ -188,10 +221,7 @@ void Books::check_freed(const Vector<GraphNode*>& nodes, const Backward& backwar
     if (node->marked && node->freed_by != nullptr && node->kept_at != nullptr)
       carried = {node->kept_at, node->kept_alone};
   }
-  const auto is_new_state = [&](const GraphNode* node) {
-    return node->freed_by == nullptr && node->kept_at != nullptr && node->kept_at->node == carried.site->node;
-  };
-  if (carried.site != nullptr) carried.can_detach &= std::ranges::count_if(nodes, is_new_state) <= 1;
+  if (carried.can_detach) carried.can_detach = is_detachable(*carried.site, roots, nodes, backward);
   if (freed != nullptr) events_.found_freed(*freed, carried, backward);
 }
 
@@ -201,7 +231,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
   ran_backward |= !backward.assumed && application == nullptr;
   for (Tensor* root : roots) root->storage->read = root->read = tick();
   const Vector<GraphNode*> nodes = reachable(roots, backward);
-  check_freed(nodes, backward);
+  check_freed(roots, nodes, backward);
   for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
     GraphNode& node = **next;
     if (node.leaf != nullptr && node.leaf->grad == nullptr && backward.accumulates)
@@ -211,6 +241,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
     for (const Saved& saved : node.saved) check(saved, backward);
     if (node.application != nullptr) run_custom(*node.application);
     if (!backward.retains) node.freed_by = backward.site;
+    node.freed_by_grad = !backward.accumulates;
   }
   return nodes.size();
 }

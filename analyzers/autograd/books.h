@@ -15,6 +15,7 @@ class Books {
   explicit Books(Events& events) : events_(events) {}
 
   Time tick() { return ++time_; }
+  [[nodiscard]] Time now() const { return time_; }
   Tensor* fresh(Key key);
   /// Shares the storage and the version counter, and has no history.
   Tensor* detach(const Tensor& source, Key key);
@@ -35,6 +36,9 @@ class Books {
 
   /// The node that gets the tensor's gradient, or null if it gets none.
   static GraphNode* edge_to(Tensor& tensor);
+  /// The nodes at which the paths from `start` end, such as those of leaves. No path enters a node that `is_cut`.
+  static Vector<const GraphNode*> sources_of(Vector<const GraphNode*> start,
+                                             const std::function<bool(const GraphNode&)>& is_cut = nullptr);
   /// Calls `run_hooks` for each node with hooks, and `run_custom` for each custom Function. Returns how many nodes ran.
   std::size_t backward(const Vector<Tensor*>& roots, const Backward& backward,
                        const std::function<void(const Sequence&)>& run_hooks,
@@ -50,7 +54,7 @@ class Books {
  private:
   Vector<GraphNode*> reachable(const Vector<Tensor*>& roots, const Backward& backward);
   void check(const Saved& saved, const Backward& backward);
-  void check_freed(const Vector<GraphNode*>& nodes, const Backward& backward);
+  void check_freed(const Vector<Tensor*>& roots, const Vector<GraphNode*>& nodes, const Backward& backward);
 
   Events& events_;
   Time time_ = 0;

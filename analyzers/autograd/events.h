@@ -38,6 +38,7 @@ struct Write {
 
   // Filled in by the books.
   const Site* site = nullptr;
+  const GraphNode* node = nullptr;  ///< Where autograd records it.
   Time time = 0;
   bool grad_mode = true;
   const ForwardCall* forward = nullptr;
@@ -75,6 +76,7 @@ struct GraphNode {
   Time time = 0;
   bool holds = false;  ///< It keeps something that a backward frees.
   const Site* freed_by = nullptr;
+  bool freed_by_grad = false;     ///< That is a call of `autograd.grad`.
   const Site* kept_at = nullptr;  ///< Where its result was stored on a Module.
   bool kept_alone = false;        ///< It was stored as it is, and not in a container.
   Tensor* leaf = nullptr;
@@ -89,7 +91,7 @@ struct GraphNode {
 /// Where a Module kept the tensor that leads a backward into a freed graph, if one did.
 struct Carried {
   const Site* site = nullptr;
-  bool can_detach = false;  ///< It is one tensor, and no backward is meant to pass through it.
+  bool can_detach = false;  ///< It is one tensor, and no gradient depends on a path through it alone.
 };
 
 struct Backward {
@@ -97,7 +99,8 @@ struct Backward {
   bool assumed = false;  ///< The code does not run it; whoever trains the code will.
   bool retains = false;
   bool accumulates = true;
-  Vector<Tensor*> inputs;  ///< If any, only the nodes that lead to them run.
+  bool of_gradient = false;  ///< What it differentiates depends on a gradient that has no graph.
+  Vector<Tensor*> inputs;    ///< If any, only the nodes that lead to them run.
 };
 
 /// One call of a custom Function.

@@ -26,11 +26,14 @@ enum class View : std::uint8_t { Plain, OneOfMany, WithoutGrad, FromFunction, Fr
 /// Why a tensor requires grad.
 struct Gradient {
   bool certain = false;  ///< It depends on a parameter, or on something that asked for a gradient.
-  Key assumed = 0;       ///< It depends on this value, which is only assumed to require grad.
+  bool of_gradient =
+      false;        ///< It depends on what `autograd.grad` gave without `create_graph`, which passes nothing on.
+  Key assumed = 0;  ///< It depends on this value, which is only assumed to require grad.
 
   [[nodiscard]] bool needed() const { return certain || assumed != 0; }
   void include(Gradient other) {
     certain |= other.certain;
+    of_gradient |= other.of_gradient;
     if (assumed == 0) assumed = other.assumed;
   }
 };
@@ -47,7 +50,12 @@ struct Storage {
   const Site* may_repeat = nullptr;    ///< Where it got a view whose sizes decide whether it repeats elements.
   const Unknown* unknown = nullptr;    ///< What it was before it proved to be a tensor.
   const Capture* output_of = nullptr;  ///< It was allocated in that capture.
+  const Storage* may_be = nullptr;     ///< It is taken for a copy of that, but with other dtypes or strides it is none.
   bool faulted = false;                ///< PyTorch would have raised at a write to it, so later writes say nothing new.
+  bool borrowed = false;               ///< It may be the memory of a NumPy array, or of another buffer.
+
+  /// The same for all the storages that may be one.
+  [[nodiscard]] const Storage& memory() const { return may_be != nullptr ? *may_be : *this; }
 };
 
 /// Which elements of its storage a view covers, as far as is needed to see that two views overlap.

@@ -1,5 +1,6 @@
 #include "analyzers/check/candidates.h"
 
+#include "analyzers/fixes/journal.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
@@ -54,17 +55,22 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
                         report.forward,
                         report.position,
                         report.occasion != nullptr,
+                        fixes_[index] != nullptr,
                         path_.guesses.size()};
 }
 
 std::vector<Candidate> CandidateCollector::take_candidates() {
-  for (std::size_t index = 0; index < candidates_.size(); ++index) {
-    if (fixes_[index]) candidates_[index].finding.fix = fixes_[index]();
+  for (std::size_t index = 0; index < candidates_.size() && journal != nullptr; ++index) {
+    Proposal proposal = fixes_[index] ? fixes_[index](*journal) : Proposal{};
+    Finding& finding = candidates_[index].finding;
+    finding.fix = std::move(proposal.fix);
+    if (!proposal.help.empty()) finding.help = std::move(proposal.help);
   }
   return std::move(candidates_);
 }
 
 void CandidateCollector::wrote(const Write& write) {
+  if (journal != nullptr) journal->wrote(write);
   if (only_repeats) return;
   const Site& site = user_site(*write.site);
   writes.insert(site.node);
@@ -81,6 +87,7 @@ void CandidateCollector::wrote(const Write& write) {
 }
 
 void CandidateCollector::found_stale(const Saved& saved, const Write& write, const Backward& backward) {
+  if (journal != nullptr) journal->spoiled(saved, write);
   if (!only_repeats) dispatch(&Rule::found_stale, saved, write, backward);
 }
 

@@ -15,7 +15,8 @@ struct Candidate {
   Finding finding;
   const Node* forward = nullptr;
   std::size_t position = 0;
-  bool of_graph = false;           ///< Then `cause` is the capture or the replay.
+  bool of_graph = false;  ///< Then `cause` is the capture or the replay.
+  bool may_have_fix = false;
   std::size_t guesses_before = 0;  ///< It cannot rest on a later guess of its run.
 };
 
@@ -37,9 +38,10 @@ class CandidateCollector final : public Events {
   void froze(const FrozenValue& value) override;
   void read_overwritten_output(const Kept& kept, const Site& use) override;
 
-  /// Call it once the run is over, and while its arena lives.
+  /// Call it once the run is over, and while its arena lives. They have fixes only if there is a journal.
   std::vector<Candidate> take_candidates();
 
+  Journal* journal = nullptr;
   std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor, captured or replayed.
   bool used_graph = false;
   bool wrote_at_home = false;
@@ -54,7 +56,7 @@ class CandidateCollector final : public Events {
 
   const Path& path_;
   std::vector<Candidate> candidates_;
-  std::vector<std::function<MaybeFix()>> fixes_;  ///< One for each candidate.
+  std::vector<std::function<Proposal(const Journal&)>> fixes_;  ///< One for each candidate.
 };
 
 }  // namespace torchvet

@@ -111,6 +111,22 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcom
   });
 }
 
+/// A fix has to know where every value went. Recording that costs too much for each run, so this one is repeated.
+void Explorer::add_fixes(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates) {
+  if (std::ranges::none_of(candidates, &Candidate::may_have_fix)) return;
+  Experience scratch = experience_;
+  Path path{scratch, idle_, file_, choices_of(guesses), true};
+  std::map<std::pair<const Rule*, const Node*>, Finding> repeated;
+  for (Candidate& candidate : run_entry_point(program_, entry_, path, nullptr).candidates)
+    repeated[{candidate.rule, candidate.node}] = std::move(candidate.finding);
+  for (Candidate& candidate : candidates) {
+    const auto same = repeated.find({candidate.rule, candidate.node});
+    if (same == repeated.end()) continue;
+    candidate.finding.fix = std::move(same->second.fix);
+    candidate.finding.help = std::move(same->second.help);
+  }
+}
+
 void Explorer::note_dropped(const Candidate& candidate, std::string_view reason) const {
   if (trace_ != nullptr && trace_->covers(*candidate.node))
     trace_->note(file_, entry_, std::string(candidate.rule->code).append(" was dropped, because ").append(reason));
@@ -125,6 +141,7 @@ void Explorer::take(Attempt& attempt) {
            ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);
+  add_fixes(attempt.guesses, outcome.candidates);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
   std::ranges::copy(outcome.module_uses, std::back_inserter(total_.module_uses));
   total_.writes.merge(outcome.writes);

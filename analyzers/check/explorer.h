@@ -31,6 +31,7 @@ class Explorer {
   void flip_each(const Attempt& base);
   void note_dropped(const Candidate& candidate, std::string_view reason) const;
   void drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcome);
+  void add_fixes(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
 
   Program& program_;
   const SourceFile& file_;

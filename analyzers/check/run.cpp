@@ -1,5 +1,6 @@
 #include "analyzers/check/run.h"
 
+#include "analyzers/fixes/journal.h"
 #include "analyzers/limits.h"
 
 namespace torchvet {
@@ -255,6 +256,8 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, P
                        (entry.function != nullptr && path.home.outline().marks.may_capture(*entry.function));
   Interpreter interpreter(program, path, is_long ? Limits::kScriptSteps : Limits::kRunSteps);
   Torch torch(interpreter, collector);
+  std::optional<Journal> journal;
+  if (path.makes_fixes) interpreter.recorder = collector.journal = &journal.emplace(torch.books);
   bool reached = false;
   const auto observe = [&] {
     reached = true;
@@ -280,6 +283,7 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, P
   torch.finish_applications();
   collector.only_repeats = true;
   torch.repeat_changes();
+  if (journal) journal->close(torch.applications, torch.captures.all());
   outcome.candidates = collector.take_candidates();
   outcome.writes = std::move(collector.writes);
   outcome.module_uses = std::move(torch.module_uses);

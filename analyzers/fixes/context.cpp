@@ -1,8 +1,6 @@
 #include "analyzers/fixes/context.h"
 
-#include "analyzers/fixes/editor.h"
-#include "analyzers/fixes/surroundings.h"
-#include "analyzers/fixes/writes.h"
+#include "analyzers/fixes/cloning.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
@@ -33,8 +31,9 @@ std::string unused_name(const Node& function, std::string_view wanted) {
 /// The moving of one tensor. It lives in a slot: an attribute of the context, or an entry of a dict there.
 class Move {
  public:
-  Move(const Application& application, const Application::Stored& stored, const Node& backward)
-      : application_(application),
+  Move(const Journal& journal, const Application& application, const Application::Stored& stored, const Node& backward)
+      : journal_(journal),
+        application_(application),
         stored_(stored),
         attribute_(stored.name),
         code_(*stored.site),
@@ -42,7 +41,8 @@ class Move {
         editor_(code_.file) {}
 
   MaybeFix run() && {
-    if (code_.function == nullptr || !find_key() || !find_store() || is_used_elsewhere()) return std::nullopt;
+    if (code_.function == nullptr || !find_key() || !find_store() || is_used_elsewhere() || !can_be_saved())
+      return std::nullopt;
     const auto calls = find_all(*code_.function, [](const Node& node) {
       return node.is(Syntax::Call) && node[0].final_name() == "save_for_backward"_sym;
     });
@@ -52,7 +52,7 @@ class Move {
     if (calls.size() > 1 || !save(calls.empty() ? nullptr : calls.front()) ||
         !unpack(calls.empty() ? 0 : calls.front()->size - 1))
       return std::nullopt;
-    return std::move(editor_).finish(Safety::Unsafe,
+    return std::move(editor_).finish(Safety::KeepsValues,
                                      "Move " + quoted(key_ ? intern(*key_) : attribute_) + " into `save_for_backward`");
   }
 
@@ -131,6 +131,12 @@ class Move {
                               [&](const Node& node) { return is_key(node) || (!key_ && is_attribute(node)); });
     return all.size() != 1 + deletions_ + uses_in_forward_.size() + uses_in_backward_.size() ||
            std::ranges::any_of(uses_in_forward_, is_assigned) || std::ranges::any_of(uses_in_backward_, is_assigned);
+  }
+
+  /// `save_for_backward` raises for anything but a tensor or None.
+  [[nodiscard]] bool can_be_saved() const {
+    const auto is_sure = [&](const Node* node) { return is_surely_tensor(journal_, code_.file, *node); };
+    return is_sure(value_) || std::ranges::any_of(uses_in_backward_, is_sure);
   }
 
   void remove_store() {
@@ -233,6 +239,7 @@ class Move {
     return reads.size() == 1 && names.size == position;
   }
 
+  const Journal& journal_;
   const Application& application_;
   const Application::Stored& stored_;
   Symbol attribute_;
@@ -251,13 +258,13 @@ class Move {
 
 }  // namespace
 
-MaybeFix save_for_backward(const Application& application, const Application::Stored& stored) {
+MaybeFix save_for_backward(const Journal& journal, const Application& application, const Application::Stored& stored) {
   const Site* backward = application.backward_definition;
   if (backward == nullptr || backward->file != stored.site->file) return std::nullopt;
-  return Move(application, stored, *backward->node).run();
+  return Move(journal, application, stored, *backward->node).run();
 }
 
-MaybeFix clone_after_unpacking(const Application& application, const Write& write) {
+MaybeFix clone_after_unpacking(const Journal& journal, const Application& application, const Write& write) {
   const Site& backward = *application.backward_definition;
   const Vector<Value>& saved = application.saved->items;
   const auto is_written = [&](Value value) { return shares_storage(value, write.target->storage); };
@@ -277,12 +284,14 @@ MaybeFix clone_after_unpacking(const Application& application, const Write& writ
            std::cmp_equal(tree.integers[node[1].value], position) && holds_all(node[0]);
   });
   // Two clones would not see each other's writes.
-  if (takers.size() == 1) editor.append(*takers.front(), ".clone()");
+  if (takers.size() == 1 && can_clone(journal, *backward.file, *takers.front()))
+    clone_expression(journal, editor, Surroundings(*backward.file, *takers.front()));
   for (const Node* statement : find_all(*backward.node, is_unpacking)) {
     if ((*statement)[0].size == saved.size())
-      editor.insert_after(*statement, cloning_of(*backward.node, (*statement)[0][position].name()));
+      editor.insert_after(*statement,
+                          cloning_of(journal, editor, Surroundings(*backward.file, (*statement)[0][position])));
   }
-  return std::move(editor).finish(Safety::Unsafe, "Clone the saved tensor after unpacking it");
+  return std::move(editor).finish(Safety::KeepsValues, "Clone the saved tensor after unpacking it");
 }
 
 }  // namespace torchvet

@@ -8,8 +8,12 @@
 
 namespace torchvet {
 
-/// A fix is safe only if no value, and no alias that anyone reads, can change.
-enum class Safety : std::uint8_t { Safe, Unsafe };
+/// What a fix can do to a program, besides mending it. Users see the last two as unsafe.
+enum class Safety : std::uint8_t {
+  Safe,         ///< No value, and no alias that anyone reads, can change.
+  KeepsValues,  ///< All that forward computes stays, as far as the code that was analysed shows.
+  Unsafe,       ///< Its title says what may change.
+};
 
 /// Edits to the file of its finding. They are sorted, and do not overlap.
 struct Fix {
@@ -19,6 +23,12 @@ struct Fix {
 };
 
 using MaybeFix = std::optional<Fix>;
+
+/// The way out of one finding.
+struct Proposal {
+  MaybeFix fix;
+  std::string help;  ///< Replaces the rule's usual advice, where that would be wrong here.
+};
 
 /// The edits of as many of the fixes as can be applied together, earlier ones first, in the order of the text.
 /// `taken` gets the position of each fix that is among them.

@@ -145,8 +145,9 @@ MaybeFix use_local_weight(const Write& write) {
     return true;
   });
   if (!used || !possible) return std::nullopt;
-  return std::move(editor).finish(Safety::Unsafe,
-                                  "Use a local `" + name + "`; the masked elements then get no gradient");
+  return std::move(editor).finish(
+      Safety::Unsafe,
+      "Use a local `" + name + "`; the stored one is then not masked, and the masked elements get no gradient");
 }
 
 }  // namespace torchvet

@@ -10,6 +10,12 @@ bool is_among_targets(const Node& target, Symbol name) {
          std::ranges::any_of(target.children(), [&](const Node& part) { return is_among_targets(part, name); });
 }
 
+bool takes(const Node& function, Symbol name) {
+  return std::ranges::count(function[1].children(), name, &Node::name) > 0;
+}
+
+}  // namespace
+
 bool binds_itself(const Node& node, Symbol name) {
   const auto has_it = [&](const Node& target) { return is_among_targets(target, name); };
   switch (node.kind) {
@@ -25,23 +31,6 @@ bool binds_itself(const Node& node, Symbol name) {
     default: return false;
   }
 }
-
-bool takes(const Node& function, Symbol name) {
-  return std::ranges::count(function[1].children(), name, &Node::name) > 0;
-}
-
-/// Whether a node at or below `root`, that begins within `range`, passes the test.
-template <class Test>
-bool has_node(const Node& root, Range range, const Test& test) {
-  if (root.range.begin >= range.begin && root.range.begin < range.end && test(root)) return true;
-  for (const Node& child : children_from(root, range.begin)) {
-    if (has_node(child, range, test)) return true;
-    if (root.is(Syntax::Block) && child.range.begin >= range.end) break;
-  }
-  return false;
-}
-
-}  // namespace
 
 Surroundings::Surroundings(const SourceFile& file, const Node& node)
     : file(file), around(enclosing(file.outline().tree.root(), node)), body(&file.outline().tree.root()) {

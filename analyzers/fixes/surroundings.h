@@ -33,9 +33,22 @@ struct Surroundings {
   const Node* body = nullptr;      ///< Of the function, else of the file.
 };
 
+/// Whether a node at or below `root`, that begins within `range`, passes the test.
+template <class Test>
+bool has_node(const Node& root, Range range, const Test& test) {
+  if (root.range.begin >= range.begin && root.range.begin < range.end && test(root)) return true;
+  for (const Node& child : children_from(root, range.begin)) {
+    if (has_node(child, range, test)) return true;
+    if (root.is(Syntax::Block) && child.range.begin >= range.end) break;
+  }
+  return false;
+}
+
 /// The outermost nodes at or below `root` that pass the test.
 std::vector<const Node*> find_all(const Node& root, const std::function<bool(const Node&)>& test);
 bool has_name(const Node& root, Symbol name);
+/// Whether this very node gives the name a value.
+bool binds_itself(const Node& node, Symbol name);
 /// Whether anything below `root`, and within `range`, gives the name a value.
 bool binds(const Node& root, Symbol name, Range range = {0, UINT32_MAX});
 /// Whether a function may return from within `range`.

@@ -1,7 +1,8 @@
 #include "analyzers/fixes/writes.h"
 
-#include "analyzers/fixes/editor.h"
-#include "analyzers/fixes/surroundings.h"
+#include "analyzers/fixes/cloning.h"
+#include "analyzers/fixes/holders.h"
+#include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/op_table.h"
 
@@ -10,146 +11,23 @@ namespace {
 
 using Kind = Write::Kind;
 
-bool is_in_python_of(const Site* site, const Write& write) {
-  return site != nullptr && site->file == user_site(*write.site).file && site->file->language == Language::Python;
-}
-
-/// The expression that a call or an operator was given as that argument of its op, or null.
-const Node* operand_at(const Node& node, Symbol op, std::size_t position) {
-  if (node.is(Syntax::Binary))
-    return position > 1 ? nullptr : &node[last_name(op).starts_with("__r") ? 1 - position : position];
-  if (node.is(Syntax::Augmented)) return position == 1 ? &node[1] : nullptr;
-  if (!node.is(Syntax::Call)) return nullptr;
-  const bool is_method = spelling(op).starts_with("Tensor.");
-  const bool has_receiver = node[0].is(Syntax::Attribute) && spelling(node[0].name()) == last_name(op) &&
-                            node[0][0].final_name() != "Tensor"_sym;
-  if (is_method && !has_receiver) return nullptr;
-  if (is_method && position == 0) return &node[0][0];
-  const std::size_t count = position + (is_method ? 0 : 1);
-  const auto is_special = [](const Node& argument) {
-    return argument.kind >= Syntax::Tuple && argument.kind <= Syntax::Keyword;
-  };
-  if (count >= node.size || std::ranges::any_of(node.children().subspan(1, count), is_special)) return nullptr;
-  return &node[count];
-}
-
-/// The variable or attribute that a write goes through, and the tensor in it.
+/// The expression that a write goes through, without its indices, and the tensor that it gives.
 struct Subject {
   const Node* name = nullptr;
   const Tensor* tensor = nullptr;
   bool whole = true;  ///< It is not indexed.
 };
 
-Subject subject_of(const Write& write) {
-  const Node& node = *write.site->node;
-  const Node* name = &node;
-  if (node.is(Syntax::Call))
-    name = keyword_of(node, "out"_sym) != nullptr ? keyword_of(node, "out"_sym) : operand_at(node, write.op, 0);
-  else if (!node.is(Syntax::Subscript)) name = node.size > 0 && is_statement(node) ? &node[0] : nullptr;
-  Subject subject{name, write.target};
-  for (; subject.name != nullptr && subject.tensor != nullptr && subject.name->is(Syntax::Subscript);
-       subject.whole = false) {
-    subject.name = &(*subject.name)[0];
-    subject.tensor = subject.whole && write.indexed != nullptr ? write.indexed : subject.tensor->viewed;
+Subject subject_of(const Journal& journal, const Write& write) {
+  Subject subject{written_by(write), write.target};
+  while (subject.name != nullptr && subject.name->is(Syntax::Subscript)) {
+    const Node& indexed = (*subject.name)[0];
+    const Journal::Entry* entry = journal.last_before(journal.since(write.time), indexed, write.site->caller);
+    // It may be an element of a list, or a copy.
+    if (entry == nullptr || entry->tensor() == nullptr || entry->tensor()->storage != write.target->storage) break;
+    subject = {&indexed, entry->tensor(), false};
   }
-  return subject.name != nullptr && subject.tensor != nullptr ? subject : Subject{};
-}
-
-/// Parts that are cut along one axis of one tensor are taken to be different parts.
-bool are_apart(const Tensor& first, const Tensor& second) {
-  for (const Tensor* one = &first; one != nullptr; one = one->viewed) {
-    for (const Tensor* other = &second; other != nullptr && one->region.axis != 0; other = other->viewed) {
-      if (one->viewed == other->viewed && one->region.axis == other->region.axis &&
-          one->region.key != other->region.key)
-        return true;
-    }
-  }
-  return false;
-}
-
-/// Whether another tensor on the same elements is read afterwards, and so is meant to see the write.
-bool is_seen_through_alias(const Write& write, const Tensor& subject) {
-  for (const Tensor* other = write.target->storage->newest; other != nullptr; other = other->older) {
-    // What is taken from the subject afterwards would come from its replacement.
-    const Tensor* source = other;
-    while (source->born > write.time && source->viewed != nullptr) source = source->viewed;
-    if (other->read >= write.time && source != &subject && source != write.target && !are_apart(*other, subject))
-      return true;
-  }
-  return false;
-}
-
-bool can_be_replaced(const Write& write, const Subject& subject, const Surroundings& code) {
-  const Node& name = *subject.name;
-  if (!is_dotted_name(name) || write.target->through_data || is_seen_through_alias(write, *subject.tensor))
-    return false;
-  // A tensor that is made without grad mode would have lost its history.
-  if (!write.grad_mode && subject.tensor->requires_grad()) return false;
-  if (!name.is(Syntax::Name))
-    return !subject.tensor->parameter && !is_one_of(spelling(name.name()), "grad T mT real imag");
-  // A function that returns nothing writes for its caller.
-  if (code.is_parameter(name.name()) && !binds(*code.body, name.name(), {0, code.statement->range.begin}) &&
-      !returns_within(*code.function, code.body->range))
-    return false;
-  return code.can_rebind(name.name()) && (code.is_mentioned_later(name) || code.statement->is(Syntax::Return));
-}
-
-/// Whether the code spells out the op that saves. What a layer or a variable stands for may differ in another run:
-/// it may have hooks, return its input, or write to it.
-bool is_named_op(const Saved& saved) {
-  const Node& node = *saved.site->node;
-  if (saved.site->file->role == SourceFile::Role::Model) return false;
-  if (!node.is(Syntax::Call)) return true;
-  const bool is_function = mentions(spelling(saved.op), {"."}) && !mentions(spelling(saved.op), {"dropout"});
-  return is_function && spelling(node[0].final_name()) == last_name(saved.op) &&
-         keyword_of(node, "inplace"_sym) == nullptr;
-}
-
-/// Whether `x += 1` is the first that anything sees of `x` since the op that saved it. With a tensor on the right,
-/// `x + y` may have a wider dtype, as under autocast.
-bool is_unobservable(const Write& write, const Saved* saved, const Surroundings& code) {
-  const Node& name = (*code.statement)[0];
-  const Node& operand = (*code.statement)[1];
-  if (saved == nullptr || saved->role != Saved::Role::Result || !is_named_op(*saved) || !name.is(Syntax::Name) ||
-      code.function == nullptr || write.target->base != nullptr || write.target->storage->writes.front() != &write ||
-      !(operand.is(Syntax::Integer) || operand.is(Syntax::Float)))
-    return false;
-  const auto shares_it = [&](const Node& node) {
-    const bool opens_scope = node.is(Syntax::Function) || node.is(Syntax::Lambda) || node.is(Syntax::Generator) ||
-                             node.is(Syntax::Global) || node.is(Syntax::Nonlocal);
-    return opens_scope && has_name(node, name.name());
-  };
-  const Node* earlier = code.statement;
-  const Node* first = &(*code.parent_of(*code.statement))[0];
-  while (earlier != first) {
-    --earlier;
-    if (has_name(*earlier, name.name())) break;
-  }
-  const bool assigns = (earlier->is(Syntax::Assign) && earlier->size == 2) || earlier->is(Syntax::Annotated);
-  return assigns && (*earlier)[0].is(Syntax::Name) && &earlier->last() == saved->site->node &&
-         find_all(*code.body, shares_it).empty();
-}
-
-/// Whether an operand that is a tensor in this run may be a number, which has no `clone`, in another.
-bool may_be_number(const Node& operand, const SourceFile& file) {
-  const Surroundings code(file, operand);
-  const bool is_receiver = code.parent_of(operand)->is(Syntax::Attribute);
-  return !is_receiver &&
-         (operand.is(Syntax::Attribute) || (operand.is(Syntax::Name) && code.is_parameter(operand.name())));
-}
-
-MaybeFix turn_inplace_off(const Write& write) {
-  const Site* asker = write.layer != nullptr ? write.layer : write.site;
-  const Surroundings code(user_site(*write.site));
-  const bool result_is_dropped = code.statement == nullptr || (code.statement->is(Syntax::Expression) &&
-                                                               &(*code.statement)[0] == code.around.front());
-  if (!is_in_python_of(asker, write) || !asker->node->is(Syntax::Call) || result_is_dropped) return std::nullopt;
-  const Node* flag = keyword_of(*asker->node, "inplace"_sym);
-  if (flag == nullptr && (*asker->node)[0].final_name() == intern(last_name(write.op))) flag = &asker->node->last();
-  if (flag == nullptr || !flag->is(Syntax::True)) return std::nullopt;
-  Editor editor(code.file);
-  editor.replace(flag->range, "False");
-  return std::move(editor).finish(Safety::Unsafe, "Pass `inplace=False` to " + quoted(write.op));
+  return subject;
 }
 
 /// `gt_` keeps the dtype of its tensor, and `gt` does not.
@@ -159,183 +37,238 @@ bool has_plain_form(Symbol in_place, Symbol plain) {
          std::ranges::count(op->cases.front().outputs, DType::Bool, &OpCase::Output::dtype) == 0;
 }
 
-/// For `x.op_(...)`, where the op has a form without the underscore and nothing else needs `x` to change.
-MaybeFix call_out_of_place(const Write& write, const Subject& subject, const Surroundings& code) {
-  const Node& call = *write.site->node;
-  const std::string_view op = spelling(write.op);
-  const std::string plain(op.substr(0, op.size() - 1));
-  if (!call.is(Syntax::Call) || !subject.whole || !op.ends_with('_') ||
-      call[0].final_name() != intern(last_name(write.op)) || !call[0].is(Syntax::Attribute) ||
-      !has_plain_form(write.op, intern(plain)) || (!write.grad_mode && write.target->requires_grad()) ||
-      write.target->through_data || is_seen_through_alias(write, *subject.tensor))
-    return std::nullopt;
-  const Node& statement = *code.statement;
-  const std::string name = code.text(*subject.name);
-  Editor editor(code.file);
-  if (statement.is(Syntax::Expression)) {
-    if (&statement[0] != &call || !can_be_replaced(write, subject, code)) return std::nullopt;
-    editor.replace({statement.range.begin, statement.range.begin}, name + " = ");
-  } else {
-    const bool takes_its_place = statement.is(Syntax::Assign) && code.text(statement[0]) == name;
-    const bool is_done_with = subject.name->is(Syntax::Name) ? !code.is_mentioned_later(*subject.name) &&
-                                                                   !code.is_carried_round(subject.name->name())
-                                                             : !subject.name->is(Syntax::Attribute);
-    if (!takes_its_place && !is_done_with) return std::nullopt;
-  }
-  editor.replace({call[0].range.end - 1, call[0].range.end}, "");
-  return std::move(editor).finish(Safety::Unsafe, "Call " + quoted(intern(plain)) + " instead of " + quoted(write.op));
-}
-
-bool lies_within(const Saved* saved, const SourceFile& file, const Node& node) {
-  for (const Site* site = saved != nullptr ? saved->site : nullptr; site != nullptr; site = site->caller) {
+bool lies_within(const Saved& saved, const SourceFile& file, const Node& node) {
+  for (const Site* site = saved.site; site != nullptr; site = site->caller) {
     if (site->file == &file && node.range.contains(site->node->range)) return true;
   }
   return false;
 }
 
-/// One clone serves all the rounds of a loop that neither assigns the name nor saves the tensor.
-MaybeFix clone_before(const Subject& subject, const Saved* saved, const Surroundings& code) {
-  const Node* anchor = code.statement;
-  for (const Node* loop = code.parent_of(*code.parent_of(*anchor));
-       subject.name->is(Syntax::Name) && loop != nullptr && (loop->is(Syntax::For) || loop->is(Syntax::While)) &&
-       !binds(*loop, subject.name->name()) && !lies_within(saved, code.file, *loop);
-       loop = code.parent_of(*code.parent_of(*loop)))
-    anchor = loop;
-  const std::string name = code.text(*subject.name);
-  Editor editor(code.file);
-  editor.insert_before(*anchor, name + " = " + name + ".clone()");
-  return std::move(editor).finish(Safety::Unsafe, "Clone `" + name + "` before writing to it");
+/// One line of the user's that writes in place, with all its executions.
+class Relocator {
+ public:
+  Relocator(const Journal& journal, const Write& write, const Node* spared)
+      : journal_(journal),
+        write_(write),
+        node_(*write.site->node),
+        code_(*write.site),
+        subject_(subject_of(journal, write)),
+        spared_(spared),
+        editor_(code_.file) {}
+
+  Relocation run() && {
+    if (subject_.name == nullptr || code_.statement == nullptr) return {};
+    const bool is_dropped = code_.statement->is(Syntax::Expression) && &(*code_.statement)[0] == &node_;
+    const bool can_rename =
+        subject_.name->is(Syntax::Name) && code_.is_plain_statement() && code_.can_rebind(subject_.name->name());
+    const bool keeps_dtype = !may_change_dtype();
+    const bool can_call = keeps_dtype && has_plain_call();
+    // Where the result is used, the old tensor may need no name any more.
+    if (can_call && !is_dropped && other_holder(Symbol::Empty).empty()) return {call_plain_form("")};
+    const std::string holder = other_holder(can_rename ? subject_.name->name() : Symbol::Empty);
+    if (!holder.empty() || !can_rename || !keeps_history()) return {std::nullopt, holder};
+    if (can_call && is_dropped) return {call_plain_form(code_.text(*subject_.name) + " = ")};
+    if (keeps_dtype && node_.is(Syntax::Augmented) && subject_.whole) return {spell_out()};
+    return clone_before();
+  }
+
+ private:
+  [[nodiscard]] std::string other_holder(Symbol renamed) const {
+    for (const Write* write : journal_.writes_at(node_)) {
+      const Moment moment{*write->site, journal_.since(write->time), renamed, spared_};
+      std::string holder = torchvet::other_holder(journal_, *subject_of(journal_, *write).tensor, moment);
+      if (!holder.empty()) return holder;
+    }
+    return "";
+  }
+
+  /// Where autograd does not record the write, a new tensor would have another history than the old one.
+  [[nodiscard]] bool keeps_history() const {
+    return std::ranges::all_of(journal_.writes_at(node_), [](const Write* write) {
+      return write->kind == Kind::Explicit && (write->tracked || !write->target->requires_grad());
+    });
+  }
+
+  /// A write in place keeps the dtype of its target, where a new tensor takes the widest of the operands'.
+  [[nodiscard]] bool may_change_dtype() const {
+    const DType own = write_.target->dtype;
+    bool widens = write_.target->is_integral();
+    walk(node_, [&](const Node& part) {
+      if (&part == &node_ || part.is(Syntax::Keyword)) return true;
+      for (const Journal::Entry* entry : journal_.at(part)) {
+        const DType other = entry->tensor() != nullptr ? entry->tensor()->dtype : own;
+        widens |= other != own && (other == DType::Double || (own == DType::Half && !entry->tensor()->is_integral()));
+      }
+      return false;
+    });
+    return widens;
+  }
+
+  [[nodiscard]] Symbol plain_op() const {
+    return intern(spelling(write_.op).substr(0, spelling(write_.op).size() - 1));
+  }
+
+  [[nodiscard]] bool has_plain_call() const {
+    return node_.is(Syntax::Call) && subject_.whole && spelling(write_.op).ends_with('_') &&
+           node_[0].is(Syntax::Attribute) && node_[0].name() == intern(last_name(write_.op)) &&
+           has_plain_form(write_.op, plain_op()) && keeps_history();
+  }
+
+  MaybeFix call_plain_form(const std::string& assignment) {
+    if (!assignment.empty()) editor_.replace({code_.statement->range.begin, code_.statement->range.begin}, assignment);
+    editor_.replace({node_[0].range.end - 1, node_[0].range.end}, "");
+    return std::move(editor_).finish(Safety::KeepsValues,
+                                     "Call " + quoted(plain_op()) + " instead of " + quoted(write_.op));
+  }
+
+  /// Whether `x += 1` follows the op that made `x` and saved it. With a tensor on the right, `x + y` may have a wider
+  /// dtype, as under autocast.
+  [[nodiscard]] bool is_unobservable() const {
+    const Node* binding = reaching_binding(code_, subject_.name->name());
+    const auto is_by_binding = [&](const Journal::Spoiled& spoiled) {
+      return spoiled.first.role == Saved::Role::Result && is_named_op(spoiled.first) &&
+             spoiled.first.site->node == &binding->last();
+    };
+    const auto is_other_variable = [&](const Journal::Entry* entry) {
+      return entry->kind == Journal::Entry::Kind::Bound && entry->time < write_.time &&
+             entry->node->name() != subject_.name->name();
+    };
+    const auto spoiled = journal_.spoiled_at(node_);
+    return spared_ == nullptr && (node_[1].is(Syntax::Integer) || node_[1].is(Syntax::Float)) && binding != nullptr &&
+           !spoiled.empty() && std::ranges::all_of(spoiled, is_by_binding) &&
+           std::ranges::none_of(journal_.of(*write_.target->storage), is_other_variable);
+  }
+
+  MaybeFix spell_out() {
+    editor_.spell_out(node_);
+    return std::move(editor_).finish(
+        is_unobservable() ? Safety::Safe : Safety::KeepsValues,
+        "Give `" + code_.text(node_[0]) + "` a new tensor instead of using `" + std::string(spelling(node_.op)) + "=`");
+  }
+
+  [[nodiscard]] bool spoils_a_save_within(const Node& node) const {
+    return std::ranges::any_of(journal_.spoiled_at(node_),
+                               [&](const auto& spoiled) { return lies_within(spoiled.first, code_.file, node); });
+  }
+
+  /// One clone serves all the rounds of a loop that neither assigns the name nor saves the tensor.
+  Relocation clone_before() {
+    // As in `x[i] = f(x[i])`, where the clone would be saved in its turn.
+    if (spoils_a_save_within(*code_.statement)) return {};
+    const Symbol name = subject_.name->name();
+    const Node* anchor = code_.statement;
+    for (const Node* loop = code_.parent_of(*code_.parent_of(*anchor));
+         loop != nullptr && (loop->is(Syntax::For) || loop->is(Syntax::While)) && !binds(*loop, name) &&
+         !spoils_a_save_within(*loop);
+         loop = code_.parent_of(*code_.parent_of(*loop)))
+      anchor = loop;
+    const std::string cost = anchor == code_.statement ? cost_of_cloning(Surroundings(code_.file, *subject_.name)) : "";
+    const std::string text(spelling(name));
+    editor_.insert_before(*anchor, text + " = " + text + ".clone()");
+    return {std::move(editor_).finish(Safety::KeepsValues, "Clone `" + text + "` before writing to it" + cost), "",
+            !cost.empty()};
+  }
+
+  const Journal& journal_;
+  const Write& write_;
+  const Node& node_;
+  Surroundings code_;
+  Subject subject_;
+  const Node* spared_;
+  Editor editor_;
+};
+
+/// Whether the code calls a layer, which is kept under that name, in a place that the run did not reach.
+bool has_unseen_call(const Journal& journal, const Site& construction) {
+  const Surroundings code(construction);
+  if (code.statement == nullptr || !code.statement->is(Syntax::Assign)) return false;
+  const Node& kept = (*code.statement)[0];
+  const auto type = std::ranges::find(code.around, Syntax::Class, &Node::kind);
+  const Node& scope = kept.is(Syntax::Attribute) && type != code.around.end() ? **type : *code.body;
+  return has_node(scope, {0, UINT32_MAX}, [&](const Node& node) {
+    // In `self.act(f(x))`, nothing else holds what is overwritten.
+    return node.is(Syntax::Call) && node[0].kind == kept.kind && node[0].final_name() == kept.final_name() &&
+           journal.at(node).empty() && !(node.size == 2 && node[1].is(Syntax::Binary));
+  });
 }
 
-/// In `x[i] = f(x[i])`, `f` has saved what it was given, however deep within it.
-MaybeFix clone_what_is_read(const Saved& saved, const Write& write) {
-  const Surroundings code(*write.site);
-  const Subject subject = subject_of(write);
-  const Site* reader = saved.site;
-  while (reader != nullptr &&
-         (reader->file != &code.file || !code.statement->last().range.contains(reader->node->range)))
-    reader = reader->caller;
-  if (reader == nullptr || subject.name == nullptr || saved.role != Saved::Role::Input) return std::nullopt;
-  const Node& user = *reader->node;
-  Editor editor(code.file);
-  for (const Node& part : user.children()) {
-    const bool is_callee = user.is(Syntax::Call) && &part == &user[0];
-    const Node& given = (is_callee && part.is(Syntax::Attribute)) || part.is(Syntax::Keyword) ? part[0] : part;
-    const Node* root = &given;
-    while (root->is(Syntax::Subscript)) root = &(*root)[0];
-    if (code.text(*root) == code.text(*subject.name)) editor.append(given, ".clone()");
+/// A layer's flag holds for every call of it.
+Relocation turn_inplace_off(const Journal& journal, const Write& write) {
+  const Site& asker = write.layer != nullptr ? *write.layer : *write.site;
+  const auto own = journal.writes_at(*asker.node);
+  for (const Write* one :
+       write.layer != nullptr ? journal.writes_by_layer(*asker.node) : std::vector(own.begin(), own.end())) {
+    std::string holder = other_holder(journal, *one->target, {*one->site, journal.since(one->time)});
+    if (!holder.empty()) return {std::nullopt, std::move(holder)};
+    if (!one->tracked && one->target->requires_grad()) return {};
   }
-  // A function of the user's may write to its argument.
-  return std::move(editor).finish(reader == saved.site && is_named_op(saved) ? Safety::Safe : Safety::Unsafe,
-                                  "Clone the part of `" + code.text(*subject.name) + "` that is read");
+  if (write.layer != nullptr && has_unseen_call(journal, asker))
+    return {std::nullopt, "other calls of this layer may rely on its write"};
+  if (asker.file != user_site(*write.site).file || !asker.node->is(Syntax::Call)) return {};
+  const Node* flag = keyword_of(*asker.node, "inplace"_sym);
+  if (flag == nullptr && (*asker.node)[0].final_name() == intern(last_name(write.op))) flag = &asker.node->last();
+  if (flag == nullptr || !flag->is(Syntax::True)) return {};
+  Editor editor(*asker.file);
+  editor.replace(flag->range, "False");
+  return {std::move(editor).finish(Safety::KeepsValues, "Pass `inplace=False` to " + quoted(write.op))};
+}
+
+MaybeFix clone_parameter(const Journal& journal, const Site& function, const Node& parameter) {
+  const Node* first = first_statement(function.node->last());
+  if (first == nullptr || first->is(Syntax::Function) || first->is(Syntax::Class)) return std::nullopt;
+  Editor editor(*function.file);
+  editor.insert_before(*first, cloning_of(journal, editor, Surroundings(*function.file, parameter)));
+  return std::move(editor).finish(Safety::Unsafe, "Clone " + quoted(parameter.name()) + " before writing to it");
 }
 
 }  // namespace
 
-MaybeFix write_elsewhere(const Write& write, const Saved* saved) {
-  if (write.kind == Kind::Requested) return turn_inplace_off(write);
-  if (write.kind != Kind::Explicit || !is_in_python_of(write.site, write)) return std::nullopt;
-  const Surroundings code(*write.site);
-  const Subject subject = subject_of(write);
-  if (subject.name == nullptr || code.statement == nullptr) return std::nullopt;
-  if (MaybeFix fix = call_out_of_place(write, subject, code)) return fix;
-  if (!code.is_plain_statement() || !can_be_replaced(write, subject, code)) return std::nullopt;
+const Node* written_by(const Write& write) {
   const Node& node = *write.site->node;
-  if (!node.is(Syntax::Augmented) || !subject.whole) return clone_before(subject, saved, code);
-  Editor editor(code.file);
-  editor.spell_out(node);
-  return std::move(editor).finish(
-      is_unobservable(write, saved, code) ? Safety::Safe : Safety::Unsafe,
-      "Give `" + code.text(node[0]) + "` a new tensor instead of using `" + std::string(spelling(node.op)) + "=`");
+  if (node.is(Syntax::Subscript)) return &node;
+  if (!node.is(Syntax::Call)) return node.size > 0 && is_statement(node) ? &node[0] : nullptr;
+  if (const Node* out = keyword_of(node, "out"_sym)) return out;
+  const bool has_receiver = node[0].is(Syntax::Attribute) && spelling(node[0].name()) == last_name(write.op) &&
+                            node[0][0].final_name() != "Tensor"_sym;
+  if (spelling(write.op).starts_with("Tensor.")) return has_receiver ? &node[0][0] : nullptr;
+  const bool is_plain = node.size > 1 && (node[1].kind < Syntax::Tuple || node[1].kind > Syntax::Keyword);
+  return is_plain && write.op != Symbol::Empty ? &node[1] : nullptr;
 }
 
-MaybeFix clone_what_is_saved(const Saved& saved, const Write& write) {
-  if (!is_in_python_of(saved.site, write) || saved.role == Saved::Role::State) return std::nullopt;
+bool is_named_op(const Saved& saved) {
   const Node& node = *saved.site->node;
-  const bool in_place = std::ranges::count(saved.storage->writes, saved.site->key,
-                                           [](const Write* other) { return other->site->key; }) > 0;
-  const bool is_result = saved.role == Saved::Role::Result;
-  const Node* copied = is_result ? &node : operand_at(node, saved.op, saved.position);
-  if (in_place || !saved.alone || copied == nullptr || is_statement(*copied)) return std::nullopt;
-  // The norms update these without a change of version.
-  const Op* op = is_result ? nullptr : find_op(saved.op);
-  if (op != nullptr && spelling(op->slots[saved.position].names.front()).starts_with("running_")) return std::nullopt;
-  const bool is_safe = is_named_op(saved) && (is_result || !may_be_number(*copied, *saved.site->file));
-  Editor editor(*saved.site->file);
-  editor.append(*copied, ".clone()");
-  return std::move(editor).finish(is_safe ? Safety::Safe : Safety::Unsafe,
-                                  is_result ? "Clone the result that " + quoted(saved.op) + " saves"
-                                            : "Give " + quoted(saved.op) + " a clone to save");
+  if (saved.site->file->role == SourceFile::Role::Model) return false;
+  if (!node.is(Syntax::Call)) return true;
+  const bool is_function = mentions(spelling(saved.op), {"."}) && !mentions(spelling(saved.op), {"dropout"});
+  return is_function && spelling(node[0].final_name()) == last_name(saved.op) &&
+         keyword_of(node, "inplace"_sym) == nullptr;
 }
 
-MaybeFix keep_saved_intact(const Saved& saved, const Write& write) {
-  // A copy would give a gradient for parameters that are gone. The order of the steps has to change.
-  if (write.kind == Kind::Optimizer || (write.kind != Kind::Internal && saved.storage->parameter != nullptr))
-    return std::nullopt;
-  const Node& node = *write.site->node;
-  const bool by_hand = write.kind == Kind::Explicit && is_in_python_of(write.site, write);
-  if (by_hand && node.is(Syntax::Assign) && lies_within(&saved, *write.site->file, node)) {
-    MaybeFix fix = clone_what_is_read(saved, write);
-    return fix ? fix : clone_what_is_saved(saved, write);
+Relocation write_elsewhere(const Journal& journal, const Write& write, const Node* spared) {
+  if (user_site(*write.site).file->language != Language::Python) return {};
+  if (write.kind == Kind::Requested) return turn_inplace_off(journal, write);
+  if (write.kind != Kind::Explicit || write.site->file->role == SourceFile::Role::Model) return {};
+  return Relocator(journal, write, spared).run();
+}
+
+MaybeFix spare_argument(const Journal& journal, const Write& write, const Site& function, const Node& parameter) {
+  if (function.file != user_site(*write.site).file) return std::nullopt;
+  const auto is_tensor = [](const Journal::Entry* given) { return given->tensor() != nullptr; };
+  const bool is_whole = std::ranges::any_of(journal.at(parameter), is_tensor);
+  // One clone at the top serves all the writes of a function, but `x = x + y` copies nothing.
+  const bool is_direct = write.site->node->is(Syntax::Augmented) && (*write.site->node)[0].is(Syntax::Name);
+  MaybeFix fix;
+  if (is_direct || !is_whole || !is_surely_tensor(journal, *function.file, parameter)) {
+    Relocation elsewhere = write_elsewhere(journal, write, function.node);
+    if (!elsewhere.is_costly) fix = std::move(elsewhere.fix);
   }
-  // Others may hold the tensor that an object keeps.
-  const Node* name = by_hand ? subject_of(write).name : nullptr;
-  MaybeFix fix = name != nullptr && name->is(Syntax::Attribute) ? clone_what_is_saved(saved, write) : std::nullopt;
-  if (!fix) fix = write_elsewhere(write, &saved);
-  return fix ? fix : clone_what_is_saved(saved, write);
-}
-
-std::string cloning_of(const Node& function, Symbol name) {
-  const std::string text(spelling(name));
-  const auto tests_for_none = [&](const Node& node) {
-    return node.is(Syntax::Compare) && node[0].is(Syntax::Name) && node[0].name() == name &&
-           node[1][0].is(Syntax::None);
-  };
-  const std::string guard = find_all(function, tests_for_none).empty() ? "" : "None if " + text + " is None else ";
-  return text + " = " + guard + text + ".clone()";
-}
-
-MaybeFix clone_parameter(const Write& write, const SourceFile& file, const Node& function, const Node& parameter) {
-  const Node* first = first_statement(function.last());
-  if (&file != user_site(*write.site).file || first == nullptr || first->is(Syntax::Function) ||
-      first->is(Syntax::Class))
-    return std::nullopt;
-  Editor editor(file);
-  editor.insert_before(*first, cloning_of(function, parameter.name()));
-  return std::move(editor).finish(Safety::Unsafe, "Clone " + quoted(parameter.name()) + " before writing to it");
-}
-
-MaybeFix write_without_grad(const Write& write) {
-  if (write.kind != Kind::Explicit || !is_in_python_of(write.site, write)) return std::nullopt;
-  const Surroundings code(*write.site);
-  const bool only_writes =
-      code.is_plain_statement() && (code.statement == write.site->node || code.statement->is(Syntax::Expression));
-  if (!only_writes) return std::nullopt;
-  Editor editor(code.file);
-  editor.nest(*code.statement, "with " + editor.imported("torch.no_grad", *code.statement) + "():");
-  return std::move(editor).finish(Safety::Unsafe, "Write under `no_grad`");
-}
-
-MaybeFix clone_after_expanding(const Write& write) {
-  const Site* origin = write.target->origin;
-  if (!is_in_python_of(origin, write) || !origin->node->is(Syntax::Call) ||
-      !is_one_of(spelling((*origin->node)[0].final_name()), "expand expand_as broadcast_to"))
-    return write_elsewhere(write);
-  Editor editor(*origin->file);
-  editor.append(*origin->node, ".clone()");
-  return std::move(editor).finish(Safety::Unsafe, "Clone the tensor after expanding it");
-}
-
-MaybeFix clone_source(const Write& write) {
-  const Node& node = *write.site->node;
-  const Node* source = node.is(Syntax::Assign) || node.is(Syntax::Augmented) ? &node.last() : nullptr;
-  if (node.is(Syntax::Call) && spelling(write.op).starts_with("Tensor.") && node.size == 2)
-    source = operand_at(node, write.op, 1);
-  if (!is_in_python_of(write.site, write) || source == nullptr) return std::nullopt;
-  Editor editor(*write.site->file);
-  editor.append(*source, ".clone()");
-  return std::move(editor).finish(may_be_number(*source, *write.site->file) ? Safety::Unsafe : Safety::Safe,
-                                  "Clone the source");
+  if (!fix && is_whole) fix = clone_parameter(journal, function, parameter);
+  if (!fix) return fix;
+  // What is given to backward is a gradient, which no forward value depends on.
+  const bool in_backward = write.application != nullptr && write.time > write.application->finished;
+  fix->safety = in_backward ? Safety::KeepsValues : Safety::Unsafe;
+  if (!in_backward) fix->message += "; the caller's tensor is then left as it was";
+  return fix;
 }
 
 }  // namespace torchvet

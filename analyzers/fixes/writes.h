@@ -1,26 +1,27 @@
 #pragma once
 
-#include "analyzers/autograd/events.h"
 #include "analyzers/fixes/fix.h"
+#include "analyzers/fixes/journal.h"
 
-/// The ways out of an in-place write. Each gives nothing where it would not be right. They ask who reads the tensor
-/// afterwards, so they are called once the run is over.
+/// Fixes that make a write go to a new tensor.
 namespace torchvet {
 
-/// Makes the write go to a new tensor, which takes the name of the old one. `saved` is what it has spoiled, if
-/// anything.
-MaybeFix write_elsewhere(const Write& write, const Saved* saved = nullptr);
-/// Leaves the write as it is, and has backward keep a copy.
-MaybeFix clone_what_is_saved(const Saved& saved, const Write& write);
-/// The better of those two.
-MaybeFix keep_saved_intact(const Saved& saved, const Write& write);
-/// `name = name.clone()`, as the first statement of a function in the file of the write.
-MaybeFix clone_parameter(const Write& write, const SourceFile& file, const Node& function, const Node& parameter);
-MaybeFix write_without_grad(const Write& write);
-MaybeFix clone_after_expanding(const Write& write);
-MaybeFix clone_source(const Write& write);
+struct Relocation {
+  MaybeFix fix;
+  std::string holder;      ///< Who would no longer see the write, as a clause, if that is why there is no fix.
+  bool is_costly = false;  ///< It copies the tensor in every round of a loop.
+};
 
-/// `name = name.clone()`, or a form that allows for None if the function tests for that.
-std::string cloning_of(const Node& function, Symbol name);
+/// The new tensor takes the name of the old one, so this is only done if nobody else can see the old one. If `spared`
+/// is the `def` of a running function, then that function's callers are meant not to see the write.
+Relocation write_elsewhere(const Journal& journal, const Write& write, const Node* spared = nullptr);
+/// Keeps the write from the callers of a function that was given its tensor as `parameter`.
+MaybeFix spare_argument(const Journal& journal, const Write& write, const Site& function, const Node& parameter);
+
+/// The expression that names what a write in the user's code changes, with any index. Null if there is none.
+const Node* written_by(const Write& write);
+/// Whether the code spells out the op that saves. What a layer or a variable stands for may differ in another run:
+/// it may have hooks, return its input, or write to it.
+bool is_named_op(const Saved& saved);
 
 }  // namespace torchvet

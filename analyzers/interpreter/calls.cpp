@@ -208,6 +208,7 @@ void Interpreter::bind_parameters(Frame& frame, Arguments& arguments) {
           usual.missing() || (arguments.open && usual.is_constant() && frame.file->role != SourceFile::Role::Model);
       value = in_doubt ? unknown(Origin::Option, mix(frame.caller->key, &parameter), parameter.name(), usual) : usual;
     }
+    if (recorder != nullptr) recorder->bound(frame, parameter, value);
     frame.locals.set(parameter.name(), value);
   }
 }

@@ -9,7 +9,9 @@ Value Interpreter::evaluate(const Node& node) {
   if (halted()) return None{};
   if (nesting_ > Limits::kNesting) return anything();
   const Setting nested(nesting_, nesting_ + 1);
-  return compute(node).settled();
+  const Value value = compute(node).settled();
+  if (recorder != nullptr && !halted()) recorder->evaluated(*frame_, node, value);
+  return value;
 }
 
 Value Interpreter::compute(const Node& node) {

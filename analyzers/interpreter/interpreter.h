@@ -5,6 +5,7 @@
 
 #include "analyzers/interpreter/library.h"
 #include "analyzers/interpreter/path.h"
+#include "analyzers/interpreter/recorder.h"
 #include "analyzers/interpreter/setting.h"
 #include "analyzers/interpreter/watcher.h"
 #include "analyzers/program/program.h"
@@ -144,6 +145,7 @@ class Interpreter {
     const Site* returned_at = nullptr;
   } watch;
   Watcher* watcher = nullptr;
+  Recorder* recorder = nullptr;
   struct Breakpoint {
     const Node* statement = nullptr;  ///< Of the home file, if it is sought.
     std::function<void()> visit;

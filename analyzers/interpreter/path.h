@@ -21,10 +21,16 @@ struct Guess {
   const SourceFile* file = nullptr;
 };
 
-/// The choices that repeat a run, but for one guess.
-inline FlatMap<Key, bool> with_flipped(const std::vector<Guess>& guesses, const Guess& flipped) {
+/// The choices that repeat a run.
+inline FlatMap<Key, bool> choices_of(const std::vector<Guess>& guesses) {
   FlatMap<Key, bool> choices;
   for (const Guess& guess : guesses) choices[guess.key] = guess.value;
+  return choices;
+}
+
+/// The same, but for one guess.
+inline FlatMap<Key, bool> with_flipped(const std::vector<Guess>& guesses, const Guess& flipped) {
+  FlatMap<Key, bool> choices = choices_of(guesses);
   choices[flipped.key] = !flipped.value;
   return choices;
 }
@@ -50,6 +56,7 @@ struct Path {
   IdleFunctions& idle;
   const SourceFile& home;  ///< The run is steered towards the writes in this file.
   FlatMap<Key, bool> forced;
+  bool makes_fixes = false;  ///< It repeats a run that found something, and records where each value goes.
 
   std::vector<Guess> guesses;
   bool left_a_write = false;  ///< It passed by an arm with a write that no run has reached.

@@ -86,6 +86,7 @@ void Interpreter::assign(const Node& target, Value value, const Node& statement)
   if (halted()) return;
   if (target.is(Syntax::Name)) {
     if (statement.is(Syntax::Assign) || statement.is(Syntax::Annotated)) frame_->at = &statement;
+    if (recorder != nullptr) recorder->bound(*frame_, target, value);
     const bool declares = frame_->file->language == Language::Python || statement.kind > Syntax::Augmented;
     return declares ? store(target.name(), value) : assign_in_cpp(target.name(), value);
   }

@@ -279,7 +279,9 @@ Value Interpreter::unknown_result(Value callee, Arguments& arguments, const char
     if (auto* instance = source.as<Instance>()) instance->open = true;
   }
   const Value answer = scalar ? Value{} : library_->call_unknown(result, arguments);
-  return answer.missing() ? adopt(std::move(result)) : answer;
+  if (!answer.missing()) return answer;
+  if (recorder != nullptr) recorder->lost(*frame_, make_tuple(result.sources));
+  return adopt(std::move(result));
 }
 
 Value Interpreter::unknown_parameter(Frame& enclosing, const Node& function, const Node& parameter, Origin origin) {

@@ -1,4 +1,4 @@
-#include "analyzers/fixes/writes.h"
+#include "analyzers/fixes/saves.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -39,7 +39,7 @@ void found_stale(const Saved& saved, const Write& write, const Backward& backwar
       .label = disguise(saved, write),
       .notes = stale_notes(saved, write, backward, "uses the changed values, and raises nothing"),
       .help = out_of_place_help(write),
-      .fix = [saved, &write] { return keep_saved_intact(saved, write); },
+      .fix = [saved, &write](const Journal& journal) { return keep_saved_intact(journal, saved, write); },
   });
 }
 

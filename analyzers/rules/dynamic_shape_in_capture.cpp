@@ -48,7 +48,8 @@ void met_obstacle(const Obstacle& obstacle, Reports& reports) {
       .help = rewrite.code.empty()
                   ? advice(obstacle, site.file->language == Language::Cpp)
                   : "write `" + rewrite.code + "`" + (rewrite.caveat.empty() ? "" : "; " + rewrite.caveat),
-      .fix = [obstacle, &site, indexes] { return indexes ? use_form(obstacle, site) : std::nullopt; },
+      .fix = [obstacle, &site, indexes](
+                 const Journal& /*journal*/) { return Proposal{indexes ? use_form(obstacle, site) : std::nullopt}; },
       .occasion = obstacle.capture->site,
   });
 }

@@ -23,7 +23,7 @@ MaybeFix fit_parameters(const Site& definition, std::size_t outputs) {
     added += ", _grad" + std::to_string(output);
   Editor editor(*definition.file);
   editor.replace({parameters[parameters.size() - surplus.size() - 1].range.end, parameters.back().range.end}, added);
-  return std::move(editor).finish(Safety::Unsafe, "Give backward one parameter for each output");
+  return std::move(editor).finish(Safety::KeepsValues, "Give backward one parameter for each output");
 }
 
 MaybeFix fit_gradients(const Application& application, std::size_t count, std::size_t inputs) {
@@ -45,7 +45,7 @@ MaybeFix fit_gradients(const Application& application, std::size_t count, std::s
     return std::nullopt;
   Editor editor(*site.file);
   editor.replace(tail, added);
-  return std::move(editor).finish(Safety::Unsafe,
+  return std::move(editor).finish(Safety::KeepsValues,
                                   count < inputs ? "Return `None` for the last inputs" : "Remove the last gradients");
 }
 
@@ -74,7 +74,8 @@ void check_parameters(const Application& application, Reports& reports) {
       .label = "raises a TypeError when backward runs",
       .notes = {{call_of(application), "the Function is applied here"}},
       .help = "give backward one parameter, after the context, for each output",
-      .fix = [&definition, outputs] { return fit_parameters(definition, outputs); },
+      .fix = [&definition,
+              outputs](const Journal& /*journal*/) { return Proposal{fit_parameters(definition, outputs)}; },
   });
 }
 
@@ -98,7 +99,8 @@ void check_returned(const Application& application, Reports& reports) {
       .label = "raises \"returned an incorrect number of gradients\"",
       .notes = {{call_of(application), "applied to " + counted(inputs, "input") + " here"}},
       .help = too_few ? "return `None` for each input that has no gradient" : "remove the surplus gradients",
-      .fix = [&application, count = returned.size(), inputs] { return fit_gradients(application, count, inputs); },
+      .fix = [&application, count = returned.size(),
+              inputs](const Journal& /*journal*/) { return Proposal{fit_gradients(application, count, inputs)}; },
   });
 }
 

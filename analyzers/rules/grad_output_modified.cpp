@@ -5,15 +5,15 @@
 namespace torchvet {
 namespace {
 
-MaybeFix clone_gradient(const Write& write) {
-  if (MaybeFix fix = write_elsewhere(write)) return fix;
+MaybeFix clone_gradient(const Journal& journal, const Write& write) {
   const Application& application = *write.application;
   const Site& backward = *application.backward_definition;
   const auto parameters = (*backward.node)[1].children();
   const auto given = std::ranges::find(application.gradients, write.target->storage, &Tensor::storage);
   const auto position = static_cast<std::size_t>(given - application.gradients.begin()) + 1;
-  if (position >= parameters.size() || parameters[position].op != Operator::None) return std::nullopt;
-  return clone_parameter(write, *backward.file, *backward.node, parameters[position]);
+  // It may be among `*gradients`.
+  const Node& parameter = parameters[std::min(position, parameters.size() - 1)];
+  return spare_argument(journal, write, backward, parameter);
 }
 
 void wrote(const Write& write, Reports& reports) {
@@ -30,7 +30,7 @@ void wrote(const Write& write, Reports& reports) {
       .label = write_label(write),
       .notes = {{make(Site{definition.file, &(*definition.node)[1]}), "the gradient comes in here"}},
       .help = out_of_place_help(write),
-      .fix = [&write] { return clone_gradient(write); },
+      .fix = [&write](const Journal& journal) { return Proposal{clone_gradient(journal, write)}; },
   });
 }
 

@@ -1,4 +1,6 @@
 #include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/journal.h"
+#include "analyzers/fixes/variables.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
@@ -6,7 +8,26 @@
 namespace torchvet {
 namespace {
 
-MaybeFix copy_into_input(const Site& site) {
+/// Whether the file gives None to what is written like `target`, or asks if it is None.
+bool may_be_unset(const SourceFile& file, const Node& target) {
+  const auto is_it = [&](const Node& node) { return node.range.in(file.text) == target.range.in(file.text); };
+  const auto is_none = [](const Node& node) { return node.is(Syntax::None); };
+  const auto is_member = [&](const Node& node) {
+    return target.is(Syntax::Attribute) && node.final_name() == target.name();
+  };
+  return has_node(file.outline().tree.root(), {0, UINT32_MAX}, [&](const Node& node) {
+    if (node.is(Syntax::Compare)) return is_it(node[0]) && is_none(node[1][0]);
+    const bool assigns = node.is(Syntax::Assign) || node.is(Syntax::Annotated);
+    return assigns && has_node(node.last(), {0, UINT32_MAX}, is_none) && !node.last().is(Syntax::Call) &&
+           !node.last().is(Syntax::Subscript) &&
+           std::ranges::any_of(node.children().first(node.size - 1), [&](const Node& targets) {
+             return has_node(targets, {0, UINT32_MAX}, [&](const Node& one) { return is_it(one) || is_member(one); });
+           });
+  });
+}
+
+MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
+  const Site& site = user_site(*input.site);
   const Node& statement = *site.node;
   if (!statement.is(Syntax::Assign) || statement.size != 2 || statement[0].is(Syntax::Tuple)) return std::nullopt;
   // A new buffer is made for its size, and has nothing to copy.
@@ -15,10 +36,27 @@ MaybeFix copy_into_input(const Site& site) {
   const std::uint32_t after = statement[0].range.end;
   const auto value = static_cast<std::uint32_t>(text.find_first_not_of(" \t", text.find('=', after) + 1));
   if (statement[0].range.begin != statement.range.begin) return std::nullopt;  // It is in parentheses.
+  const Node& source = statement[1];
+  const auto is_early = [&](const Journal::Entry* entry) { return entry->time < input.capture->began; };
+  const auto is_none = [](const Journal::Entry* entry) { return entry->value.usually().is_none(); };
+  if (std::ranges::any_of(journal.at(source), is_none) ||
+      (source.is(Syntax::Name) && may_be_none(Surroundings(site), source.name())))
+    return std::nullopt;
   Editor editor(*site.file);
-  editor.replace({after, value}, ".copy_(");
-  editor.replace({statement.range.end, statement.range.end}, ")");
-  return std::move(editor).finish(Safety::Unsafe, "Copy into the tensor that was captured");
+  if (site.file->language == Language::Python && may_be_unset(*site.file, statement[0])) {
+    const std::string target(statement[0].range.in(text));
+    const std::string given = as_operand(*site.file, source, Operator::BitOr);
+    if (!is_short(target + given)) return std::nullopt;
+    editor.replace({value, statement.range.end},
+                   given + " if " + target + " is None else " + target + ".copy_(" + given + ")");
+  } else {
+    // The same line may be what first sets the input.
+    if (std::ranges::any_of(journal.at(source), is_early)) return std::nullopt;
+    editor.replace({after, value}, ".copy_(");
+    editor.replace({statement.range.end, statement.range.end}, ")");
+  }
+  return std::move(editor).finish(Safety::Unsafe,
+                                  "Copy into the tensor that was captured, so that replays read the new values");
 }
 
 void replayed_old_input(const ReboundInput& input, Reports& reports) {
@@ -34,7 +72,10 @@ void replayed_old_input(const ReboundInput& input, Reports& reports) {
       .notes = {capture_note(*input.capture), {input.replay, "this replay does not see the new one"}},
       .help = input.in_container ? "keep the container, and `copy_` into each of its tensors"
                                  : "copy into the old tensor, as in `" + name + ".copy_(new)`",
-      .fix = [input] { return input.in_container ? std::nullopt : copy_into_input(user_site(*input.site)); },
+      .fix =
+          [input](const Journal& journal) {
+            return Proposal{input.in_container ? std::nullopt : copy_into_input(journal, input)};
+          },
       .occasion = input.replay,
   });
 }

@@ -1,4 +1,5 @@
 #include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/journal.h"
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
@@ -6,7 +7,7 @@
 namespace torchvet {
 namespace {
 
-MaybeFix clone_output(const Kept& kept) {
+MaybeFix clone_output(const Journal& journal, const Kept& kept) {
   const Node& node = *kept.site->node;
   const Node* parent = Surroundings(*kept.site).parent_of(node);
   const bool appends = node.is(Syntax::Call) && node.size == 2 && node[0].final_name() == "append"_sym;
@@ -23,9 +24,10 @@ MaybeFix clone_output(const Kept& kept) {
       return std::nullopt;
     value = value->is(Syntax::Dict) ? &(*value)[kept.position][1] : &(*value)[kept.position];
   }
+  if (std::ranges::count(journal.at(*value), nullptr, &Journal::Entry::tensor) > 0) return std::nullopt;
   Editor editor(*kept.site->file);
   editor.append(*value, ".clone()");
-  return std::move(editor).finish(Safety::Unsafe, "Keep a clone");
+  return std::move(editor).finish(Safety::Unsafe, "Keep a clone, which later replays leave as it is");
 }
 
 void read_overwritten_output(const Kept& kept, const Site& use, Reports& reports) {
@@ -40,7 +42,7 @@ void read_overwritten_output(const Kept& kept, const Site& use, Reports& reports
                 {capture.last_replay, "overwritten when this runs again"},
                 {use.node != capture.last_replay->node ? &use : nullptr, "read here as the earlier result"}},
       .help = "keep a `.clone()` of it",
-      .fix = [&kept] { return clone_output(kept); },
+      .fix = [&kept](const Journal& journal) { return Proposal{clone_output(journal, kept)}; },
       .occasion = capture.last_replay,
   });
 }

@@ -1,5 +1,4 @@
-#include "analyzers/fixes/editor.h"
-#include "analyzers/fixes/surroundings.h"
+#include "analyzers/fixes/carried_state.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -24,34 +23,13 @@ bool is_reset_elsewhere(const Site& carried) {
   return found;
 }
 
-/// Cuts the state where nothing of this step passes through it: as it is stored, or else as it is read back.
-MaybeFix detach_state(const Carried& state, const Site& finding) {
-  if (!state.can_detach || state.site->file != finding.file) return std::nullopt;
-  const Surroundings code(*state.site);
-  const Node& store = *state.site->node;
-  if (!store.is(Syntax::Assign) || store.size != 2 || code.function == nullptr) return std::nullopt;
-  const std::string name = code.text(store[0]);
-  const auto is_state = [&](const Node& node) { return node.is(Syntax::Attribute) && node.name() == store[0].name(); };
-  const auto clears_it = [&](const Node& node) {
-    return node.is(Syntax::Assign) && is_state(node[0]) && node.last().is(Syntax::None);
-  };
-  const auto reads = find_all(store[1], is_state);
-  const auto later = find_all(code.file.outline().tree.root(), [&](const Node& node) {
-    return is_state(node) && !code.body->range.contains(node.range) &&
-           Surroundings(code.file, node).statement->range.begin != node.range.begin;
-  });
-  Editor editor(code.file);
-  if (!code.is_mentioned_later(store[0]) && later.empty()) editor.append(store[1], ".detach()");
-  else if (find_all(code.file.outline().tree.root(), clears_it).empty())
-    std::ranges::for_each(reads, [&](const Node* read) { editor.append(*read, ".detach()"); });
-  return std::move(editor).finish(Safety::Unsafe, "Detach `" + name + "` between steps");
-}
-
 void found_freed(const GraphNode& node, const Carried& state, const Backward& backward, Reports& reports) {
   const Site* carried = state.site;
   const Site* saved_at = node.saved.empty() ? nullptr : node.saved.front().site;
   if (!backward.assumed) {
     const bool in_loop = node.freed_by->key == backward.site->key;
+    // With `retain_graph` this would run, and silently leave that gradient out of the training.
+    const bool needs_graph = node.freed_by_grad && backward.of_gradient && !in_loop;
     reports.push_back({
         .site = backward.site,
         .message = "this backward runs through a graph that an earlier backward has freed",
@@ -59,9 +37,16 @@ void found_freed(const GraphNode& node, const Carried& state, const Backward& ba
         .notes = {{saved_at, "this op is part of both graphs"},
                   {in_loop ? nullptr : node.freed_by, "its saved tensors are freed here"},
                   {carried, "a result is kept here, with its graph"}},
-        .help = "`.detach()` what is carried over, or compute it again; to share a graph on purpose, give the earlier "
-                "backward `retain_graph=True`",
-        .fix = [state, site = backward.site] { return detach_state(state, user_site(*site)); },
+        .help = needs_graph
+                    ? "the loss depends on the gradient from `autograd.grad`, so give that call `create_graph=True`; "
+                      "if the gradient is meant as a constant, `.detach()` it and pass `retain_graph=True`"
+                    : "`.detach()` what is carried over, or compute it again; to share a graph on purpose, give the "
+                      "earlier "
+                      "backward `retain_graph=True`",
+        .fix =
+            [state, needs_graph, &node, &site = user_site(*backward.site)](const Journal& journal) {
+              return Proposal{needs_graph ? create_graph(*node.freed_by, site) : detach_state(journal, state, site)};
+            },
     });
   } else if (carried != nullptr && !is_reset_elsewhere(user_site(*carried))) {
     reports.push_back({
@@ -70,7 +55,8 @@ void found_freed(const GraphNode& node, const Carried& state, const Backward& ba
         .label = "the first backward frees this graph, and the second needs it",
         .notes = {{saved_at, "this op is part of both graphs"}},
         .help = "keep a `.detach()` of it, or compute it in every step",
-        .fix = [state] { return detach_state(state, user_site(*state.site)); },
+        .fix =
+            [state](const Journal& journal) { return Proposal{detach_state(journal, state, user_site(*state.site))}; },
     });
   }
 }

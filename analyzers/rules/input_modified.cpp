@@ -1,3 +1,4 @@
+#include "analyzers/fixes/surroundings.h"
 #include "analyzers/fixes/writes.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/rules/registry.h"
@@ -23,15 +24,24 @@ bool offers_inplace(const ForwardCall& call, const Write& write) {
          std::ranges::any_of(call.module->attributes, is_option, &Attributes::Entry::first);
 }
 
-MaybeFix spare_argument(const Write& write, const Node& parameter, bool is_tensor) {
+/// Whether the write is all that a caller can want of this `forward`, since it has no use for the result.
+bool is_called_for_the_write(const Journal& journal, const Write& write) {
+  const auto drops_result = [](const Write* one) {
+    if (one->forward == nullptr) return false;
+    const Node* user = Surroundings(*one->forward->site).parent_of(*one->forward->site->node);
+    // The last statement of a script may only try the Module out.
+    return user != nullptr && user->is(Syntax::Expression) && one->forward->outer != nullptr;
+  };
+  return journal.scope_of(write.forward->forward->node->last()).returns == 0 ||
+         std::ranges::any_of(journal.writes_at(*write.site->node), drops_result);
+}
+
+Proposal spare_caller(const Journal& journal, const Write& write, const Node& parameter) {
+  if (is_called_for_the_write(journal, write))
+    return {std::nullopt,
+            "return a new tensor, and have the caller use that; as it is, the caller relies on the write"};
   const Function& forward = *write.forward->forward;
-  const Node& node = *write.site->node;
-  const bool is_direct = node.is(Syntax::Augmented) && node[0].is(Syntax::Name) && node[0].name() == parameter.name() &&
-                         write.site->file == forward.enclosing->file && forward.node->range.contains(node.range);
-  if (MaybeFix fix = is_direct ? write_elsewhere(write) : std::nullopt) return fix;
-  // An argument that may be left out has to be cloned where it is known to be there.
-  if (!is_tensor || parameter[1].present()) return write_elsewhere(write);
-  return clone_parameter(write, *forward.enclosing->file, *forward.node, parameter);
+  return {spare_argument(journal, write, {forward.enclosing->file, forward.node}, parameter)};
 }
 
 void wrote(const Write& write, Reports& reports) {
@@ -60,7 +70,7 @@ void wrote(const Write& write, Reports& reports) {
                           .append(" = ")
                           .append(name)
                           .append(".clone()`"),
-        .fix = [&write, &parameter, alone = given.is<Tensor>()] { return spare_argument(write, parameter, alone); },
+        .fix = [&write, &parameter](const Journal& journal) { return spare_caller(journal, write, parameter); },
         .forward = call->forward->node,
         .position = index - 1,
     });

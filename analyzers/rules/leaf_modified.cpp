@@ -1,22 +1,9 @@
-#include "analyzers/fixes/surroundings.h"
-#include "analyzers/fixes/writes.h"
+#include "analyzers/fixes/leaves.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
 namespace {
-
-/// Whether the write is meant to change the leaf itself, and is no step of a computation that is differentiated.
-bool is_update(const Write& write) {
-  const Surroundings code(user_site(*write.site));
-  if (write.forward != nullptr || write.kind != Write::Kind::Explicit || code.statement == nullptr) return false;
-  const auto is_grad = [](const Node& node) { return node.is(Syntax::Attribute) && node.name() == "grad"_sym; };
-  if (!find_all(*code.statement, is_grad).empty()) return true;
-  const Tensor& leaf = write.target->owner();
-  const bool is_own = leaf.origin != nullptr && Surroundings(user_site(*leaf.origin)).body == code.body;
-  if (write.source.needed()) return leaf.parameter && !write_elsewhere(write);
-  return leaf.parameter || is_own || !write_elsewhere(write);
-}
 
 void wrote(const Write& write, Reports& reports) {
   const Tensor& leaf = write.target->owner();
@@ -32,7 +19,7 @@ void wrote(const Write& write, Reports& reports) {
       .notes = std::move(notes),
       .help =
           "to update it, put the write under `with torch.no_grad():`; to compute from it, " + out_of_place_help(write),
-      .fix = [&write] { return is_update(write) ? write_without_grad(write) : write_elsewhere(write); },
+      .fix = [&write](const Journal& journal) { return mend_write_to_leaf(journal, write); },
   });
 }
 

@@ -6,7 +6,7 @@
 namespace torchvet {
 namespace {
 
-MaybeFix clone_input(const Application& application, const Write& write) {
+MaybeFix clone_input(const Journal& journal, const Application& application, const Write& write) {
   const Definition forward = definition_of(*application.function, "forward"_sym);
   const Vector<Value>& inputs = application.inputs.positional;
   const auto given = std::ranges::find_if(inputs, [&](Value input) {
@@ -17,7 +17,7 @@ MaybeFix clone_input(const Application& application, const Write& write) {
   const auto position = static_cast<std::size_t>(given - inputs.begin()) + (takes_context ? 1 : 0);
   const Node& parameters = (*forward.node)[1];
   if (position >= parameters.size || parameters[position].op != Operator::None) return std::nullopt;
-  return clone_parameter(write, *forward.enclosing->file, *forward.node, parameters[position]);
+  return spare_argument(journal, write, {forward.enclosing->file, forward.node}, parameters[position]);
 }
 
 void applied(const Application& application, Reports& reports) {
@@ -41,7 +41,10 @@ void applied(const Application& application, Reports& reports) {
                    observed ? "the caller still needs that tensor" : "the caller's tensor is passed here"}},
         .help = "write to a `.clone()` of the input, or return the input and pass it to the context's `mark_dirty`",
         // What is written and not returned is there to be updated.
-        .fix = [&application, write, returned] { return returned ? clone_input(application, *write) : std::nullopt; },
+        .fix =
+            [&application, write, returned](const Journal& journal) {
+              return Proposal{returned ? clone_input(journal, application, *write) : std::nullopt};
+            },
     });
   }
 }

@@ -23,7 +23,8 @@ void applied(const Application& application, Reports& reports) {
         .notes = {{application.site->node->is(Syntax::Class) ? nullptr : application.site,
                    "the Function is applied here"}},
         .help = "pass it to `save_for_backward`, which avoids the cycle, and read it from `saved_tensors` in backward",
-        .fix = [&application, &stored] { return save_for_backward(application, stored); },
+        .fix = [&application,
+                &stored](const Journal& journal) { return Proposal{save_for_backward(journal, application, stored)}; },
     });
   }
 }

@@ -1,4 +1,4 @@
-#include "analyzers/fixes/writes.h"
+#include "analyzers/fixes/cloning.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -38,6 +38,50 @@ bool surely_overlap(const Write& write) {
          are_shifted(source, target);
 }
 
+bool raises_anyway(const Write& write) { return write.target->expanded != 0 && write.needs_dense; }
+
+/// A write that an expanded tensor allows reaches all its copies of an element, and its source. A clone would lose
+/// that.
+MaybeFix clone_after_expanding(const Journal& journal, const Write& write) {
+  const Site* origin = write.target->origin;
+  if (origin == nullptr || origin->file != user_site(*write.site).file || !origin->node->is(Syntax::Call) ||
+      !is_one_of(spelling((*origin->node)[0].final_name()), "expand expand_as broadcast_to"))
+    return std::nullopt;
+  const auto is_undisturbed = [](const Journal::Entry* expansion) {
+    const Tensor* expanded = expansion->tensor();
+    return expanded != nullptr && std::ranges::all_of(expanded->storage->writes, [&](const Write* other) {
+             return other->time <= expansion->time ||
+                    (is_taken_from(*other->target, *expanded) && raises_anyway(*other));
+           });
+  };
+  if (!raises_anyway(write) || !std::ranges::all_of(journal.at(*origin->node), is_undisturbed)) return std::nullopt;
+  Editor editor(*origin->file);
+  editor.append(*origin->node, ".clone()");
+  return std::move(editor).finish(Safety::Unsafe,
+                                  "Clone the tensor after expanding it; what was expanded does not see the write");
+}
+
+MaybeFix clone_source(const Journal& journal, const Write& write) {
+  const Node& node = *write.site->node;
+  if (write.site->file->role == SourceFile::Role::Model || write.site->file->language != Language::Python ||
+      keyword_of(node, "out"_sym) != nullptr)
+    return std::nullopt;
+  const auto gave_it = [&](const Node& operand) {
+    const Node& value = operand.is(Syntax::Keyword) ? operand[0] : operand;
+    const Journal::Entry* entry = journal.last_before(journal.since(write.time), value, write.site->caller);
+    return entry != nullptr && entry->tensor() == write.distinct;
+  };
+  const auto operands = node.children().subspan(1);
+  const auto found = std::find_if(operands.rbegin(), operands.rend(), gave_it);
+  if (found == operands.rend()) return std::nullopt;
+  const Surroundings source(*write.site->file, found->is(Syntax::Keyword) ? (*found)[0] : *found);
+  if (!can_clone(journal, source.file, *source.around.front())) return std::nullopt;
+  Editor editor(source.file);
+  clone_expression(journal, editor, source);
+  const std::string cost = cost_of_cloning(source);
+  return std::move(editor).finish(cost.empty() ? Safety::Safe : Safety::KeepsValues, "Clone the source" + cost);
+}
+
 void wrote(const Write& write, Reports& reports) {
   // Even a write that an expanded tensor allows makes backward copy into it.
   if (write.target->expanded != 0 && (write.needs_dense || changes_history(write))) {
@@ -48,7 +92,7 @@ void wrote(const Write& write, Reports& reports) {
         .label = "raises \"more than one element of the written-to tensor refers to a single memory location\"",
         .notes = {{write.target->origin, "expanded here"}},
         .help = "add `.clone()` after the `expand`",
-        .fix = [&write] { return clone_after_expanding(write); },
+        .fix = [&write](const Journal& journal) { return Proposal{clone_after_expanding(journal, write)}; },
     });
   } else if (write.distinct != nullptr && surely_overlap(write)) {
     reports.push_back({
@@ -57,7 +101,7 @@ void wrote(const Write& write, Reports& reports) {
         .label =
             "raises \"some elements of the input tensor and the written-to tensor refer to a single memory location\"",
         .help = "add `.clone()` to the source",
-        .fix = [&write] { return clone_source(write); },
+        .fix = [&write](const Journal& journal) { return Proposal{clone_source(journal, write)}; },
     });
   }
 }

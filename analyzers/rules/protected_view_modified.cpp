@@ -1,4 +1,4 @@
-#include "analyzers/fixes/writes.h"
+#include "analyzers/fixes/views.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -25,7 +25,7 @@ void wrote(const Write& write, Reports& reports) {
       .label = write_label(write),
       .notes = std::move(notes),
       .help = out_of_place_help(write),
-      .fix = [&write] { return write_elsewhere(write); },
+      .fix = [&write](const Journal& journal) { return mend_protected_view(journal, write, *write.target); },
   });
 }
 
@@ -38,7 +38,7 @@ void used_outdated_view(const Tensor& view, const Write& write, const Site& use,
       .label = write_label(write),
       .notes = {{view.origin, "the view is made here"}, {&use, "using the view raises here"}},
       .help = out_of_place_help(write),
-      .fix = [&write] { return write_elsewhere(write); },
+      .fix = [&write, &view](const Journal& journal) { return mend_protected_view(journal, write, view); },
   });
 }
 

@@ -8,6 +8,8 @@
 
 namespace torchvet {
 
+class Journal;
+
 /// A finding as a rule states it, in terms of the run.
 struct Report {
   struct Note {
@@ -22,8 +24,8 @@ struct Report {
   std::string label;
   std::vector<Note> notes;
   std::string help;
-  /// Called when the run is over, and only if the finding is reported at `site` itself.
-  std::function<MaybeFix()> fix;
+  /// Called when a run that keeps a journal is over, and only if the finding is reported at `site` itself.
+  std::function<Proposal(const Journal&)> fix;
   /// For a write to an input: the `forward` that was given it, and at which position.
   const Node* forward = nullptr;
   std::size_t position = 0;

@@ -1,4 +1,4 @@
-#include "analyzers/fixes/writes.h"
+#include "analyzers/fixes/saves.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -29,7 +29,7 @@ void found_stale(const Saved& saved, const Write& write, const Backward& backwar
       .notes = stale_notes(saved, write, backward, "raises \"modified by an inplace operation\""),
       .help =
           same_statement ? "give the right-hand side a `.clone()` of the part that it reads" : out_of_place_help(write),
-      .fix = [saved, &write] { return keep_saved_intact(saved, write); },
+      .fix = [saved, &write](const Journal& journal) { return keep_saved_intact(journal, saved, write); },
   });
 }
 

@@ -20,7 +20,8 @@ void applied(const Application& application, Reports& reports) {
         .label = write_label(*write),
         .notes = {{application.saved_at, "saved here"}},
         .help = "`.clone()` it after unpacking `saved_tensors`; a clone made when saving would be overwritten too",
-        .fix = [&application, write] { return clone_after_unpacking(application, *write); },
+        .fix = [&application, write](
+                   const Journal& journal) { return Proposal{clone_after_unpacking(journal, application, *write)}; },
     });
   }
 }

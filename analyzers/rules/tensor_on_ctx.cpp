@@ -21,7 +21,8 @@ void applied(const Application& application, Reports& reports) {
         .label = "also escapes version checks and saved-tensor hooks",
         .notes = {{application.saved_at, "other tensors are saved properly here"}},
         .help = "pass it to `save_for_backward`, and read it from `saved_tensors` in backward",
-        .fix = [&application, &stored] { return save_for_backward(application, stored); },
+        .fix = [&application,
+                &stored](const Journal& journal) { return Proposal{save_for_backward(journal, application, stored)}; },
     });
   }
 }

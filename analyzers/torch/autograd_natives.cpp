@@ -35,7 +35,7 @@ Value compute_gradients(Interpreter& in, Arguments& arguments) {
       Interpreter::usual_truth(creates, false) ? Vector<Value>(roots.begin(), roots.end()) : Vector<Value>{};
   Sequence* gradients = make(Sequence{.open = !inputs.is<Tensor>()});
   for (std::size_t count = std::max<std::size_t>(1, wanted.size()); count > 0; --count)
-    gradients->items.emplace_back(torch.derive(sources));
+    gradients->items.emplace_back(torch.derive(sources)).as<Tensor>()->gradient.of_gradient |= sources.empty();
   return gradients;
 }
 

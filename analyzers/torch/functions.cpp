@@ -88,14 +88,14 @@ Value Torch::apply_function(Class& function, Arguments& arguments) {
                        .forward = books.forward,
                        .inputs = arguments}));
   GraphNode* node = books.new_node();
-  Gradient gradient{false, arguments.open && books.grad_mode ? application.site->key : 0};
+  Gradient gradient{.assumed = arguments.open && books.grad_mode ? application.site->key : 0};
   Sequence* needs = make(Sequence{.open = arguments.open});
   for (const Value input : arguments.positional) {
     const Gradient own = link(*node, input);
     const auto* unknown = input.settled().as<Unknown>();
     const bool may_need = unknown != nullptr && unknown->origin != Origin::Plain && books.grad_mode;
-    gradient.include(may_need && !own.needed() && unknown->origin == Origin::Argument ? Gradient{false, unknown->key}
-                                                                                      : own);
+    gradient.include(
+        may_need && !own.needed() && unknown->origin == Origin::Argument ? Gradient{.assumed = unknown->key} : own);
     needs->items.push_back(may_need || (own.needed() && !own.certain)
                                ? in.plain(mix(in.key_of(input), "needs_input_grad"_sym), true)
                                : own.needed());

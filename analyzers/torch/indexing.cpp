@@ -19,6 +19,12 @@ bool takes_several(const Slice& slice) {
   return lower == 0 && slice.upper.integer() >= 2 && slice.step.is_none();
 }
 
+/// A tensor that holds one integer gives a view, as the integer would.
+bool surely_gathers(Value part) {
+  const auto* tensor = part.as<Tensor>();
+  return part.is<Sequence>() || (tensor != nullptr && (tensor->rank > 0 || tensor->dtype == DType::Bool));
+}
+
 struct Index {
   explicit Index(Value index) {
     const auto* tuple = index.as<Sequence>();
@@ -129,6 +135,7 @@ Value Torch::item(Value object, Value index) {
   Tensor* copy = derive(inputs);
   copy->presumed = source->presumed && parsed.tensors.empty();
   copy->key = mix(source->key, in.key_of(index));
+  if (std::ranges::none_of(parsed.parts, surely_gathers)) copy->storage->may_be = &source->storage->memory();
   save_indices(*this, copy->node, parsed);
   return copy;
 }

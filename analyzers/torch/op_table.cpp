@@ -130,6 +130,8 @@ class EntryReader {
         }
       }
     }
+    const auto is_alias = [](const OpCase::Output& output) { return output.alias != OpCase::Output::Alias::New; };
+    op_.may_alias |= facts.writes.empty() && std::ranges::any_of(facts.outputs, is_alias);
     op_.cases.push_back(std::move(facts));
   }
 

@@ -68,6 +68,7 @@ struct Op {
   std::vector<Symbol> bases;
   std::vector<Slot> constructor;
   std::vector<LayerTensor> tensors;
+  bool may_alias = false;  ///< For some arguments, it returns its first or a view of that.
 };
 
 /// By a name such as `torch.add` or `Tensor.add_`, or null.

@@ -273,6 +273,7 @@ class OpCall {
     Tensor* result = alias == Alias::New ? make_fresh(output)
                                          : torch_.view_of(*source_of(output),
                                                           alias == Alias::Protected ? View::OneOfMany : View::Plain);
+    if (alias == Alias::New && op_.may_alias && first_ != nullptr) result->storage->may_be = &first_->storage->memory();
     if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
     if (alias != Alias::New) result->region.key = mix(result->region.key, outputs_.size()) | 1U;
     if (alias != Alias::New && facts_->returns == "[t]") result->region.axis = -1;
@@ -353,6 +354,8 @@ class OpCall {
       result->gradient = gradient_;
     } else if (const Value flag = arguments_.keywords.get("requires_grad"_sym); !flag.missing()) {
       torch_.set_requires_grad(*result, flag);
+    } else {
+      result->gradient.of_gradient = output.differentiable && gradient_.of_gradient;
     }
     return result;
   }

@@ -237,8 +237,11 @@ Value rearrange(Interpreter& in, Arguments& arguments) {
   const auto arrow = pattern.find("->");
   const auto [before, splits] = read_axes(pattern.substr(0, arrow));
   const auto [after, merges] = read_axes(arrow == std::string_view::npos ? "(" : pattern.substr(arrow + 2));
-  if (arrow == std::string_view::npos || (merges && (before != after || source->layout != Layout::Contiguous)))
-    return torch.derive(std::span(arguments.positional).first(1));
+  if (arrow == std::string_view::npos || (merges && (before != after || source->layout != Layout::Contiguous))) {
+    Tensor* copy = torch.derive(std::span(arguments.positional).first(1));
+    copy->storage->may_be = &source->storage->memory();
+    return copy;
+  }
   Tensor* result = torch.view_of(*source);
   result->rank = -1;
   if (before != after) reorder(*source, *result, false);

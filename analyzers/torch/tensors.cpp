@@ -73,6 +73,7 @@ Value convert(Torch& torch, Tensor& tensor, std::optional<DType> dtype, Device d
   const std::array<Value, 1> inputs{&tensor};
   const bool integral = dtype == DType::Integer || dtype == DType::Bool;
   Tensor* result = integral ? torch.books.fresh(0) : torch.derive(inputs);
+  result->storage->may_be = &tensor.storage->memory();
   result->key = tensor.key;
   result->dtype = dtype.value_or(tensor.dtype);
   result->device = device;
@@ -146,6 +147,8 @@ Value construct(Interpreter& in, Arguments& arguments) {
     result->dtype = sample.flag() ? DType::Bool : (sample.integer() ? DType::Integer : DType::Float);
   std::optional<Device> device;
   if (const auto* like = arguments[0].as<Tensor>()) device = like->device;
+  result->storage->borrowed =
+      !is_one_of(name, "tensor new_tensor") && !arguments[0].is<Sequence>() && !arguments[0].is_constant();
   if (name == "from_numpy") device = Device::Host;
   if (spelling(arguments.callee).starts_with("torch.cuda.")) device = Device::Shared;
   // What is not known may be a tensor, which keeps its device.

@@ -167,6 +167,8 @@ void Torch::backward(const Vector<Tensor*>& roots, Backward backward) {
   if (in.halted()) return;
   in.note_progress();
   backward.site = in.here();
+  backward.of_gradient =
+      std::ranges::any_of(roots, [](const Tensor* root) { return root->owner().gradient.of_gradient; });
   const auto run_hooks = [this](const Sequence& hooks) {
     const Setting mode(books.grad_mode, false);
     const Setting forward(books.forward, nullptr);

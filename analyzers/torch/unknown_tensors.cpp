@@ -120,7 +120,7 @@ Value Torch::make_tensor_of(Unknown& unknown) {
   if (attribute && (unknown.name == "weight"_sym || unknown.name == "bias"_sym)) {
     Tensor* parameter = make_parameter(nullptr, true);
     parameter->origin = nullptr;
-    parameter->gradient = {false, unknown.key};
+    parameter->gradient = {.assumed = unknown.key};
     return unknown.became = parameter;
   }
   const Unknown& whole = unknown.whole();

@@ -45,8 +45,9 @@ std::string applied(const Fixing& result, const CheckOptions& options) {
 std::string offers(const std::vector<Finding>& findings) {
   std::string text;
   for (const Safety safety : {Safety::Safe, Safety::Unsafe}) {
-    const auto count = std::ranges::count_if(
-        findings, [&](const Finding& finding) { return finding.fix && finding.fix->safety == safety; });
+    const auto count = std::ranges::count_if(findings, [&](const Finding& finding) {
+      return finding.fix && spelling(finding.fix->safety) == spelling(safety);
+    });
     if (count == 0) continue;
     text += (safety == Safety::Safe ? "`--fix` applies " : "`--fix --unsafe-fixes` applies ") +
             count_fixes(static_cast<std::size_t>(count), std::string(spelling(safety)) + " ") +

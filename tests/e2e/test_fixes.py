@@ -74,7 +74,7 @@ PAIRS = [
         "y = w.exp()\ny.gt_(1)\ny = -y + w" + THEN_TRAIN,
         "y = w - (w.exp() > 1).float()" + THEN_TRAIN,
     ),
-    ("that is read", "y = w * 2\ny[0] = y[0].sin()" + THEN_TRAIN, "y = 2 * w\ny[0] = (2 * w[0]).sin()" + THEN_TRAIN),
+    ("a clone to save", "y = w * 2\ny[0] = y[0].sin()" + THEN_TRAIN, "y = 2 * w\ny[0] = (2 * w[0]).sin()" + THEN_TRAIN),
     # The write is meant to be seen through another name, so it has to stay.
     (
         "the result that",
@@ -106,6 +106,29 @@ PAIRS = [
         "a new tensor",
         "a, b = (w * 1).chunk(2)\na *= 3\ny = torch.cat([a, b])" + THEN_TRAIN,
         "y = torch.cat([w[:2] * 3, w[2:]])" + THEN_TRAIN,
+    ),
+    ("same parts", "y = w * 1\nfor row in y:\n    row += 1" + THEN_TRAIN, "y = w + 1" + THEN_TRAIN),
+    ("same parts", "y = w * 1\na, b = y.chunk(2)\na += 1" + THEN_TRAIN, "y = w * 1\ny[:2] += 1" + THEN_TRAIN),
+    (
+        "same parts",
+        "y = w * 1\na, b = y.split(3, 1)\nb *= w[0, 0]" + THEN_TRAIN,
+        "y = w * 1\ny[:, 3:] *= w[0, 0]" + THEN_TRAIN,
+    ),
+    (
+        "same parts",
+        "y = w * 1\na, b, c = torch.split(y, [1, 2, 1], dim=1)\nb *= 2" + THEN_TRAIN,
+        "y = w * 1\ny[:, 1:3] *= 2" + THEN_TRAIN,
+    ),
+    ("same parts", "y = w * 1\nrows = y.unbind()\nrows[2].mul_(2)" + THEN_TRAIN, "y = w * 1\ny[2] *= 2" + THEN_TRAIN),
+    (
+        "with grad mode on",
+        "y = w * 1\nwith torch.no_grad():\n    row = y[0]\nrow *= 2" + THEN_TRAIN,
+        "y = w * 1\ny[0] *= 2" + THEN_TRAIN,
+    ),
+    (
+        "create_graph",
+        "e = w.sin().sum()\ny = torch.autograd.grad(e, w)[0] * e" + THEN_TRAIN,
+        "y = w.cos() * w.sin().sum()" + THEN_TRAIN,
     ),
     ("after expanding", "y = (w[0] * 2)[None].expand(4, 4)\ny += w" + THEN_TRAIN, "y = w[:1] * 2 + w" + THEN_TRAIN),
     ("the source", "y = w * 2\ny[1:] = y[:-1]" + THEN_TRAIN, "y = torch.cat([w[:1], w[:-1]]) * 2" + THEN_TRAIN),
@@ -194,8 +217,8 @@ PAIRS = [
 ]
 WITHOUT_FIX = [
     "y = w @ w\ny.sum().backward(retain_graph=True)\ntorch.optim.SGD([w], 0.1).step()" + THEN_TRAIN,
-    "y = w * 1\nfor row in y:\n    row += 1" + THEN_TRAIN,
-    "y = w * 1\na, b = y.chunk(2)\na += 1\na.sum()" + THEN_TRAIN,
+    # `tensor_split` would cut three parts of other sizes.
+    "y = w.view(-1) * 1\na, b, c = y.chunk(3)\na += 1\ny = y.view(4, 4)" + THEN_TRAIN,
     layer("nn.Linear", "4, 4", "4, 4", "self.weight.data.clamp_(min=0)\nreturn super().forward(t)"),
     layer("nn.ConvTranspose1d", "2, 2, 3", "2, 2, 3", "self.weight.data *= self.mask\nreturn super().forward(t)"),
     function("ctx.pair = [a, b] | return a * b", "return g * ctx.pair[1], g * ctx.pair[0]"),
@@ -290,16 +313,17 @@ def test_enough_of_the_cases_that_crash_are_rewritten_and_all_of_those_then_run(
     [
         ("y = w.exp() | y += 1", "safe"),
         ("y = w.exp() | alias = y | y += 1", "unsafe"),
-        ("y = w.exp() | kept.append(y) | y += 1", "unsafe"),
-        ("kept.append(lambda: y) | y = w.exp() | y += 1", "unsafe"),
+        # Here the write stays, and `exp` gets the clone.
+        ("y = w.exp() | kept.append(y) | y += 1", "safe"),
+        ("kept.append(lambda: y) | y = w.exp() | y += 1", "safe"),
         # The sum may have a wider dtype.
         ("y = w.exp() | y += t", "unsafe"),
         # A hook may have kept what a layer returns.
         ("y = act(w) | y += 1", "unsafe"),
         ("y = w * 2 | y[1:] = y[:-1]", "safe"),
         ("u = x * 2 | y = w * u | u.data.add_(1)", "safe"),
-        # Another caller may give a number, which has no `clone`.
-        ("y = w * t | x.data.add_(1)", "unsafe"),
+        # Each round would copy the whole tensor.
+        ("y = w * 2 | for i in range(4): |     y[i] = (y * y).sum()", "unsafe"),
     ],
 )
 def test_a_fix_is_safe_only_if_nothing_else_can_tell(body, grade, findings, tmp_path):

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "analyzers/fixes/fix.h"
+#include "analyzers/fixes/journal.h"
+
+/// Fixes for a backward that reaches a freed graph. `finding` is the place in the user's code that is reported.
+namespace torchvet {
+
+/// Cuts the state where nothing of this step passes through it: as it is stored, or else as it is read back.
+MaybeFix detach_state(const Journal& journal, const Carried& state, const Site& finding);
+/// Gives `create_graph=True` to a call of `autograd.grad`.
+MaybeFix create_graph(const Site& call, const Site& finding);
+
+}  // namespace torchvet

@@ -1,0 +1,249 @@
+#include "analyzers/fixes/cloning.h"
+
+#include "analyzers/fixes/variables.h"
+#include "analyzers/limits.h"
+#include "analyzers/rules/wording.h"
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+bool is_tensor_member(Symbol name) {
+  return is_one_of(spelling(name), "shape size dim ndim dtype device T mT data") ||
+         find_op(method_path(name)) != nullptr || tensor_natives().has(method_path(name));
+}
+
+bool has_slice(const Node& index) {
+  return index.is(Syntax::Slice) || index.is(Syntax::Ellipsis) ||
+         (index.is(Syntax::Tuple) && std::ranges::any_of(index.children(), has_slice));
+}
+
+bool is_repeatable(const Node& expression) {
+  return find_all(expression, [](const Node& node) { return node.is(Syntax::Call) || node.is(Syntax::Walrus); })
+      .empty();
+}
+
+/// The table does not say which arguments may be None, but none of these is.
+bool is_required_tensor(const Op& op, std::size_t position) {
+  const auto allows_none = [&](const OpCase& facts) {
+    return std::ranges::count(facts.conditions, std::pair(position, std::string_view("none"))) > 0;
+  };
+  return position < std::min<std::size_t>(2, op.positional) && op.slots[position].always_tensor &&
+         (position == 0 || std::ranges::none_of(op.cases, allows_none));
+}
+
+class Proof {
+ public:
+  Proof(const Journal& journal, const SourceFile& file) : journal_(journal), file_(file) {}
+
+  bool holds(const Node& node) {
+    const auto is_other = [](const Journal::Entry* entry) { return entry->tensor() == nullptr; };
+    if (++steps_ > Limits::kProofSteps || std::ranges::any_of(journal_.at(node), is_other)) return false;
+    const Surroundings code(file_, node);
+    if (node.is(Syntax::Parameter))
+      return is_given_tensor(code) || is_needed_in(code.body->children(), spelling(node.name()));
+    return is_needed(code) || is_needed_nearby(code) || is_made(code);
+  }
+
+ private:
+  /// Nothing if the call has not run.
+  [[nodiscard]] Value callee_of(const Node& call) const {
+    const Journal::Entries results = journal_.at(call);
+    return results.empty() ? Value{} : journal_.callee_of(call, *results.front());
+  }
+
+  /// Whether the code right around it would raise for anything but a tensor.
+  [[nodiscard]] bool is_needed(const Surroundings& code) const {
+    const Node& node = *code.around.front();
+    const Node& user = *code.parent_of(node);
+    if (user.is(Syntax::Attribute)) return is_tensor_member(user.name());
+    if (user.is(Syntax::Binary)) return user.op == Operator::MatrixMultiply;
+    if (user.is(Syntax::Subscript))
+      return &user[0] == &node &&
+             (!journal_.writes_at(*code.statement).empty() || (user[1].is(Syntax::Tuple) && has_slice(user[1])));
+    if (!user.is(Syntax::Call) || &user[0] == &node) return false;
+    const Value callee = callee_of(user);
+    const auto position = static_cast<std::size_t>(&node - &user[1]);
+    const auto* layer = callee.as<Instance>();
+    const Op* op = layer != nullptr && layer->type->node == nullptr ? find_layer(layer->type->name) : nullptr;
+    if (callee.is<Native>()) op = find_op(path_of(callee));
+    return op != nullptr &&
+           is_required_tensor(*op, position + (spelling(path_of(callee)).starts_with("Tensor.") ? 1 : 0));
+  }
+
+  [[nodiscard]] bool is_needed_by(const Node& statement, std::string_view text) const {
+    bool needed = false;
+    walk(statement, [&](const Node& node) {
+      const bool may_not_run = node.is(Syntax::Conditional) || node.is(Syntax::And) || node.is(Syntax::Or) ||
+                               node.is(Syntax::Lambda) || (node.kind > Syntax::Return && !node.is(Syntax::With)) ||
+                               (node.kind >= Syntax::ListComprehension && node.kind <= Syntax::Generator);
+      if (node.kind <= Syntax::Subscript && node.range.in(file_.text) == text)
+        needed = needed || is_needed(Surroundings(file_, node));
+      return !needed && !may_not_run;
+    });
+    return needed;
+  }
+
+  [[nodiscard]] bool may_replace(const Node& statement, std::string_view text) const {
+    const auto replaces = [&](const Node& node) {
+      const bool assigns = node.kind >= Syntax::Assign && node.kind <= Syntax::Annotated;
+      return assigns && std::ranges::any_of(node.children().first(node.size - 1), [&](const Node& target) {
+               return text.starts_with(target.range.in(file_.text));
+             });
+    };
+    const auto name =
+        text.substr(0, static_cast<std::size_t>(std::ranges::find_if_not(text, is_word_byte) - text.begin()));
+    return binds(statement, intern(name)) || !find_all(statement, replaces).empty();
+  }
+
+  /// Whether one of the statements that always follow needs a tensor there.
+  [[nodiscard]] bool is_needed_in(std::span<const Node> statements, std::string_view text) const {
+    const auto ends = [](const Node& node) {
+      return node.is(Syntax::Return) || node.is(Syntax::Break) || node.is(Syntax::Continue);
+    };
+    for (const Node& statement : statements.first(std::min(statements.size(), Limits::kProofSteps))) {
+      if (is_needed_by(statement, text)) return true;
+      if (may_replace(statement, text) || !find_all(statement, ends).empty()) break;
+    }
+    return false;
+  }
+
+  /// The same for the statements around it. The value of an assignment goes by the name of its target.
+  [[nodiscard]] bool is_needed_nearby(const Surroundings& code) const {
+    if (!code.is_plain_statement()) return false;
+    const Node& node = *code.around.front();
+    const Node& statement = *code.statement;
+    const auto block = code.parent_of(statement)->children();
+    const auto at = static_cast<std::size_t>(&statement - block.data());
+    const bool assigns = statement.is(Syntax::Assign) || statement.is(Syntax::Annotated);
+    if (assigns && &statement.last() == &node && is_needed_in(block.subspan(at + 1), code.text(statement[0])))
+      return true;
+    if (!is_repeatable(node)) return false;
+    const std::string text = code.text(node);
+    if (assigns && node.range.end <= statement.last().range.begin && !journal_.at(node).empty() &&
+        journal_.at(node).front()->kind == Journal::Entry::Kind::Bound)
+      return is_needed_in(block.subspan(at + 1), text);
+    for (std::size_t earlier = at; earlier-- > 0 && at - earlier < Limits::kProofSteps;) {
+      if (may_replace(block[earlier], text)) break;
+      if (is_needed_by(block[earlier], text)) return true;
+    }
+    return is_needed_in(block.subspan(at), text);
+  }
+
+  /// Whether what makes it gives only tensors.
+  bool is_made(const Surroundings& code) {
+    const Node& node = *code.around.front();
+    const auto is_sure = [&](const Node& part) { return holds(part); };
+    switch (node.kind) {
+      case Syntax::Unary: return node.op != Operator::Not && holds(node[0]);
+      case Syntax::Binary: return std::ranges::any_of(node.children(), is_sure);
+      case Syntax::Compare: return node[1].op <= Operator::GreaterEqual && holds(node[0]);
+      case Syntax::Conditional: return holds(node[1]) && holds(node[2]);
+      case Syntax::Attribute: return is_one_of(spelling(node.name()), "T mT data real imag") && holds(node[0]);
+      case Syntax::Subscript: return is_from_torch(node[0]) || holds(node[0]);
+      case Syntax::Call: return is_from_torch(node);
+      case Syntax::Name: {
+        const bool is_target = !journal_.at(node).empty() && journal_.at(node)[0]->kind == Journal::Entry::Kind::Bound;
+        const Node* binding = is_target ? code.statement : reaching_binding(code, node.name());
+        if (binding == nullptr || binding->is(Syntax::Parameter)) return binding != nullptr && holds(*binding);
+        return (*binding)[0].is(Syntax::Name) ? holds(binding->last()) : is_from_torch(binding->last());
+      }
+      default: return false;
+    }
+  }
+
+  /// An op or a Module gives the same kind of result each time.
+  [[nodiscard]] bool is_from_torch(const Node& node) const {
+    const Value callee = node.is(Syntax::Call) ? callee_of(node) : Value{};
+    // The method of an argument is looked up before the argument proves to be a tensor.
+    const auto* method = callee.as<Unknown>();
+    if (method != nullptr && method->parent != nullptr)
+      return method->parent->became.is<Tensor>() && is_tensor_member(method->name);
+    return callee.is<Instance>() ||
+           (callee.is<Native>() && is_one_of(cut(spelling(path_of(callee)), '.').first, "torch Tensor einops"));
+  }
+
+  bool is_given_tensor(const Surroundings& code) {
+    const Node& parameter = *code.around.front();
+    if (code.function == nullptr || parameter[1].present() || may_be_none(code, parameter.name())) return false;
+    if (parameter[0].present()) return spelling(parameter[0].final_name()).ends_with("Tensor");
+    const auto position = static_cast<std::size_t>(&parameter - (*code.function)[1].children().data());
+    for (const Application* application : journal_.applications()) {
+      const Site* backward = application->backward_definition;
+      if (backward != nullptr && backward->node == code.function) return position > 0;
+      if (definition_of(*application->function, "forward"_sym).node == code.function)
+        return gets_gradient(*application, position);
+    }
+    // The first input of a Module.
+    return position == 1 && code.function->name() == "forward"_sym && !has_name(*code.body, "isinstance"_sym);
+  }
+
+  /// PyTorch refuses a gradient for what is no tensor.
+  bool gets_gradient(const Application& application, std::size_t parameter) {
+    const Site* site = application.returned_at;
+    const bool takes_context = definition_of(*application.function, "setup_context"_sym).node == nullptr;
+    if (site == nullptr || site->file != &file_ || (takes_context && parameter == 0)) return false;
+    const std::size_t input = parameter - (takes_context ? 1 : 0);
+    const Node& returned = (*site->node)[0];
+    const auto gradients = returned.is(Syntax::Tuple) ? returned.children() : std::span(&returned, 1);
+    return journal_.scope_of(*Surroundings(*site).body).returns == 1 && input < gradients.size() &&
+           holds(gradients[input]);
+  }
+
+  const Journal& journal_;
+  const SourceFile& file_;
+  std::size_t steps_ = 0;
+};
+
+std::string guard(Editor& editor, const Node& place, const std::string& text) {
+  return " if " + editor.imported("torch.is_tensor", place) + "(" + text + ") else " + text;
+}
+
+}  // namespace
+
+bool is_surely_tensor(const Journal& journal, const SourceFile& file, const Node& node) {
+  return Proof(journal, file).holds(node);
+}
+
+bool can_clone(const Journal& journal, const SourceFile& file, const Node& expression) {
+  const bool can_test =
+      is_repeatable(expression) && root_of(expression).is(Syntax::Name) && is_short(expression.range.in(file.text));
+  return can_test || is_surely_tensor(journal, file, expression);
+}
+
+void clone_expression(const Journal& journal, Editor& editor, const Surroundings& code) {
+  const Node& node = *code.around.front();
+  if (is_surely_tensor(journal, code.file, node)) return editor.append(node, ".clone()");
+  const std::string text = code.text(node);
+  const Node& user = *code.parent_of(node);
+  const bool stands_alone = user.is(Syntax::Call) || user.is(Syntax::Keyword) || is_statement(user);
+  const std::string guarded = text + ".clone()" + guard(editor, node, text);
+  editor.replace(node.range, stands_alone ? guarded : "(" + guarded + ")");
+}
+
+std::string cloning_of(const Journal& journal, Editor& editor, const Surroundings& code) {
+  const Node& variable = *code.around.front();
+  const std::string name(spelling(variable.name()));
+  const bool is_sure = is_surely_tensor(journal, code.file, variable);
+  return name + " = " + name + ".clone()" + (is_sure ? "" : guard(editor, variable, name));
+}
+
+std::string cost_of_cloning(const Surroundings& code) {
+  const Node& node = *code.around.front();
+  const Node* loop = loop_around(code);
+  if (loop == nullptr || !root_of(node).is(Syntax::Name)) return "";
+  const auto varies = [&](const Node& part) {
+    const auto is_its_clause = [&](const Node& clause) {
+      return clause.is(Syntax::Clause) && has_name(clause[0], part.name());
+    };
+    const bool is_its_target = loop->is(Syntax::For) && has_name((*loop)[0], part.name());
+    return part.is(Syntax::Name) &&
+           (is_its_target || std::ranges::any_of(loop->children(), is_its_clause) || assigns_anew(*loop, part.name()));
+  };
+  // `x[i]` is another element in each round, but `x[:i]` grows to be all of them.
+  bool is_same = true;
+  walk(node, [&](const Node& part) { return (is_same = is_same && !varies(part)) && !part.is(Syntax::Slice); });
+  return is_same ? "; this copies `" + code.text(node) + "` in every round of the loop" : "";
+}
+
+}  // namespace torchvet

@@ -1,0 +1,115 @@
+#include "analyzers/fixes/leaves.h"
+
+#include <set>
+
+#include "analyzers/fixes/editor.h"
+#include "analyzers/fixes/holders.h"
+#include "analyzers/fixes/saves.h"
+#include "analyzers/fixes/variables.h"
+#include "analyzers/fixes/writes.h"
+#include "analyzers/rules/wording.h"
+#include "analyzers/torch/op_table.h"
+
+namespace torchvet {
+namespace {
+
+/// Whether a backward comes to the leaf later, and would reach some other leaf only through what is written here.
+bool is_only_path(const Write& write) {
+  const GraphNode* leaf = write.target->owner().accumulator;
+  if (leaf == nullptr || leaf->visited < write.time || write.node == nullptr) return false;
+  return std::ranges::any_of(Books::sources_of({write.node}), [](const GraphNode* node) { return node->visited == 0; });
+}
+
+/// Whether later code may need the variable to be a leaf, as `.grad` and an optimizer do.
+bool is_still_used_as_leaf(const Journal& journal, const Surroundings& code, Symbol name) {
+  return code.is_carried_round(name) ||
+         has_node(*code.body, {code.statement->range.end, UINT32_MAX}, [&](const Node& node) {
+           if (!node.is(Syntax::Name) || node.name() != name) return false;
+           const Node& user = *Surroundings(code.file, node).parent_of(node);
+           if (user.is(Syntax::Attribute))
+             return is_one_of(spelling(user.name()), "grad is_leaf requires_grad requires_grad_");
+           if (!user.is(Syntax::Call))
+             return user.is(Syntax::List) || user.is(Syntax::Keyword) || user.is(Syntax::Pair);
+           const Value callee = journal.at(user).empty() ? Value{} : journal.callee_of(user, *journal.at(user).front());
+           return !callee.is<Instance>() && !spelling(path_of(callee)).starts_with("Tensor.") &&
+                  find_op(path_of(callee)) == nullptr;
+         });
+}
+
+/// Whether the callers keep the leaf that they gave as `given`, or use its values again other than for the same call.
+bool is_used_by_callers(const Journal& journal, const Journal::Entry& given) {
+  const Journal::Entries entries = journal.of(*given.tensor()->storage);
+  if (is_kept_between(journal, *given.tensor(), *entries.front(), given)) return true;
+  std::set<std::pair<const Frame*, Symbol>> variables;
+  const Node& call = *user_site(*given.frame->caller).node;
+  return std::ranges::any_of(entries, [&](const Journal::Entry* entry) {
+    const Node& node = *entry->node;
+    if (entry->frame->file->role == SourceFile::Role::Model) return false;
+    if (entry->kind == Journal::Entry::Kind::Bound) {
+      if (entry < &given) variables.emplace(entry->frame, node.name());
+      else variables.erase({entry->frame, node.name()});
+      return node.is(Syntax::Parameter) && entry->frame == given.frame && entry != &given;
+    }
+    if (entry < &given || !node.is(Syntax::Name)) return false;
+    const Surroundings code(entry->site());
+    const Node& user = *code.parent_of(node);
+    const bool is_old =
+        variables.contains({entry->frame, node.name()}) || (code.function != nullptr && !code.is_local(node.name()));
+    return is_old && &user != &call && !(user.is(Syntax::Attribute) && user.name() == "grad"_sym);
+  });
+}
+
+/// A function that returns a result has most likely taken its argument for scratch space.
+MaybeFix spare_callers_leaf(const Journal& journal, const Write& write, const Surroundings& code) {
+  const Tensor& leaf = write.target->owner();
+  if (leaf.parameter || code.function == nullptr || journal.scope_of(*code.body).returns == 0) return std::nullopt;
+  for (const Node& parameter : (*code.function)[1].children()) {
+    const Journal::Entry* given = journal.last_before(journal.since(write.time), parameter, write.site->caller);
+    if (given != nullptr && given->tensor() == &leaf && !is_used_by_callers(journal, *given))
+      return spare_argument(journal, write, {&code.file, code.function}, parameter);
+  }
+  return std::nullopt;
+}
+
+MaybeFix write_without_grad(const Journal& journal, const Write& write, const Surroundings& code) {
+  const bool only_writes =
+      code.is_plain_statement() && (code.statement == write.site->node || code.statement->is(Syntax::Expression));
+  const auto writes = journal.writes_at(*write.site->node);
+  // The same line may also be given a tensor whose history the write belongs to.
+  const auto must_be_tracked = [](const Write* one) {
+    return one->tracked && (one->target->owner().node != nullptr || is_only_path(*one));
+  };
+  if (!only_writes || std::ranges::any_of(writes, must_be_tracked)) return std::nullopt;
+  // It would only trade one error for another.
+  if (!journal.spoiled_at(*write.site->node).empty() && !clone_what_is_saved(journal, write)) return std::nullopt;
+  Editor editor(code.file);
+  editor.nest(*code.statement, "with " + editor.imported("torch.no_grad", *code.statement) + "():");
+  return std::move(editor).finish(
+      Safety::KeepsValues,
+      std::string("Write under `no_grad`") + (write.source.needed() ? "; no gradient flows into what is written" : ""));
+}
+
+}  // namespace
+
+Proposal mend_write_to_leaf(const Journal& journal, const Write& write) {
+  const Surroundings code(user_site(*write.site));
+  if (code.statement == nullptr || code.file.language != Language::Python) return {};
+  const Tensor& leaf = write.target->owner();
+  const bool by_hand = write.kind == Write::Kind::Explicit && write.site->file == &code.file;
+  const Node* written = by_hand ? written_by(write) : nullptr;
+  const Node* variable = written != nullptr && root_of(*written).is(Syntax::Name) ? &root_of(*written) : nullptr;
+  const auto is_grad = [](const Node& node) { return node.is(Syntax::Attribute) && node.name() == "grad"_sym; };
+  const bool is_descent = !find_all(*code.statement, is_grad).empty();
+  const bool is_own = leaf.origin != nullptr && Surroundings(user_site(*leaf.origin)).body == code.body;
+  // A function that goes on with its caller's leaf computes from it, and one that is done with it has updated it.
+  const bool may_be_update =
+      by_hand && write.forward == nullptr &&
+      (is_descent || leaf.parameter || is_own || variable == nullptr || !is_read_later(code, variable->name()));
+  const bool is_update = may_be_update && (is_descent || leaf.parameter || !write.source.needed());
+  if (!is_update && (variable == nullptr || !is_still_used_as_leaf(journal, code, variable->name()))) {
+    if (MaybeFix fix = write_elsewhere(journal, write).fix) return {std::move(fix)};
+  }
+  return {may_be_update ? write_without_grad(journal, write, code) : spare_callers_leaf(journal, write, code)};
+}
+
+}  // namespace torchvet

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "analyzers/fixes/surroundings.h"
+
+/// What the text of a function shows of a variable, on all its paths.
+namespace torchvet {
+
+/// Whether the value that the variable has at that node may be read once the node is done.
+/// `outlives` says that others can read it after the end of the scope, as they can a global.
+bool is_read_later(const Surroundings& code, Symbol name, bool outlives = false);
+/// As `binds`, but without `+=` and its kin, which leave a tensor what it is.
+bool assigns_anew(const Node& root, Symbol name);
+/// The assignment, or the Parameter, that gave the variable its value on every path to that node, leaving out `+=` and
+/// its kin. Null if that depends on the path.
+const Node* reaching_binding(const Surroundings& code, Symbol name);
+/// Whether that node has run whenever `place` is reached. A null `place` stands for the end of the function.
+bool always_precedes(const Surroundings& code, const Node* place);
+/// The innermost loop or comprehension around that node in its function, or null.
+const Node* loop_around(const Surroundings& code);
+/// Whether the function asks if the variable is None, or may give it None.
+bool may_be_none(const Surroundings& code, Symbol name);
+/// `a` in `a.b[0].c`.
+const Node& root_of(const Node& expression);
+
+}  // namespace torchvet
