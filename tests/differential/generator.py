@@ -80,6 +80,7 @@ LARGEST_SHARE = 0.52
 class Statement:
     part: str  # "member", "setup", "forward" or "training", in the order that they run
     text: str
+    raises: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Program:
     statements: tuple[Statement, ...]
     style: str  # "script", "function" or "module"
     ops: frozenset[str]
+    helpers: tuple[str, ...] = ()
 
     def part(self, name):
         return [statement.text for statement in self.statements if statement.part == name]
@@ -95,7 +97,7 @@ class Program:
     def source(self):
         parts = [self.part(name) for name in ("member", "setup", "forward", "training")]
         render = {"script": as_script, "function": as_function, "module": as_module}[self.style]
-        return "\n".join([HEADER, *render(*parts)]) + "\n"
+        return "\n".join([HEADER, *self.helpers, *render(*parts)]) + "\n"
 
 
 def words(lines):
@@ -266,13 +268,14 @@ class Builder:
         return None if caught else scratch["result"]
 
     def emit(self, text, part=None):
+        raises = False
         try:
             exec(text, self.live)
         except Exception as error:
             if not self.chance(KEEP_IMMEDIATE_FAULT.get(label_of_error(error), 0)):
                 return False
-            self.raised = True
-        self.statements.append(Statement(part or self.part, text))
+            self.raised = raises = True
+        self.statements.append(Statement(part or self.part, text, raises))
         self.tensors += [name for name in assigned([text]) if isinstance(self.live.get(name), torch.Tensor)]
         return True
 
@@ -416,7 +419,7 @@ class Builder:
             self.add_write()
 
 
-def draw(rng):
+def draw(rng, builder=Builder):
     torch.default_generator.manual_seed(0)
     always_warned = torch.is_warn_always_enabled()
     # A warning given once per process would make a program depend on those before it.
@@ -424,7 +427,7 @@ def draw(rng):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return Builder(rng).build()
+            return builder(rng).build()
     finally:
         torch.set_warn_always(always_warned)
 

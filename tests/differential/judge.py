@@ -36,10 +36,15 @@ def label(source):
     return SAFE
 
 
-def check_folder(folder):
+def copying_saved_tensors():
+    """Within it, backward gets each tensor as it was when it was saved."""
+    return torch.autograd.graph.saved_tensors_hooks(lambda tensor: tensor.detach().clone(), lambda copy: copy)
+
+
+def check_folder(folder, *flags):
     """The findings, or None if a signal killed torchvet."""
     command = [os.environ.get("TORCHVET", "torchvet"), "check", "--isolated", "--output-format", "json", folder]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    result = subprocess.run([*command, *flags], capture_output=True, text=True, timeout=300, check=False)
     if result.returncode < 0:
         return None
     if result.returncode not in (0, 1):

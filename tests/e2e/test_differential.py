@@ -2,6 +2,8 @@
 
 import pytest
 import torch
+from differential.aliases import generate_faulty
+from differential.fixes import score_fixes
 from differential.generator import generate
 from differential.judge import score
 
@@ -25,3 +27,18 @@ def test_faults_are_caught(result):
 
 def test_safe_programs_are_left_alone(result):
     assert result.false_alarms <= 0.01 * result.safe, str(result)
+
+
+@pytest.fixture(scope="module")
+def fixes():
+    torch.set_num_threads(1)
+    return score_fixes(generate_faulty(seed=0, count=300))
+
+
+def test_most_faulty_programs_are_fixed(fixes):
+    assert fixes.fixed >= 0.8 * len(fixes.trials), str(fixes)
+
+
+def test_a_fixed_program_runs_and_keeps_its_values_and_gradients(fixes):
+    assert min(fixes.compared[kind] for kind in ("runs", "values", "gradients under allow_mutation")) > 150
+    assert not [f"{kind}: {harm}\n{trial.before}\n{trial.after}" for trial, kind, harm in fixes.harmed]

@@ -1,0 +1,331 @@
+"""A fix must hold on the paths, and for the callers, that torchvet's run did not take. Real PyTorch runs those."""
+
+import pytest
+import torch
+from differential.fixes import difference, run
+
+HEADER = "import numpy as np\nimport torch\nimport torch.nn.functional as F\nfrom torch import Tensor, nn\n"
+INPUT = "x = torch.randn(3, 3, requires_grad=True) * 1\n"
+
+# The code that is fixed, and a use of it that torchvet is not shown.
+KEPT_WRITES = {
+    "tuple": ("def f(x: Tensor):\n y = x.sigmoid()\n both = (y, x)\n y += 1\n return y, both", "out = f(x)"),
+    "list": ("def f(x: Tensor):\n kept = []\n y = x.relu()\n kept.append(y)\n y += 1\n return y, kept", "out = f(x)"),
+    "callers_dict": (
+        "def f(x: Tensor, cache):\n y = x.sigmoid()\n cache['y'] = y\n y *= 2\n return y",
+        "c = {}\nf(x, c)",
+    ),
+    "callback": ("def f(x: Tensor, log):\n y = x.sigmoid()\n log(y)\n y *= 2\n return y", "c = []\nf(x, c.append)"),
+    "loop": (
+        "def f(x: Tensor):\n ys = [x.sigmoid(), x.tanh()]\n for y in ys:\n  y *= 2\n return torch.stack(ys)",
+        "out = f(x)",
+    ),
+    "helper": (
+        "def g(t):\n t[:, :2] /= 4\n return len(t)\ndef f(x: Tensor):\n b = x.sigmoid()\n return g(b) * b",
+        "out = f(x)",
+    ),
+    "helpers_other_caller": (
+        "def g(t):\n t *= 2\n return t\ndef f(x: Tensor):\n return g(x.sigmoid())",
+        "out, z = f(x), torch.ones(2)\ng(z)",
+    ),
+    "untaken_branch_keeps_it": (
+        "def f(x: Tensor, kept=None):\n y = x.sigmoid()\n if kept is not None:\n  kept.append(y)\n y += 1\n return y",
+        "c = []\nf(x, c)",
+    ),
+    "untaken_branch_reads_it": (
+        "def f(x: Tensor, more=False):\n y = x.sigmoid()\n row = y[0]\n y += 1\n if more:\n  return row\n return y",
+        "out = f(x, True)",
+    ),
+    "untaken_branch_names_another": (
+        "def f(x: Tensor, into=None):\n y = x.sigmoid()\n if into is not None:\n  y = into\n y += 1\n return y",
+        "z = torch.ones(2)\nf(x, z)",
+    ),
+    "callee_keeps_it": (
+        "def g(x, kept):\n y = x.tanh()\n if kept:\n  kept[0] = y\n return y\n"
+        "def f(x: Tensor, kept=()):\n y = g(x, kept)\n y += 1\n return y",
+        "c = [0]\nf(x, c)",
+    ),
+    "cast_that_copies_nothing": (
+        "def f(x: Tensor, dtype):\n y = x.sigmoid()\n z = y.to(dtype)\n y += 1\n return y, z",
+        "out = f(x, torch.float32)",
+    ),
+    "dropout_in_eval": (
+        "def f(x: Tensor, training=True):\n y = x.sigmoid()\n z = F.dropout(y, training=training)\n y += 1\n return y, z",
+        "out = f(x, False)",
+    ),
+    "numpy": (
+        "def f(x: Tensor):\n y = x.sigmoid()\n a = y.detach().numpy()\n y += 1\n return y, a",
+        "out = torch.tensor(f(x)[1])",
+    ),
+    "overlapping_slices": (
+        "def f(x: Tensor):\n y = x.exp()\n a, b = y[:2], y[1:]\n a += 1\n return a, b",
+        "out = f(x)",
+    ),
+    "next_round": (
+        "def f(x: Tensor):\n y = x.exp()\n row, sums = y[0], []\n for _ in range(2):\n  sums.append(row.sum())\n  y += 1\n"
+        " return sums",
+        "out = f(x)",
+    ),
+    "attribute": (
+        "class M(nn.Module):\n def forward(self, x):\n  y = x.tanh()\n  self.last = y\n  y *= 2\n  return y",
+        "m = M()\nm(x)",
+    ),
+    "shared_layer": (
+        "class M(nn.Module):\n def __init__(self):\n  super().__init__()\n  self.act = nn.ReLU(inplace=True)\n"
+        " def clip(self, t):\n  self.act(t)\n def forward(self, x):\n  return self.act(x.tanh())",
+        "m, z = M(), -torch.ones(2)\nout = m(x)\nm.clip(z)",
+    ),
+    "layer_in_place_that_saves": (
+        "class M(nn.Module):\n def __init__(self):\n  super().__init__()\n  self.act = nn.ReLU(inplace=True)\n"
+        " def forward(self, x):\n  y = x * 2\n  kept = [y]\n  self.act(y)\n  y += 1\n  return kept",
+        "out = M()(x)",
+    ),
+    "saved_within_a_container": (
+        "class M(nn.Module):\n def __init__(self):\n  super().__init__()\n"
+        "  self.net = nn.Sequential(nn.Linear(3, 3), nn.ReLU(inplace=True))\n"
+        " def forward(self, x):\n  ys = {'y': self.net(x)}\n  ys['y'] += 1\n  return ys",
+        "out = M()(x)",
+    ),
+    "one_of_several_results": (
+        "def f(x: Tensor):\n u, s, v = torch.linalg.svd(x)\n kept = [s]\n s *= 2\n return kept",
+        "out = f(x)",
+    ),
+    "wider_dtype": ("def f(x: Tensor):\n y = x.exp()\n y += x.double()\n return y", "out = f(x)"),
+    "target_network": (
+        "def update(online: nn.Linear, target: nn.Linear):\n for p, t in zip(online.parameters(), target.parameters()):\n"
+        "  t.copy_(0.5 * p + 0.5 * t)\nupdate(nn.Linear(2, 2), nn.Linear(2, 2))",
+        "a, b = nn.Linear(2, 2), nn.Linear(2, 2)\nupdate(a, b)",
+    ),
+}
+
+MODULE = """\
+class M(nn.Module):
+ def __init__(self, on=True):
+  super().__init__()
+  self.l = nn.Linear(3, 3)
+  self.on = on
+  self.s = torch.ones(3) if on else {}
+ def forward(self, x{}):
+{}
+"""
+FUNCTION = """\
+class Op(torch.autograd.Function):
+ @staticmethod
+ def forward(ctx, a, b):
+  {}
+  return a * 2
+ @staticmethod
+ def backward(ctx, g):
+  {}
+  return g * 2, None
+Op.apply(torch.ones(3, requires_grad=True), torch.ones(3)).sum().backward()
+"""
+# Here what is cloned or saved is a tensor only on the path that torchvet took.
+NOT_ALWAYS_TENSORS = {
+    "number": (
+        MODULE.format("1.0", "", "  s = self.s\n  y = self.l(x) / s\n  if self.on:\n   self.s.mul_(2)\n  return y"),
+        "M(False)(x)",
+    ),
+    "none": (
+        MODULE.format(
+            "None", "", "  y = F.cross_entropy(self.l(x), x, self.s)\n  if self.on:\n   self.s.mul_(2)\n  return y"
+        ),
+        "M(False)(x)",
+    ),
+    "after_an_early_return": (
+        MODULE.format(
+            "1.0", "", "  y = self.l(x) * self.s\n  if not self.on:\n   return y\n  self.s.mul_(2)\n  return y"
+        ),
+        "M(False)(x)",
+    ),
+    "optional_argument": (
+        MODULE.format("0", ", mask=None", "  m = mask\n  if m is not None:\n   m.mul_(2)\n   x = x + mask\n  return x")
+        + "z = torch.ones(3)\nM()(z, z)",
+        "M()(x)",
+    ),
+    "on_the_context": (FUNCTION.format("ctx.b = b", "g = g + 0 * ctx.b"), "Op.apply(x, 2.0).sum().backward()"),
+    "saved_none": (
+        FUNCTION.format(
+            "ctx.save_for_backward(b); ctx.on = b is not None", "(b,) = ctx.saved_tensors\n  if ctx.on: b.mul_(2)"
+        ),
+        "Op.apply(x, None).sum().backward()",
+    ),
+}
+
+RECURRENT = """\
+class M(nn.Module):
+ def __init__(self):
+  super().__init__()
+  self.l, self.out = nn.Linear(3, 3), nn.Linear(3, 3)
+  self.first = nn.Parameter(torch.ones(3))
+  self.h = {}
+ def forward(self, x):
+{}
+m = M()
+for _ in range(3):
+ m(torch.ones(3)).sum().backward()
+"""
+# Each of the usual edits would leave a parameter without its gradient, or a write without its effect.
+ONLY_ADVICE = {
+    "state_made_once": RECURRENT.format(
+        "None", "  h = self.h\n  if h is None:\n   h = self.l(x).tanh()\n   self.h = h\n  return self.out(h)"
+    ),
+    "learned_first_state": RECURRENT.format("self.first * 1", "  self.h = self.l(self.h + x).tanh()\n  return self.h"),
+    "weights_from_a_network": "maker, net = nn.Linear(3, 9), nn.Linear(3, 3)\n"
+    "net.weight.copy_(maker(torch.ones(3)).view(3, 3))\nnet(torch.ones(3)).sum().backward()",
+    "parameter_in_forward": RECURRENT.format("0", "  mean = self.first\n  mean *= 0.9\n  return x - mean"),
+    "callers_leaf_is_read_again": "def f(t):\n t *= 2\n return t.sin()\nw = torch.ones(2, requires_grad=True)\n"
+    "(f(w) + w).sum().backward()",
+    "forward_that_returns_nothing": "class M(nn.Module):\n def forward(self, x):\n  x.mul_(2)",
+    "expanded_and_allowed": "w = torch.ones(3, requires_grad=True)\ny = (w * 2)[None].expand(2, 3)\n"
+    "y.masked_fill_(y > 0, 0)\ny.sum().backward()",
+}
+
+
+@pytest.fixture
+def fixed(torchvet, tmp_path):
+    return lambda source: torchvet("check", "--fix", "--unsafe-fixes", "-", stdin=source, cwd=tmp_path)
+
+
+def assert_same_values(before, after, use):
+    expected = run(f"{before}\n{INPUT}{use}", torch.no_grad() if "backward" not in use else torch.enable_grad())
+    actual = run(f"{after}\n{INPUT}{use}")
+    assert not isinstance(expected, Exception), expected
+    assert not isinstance(actual, Exception), f"{actual!r}\n{after}"
+    assert difference(actual, expected) is None, after
+
+
+@pytest.mark.parametrize("name", KEPT_WRITES)
+def test_whoever_saw_the_write_still_does(name, fixed):
+    code, use = KEPT_WRITES[name]
+    result = fixed(HEADER + code)
+    assert (result.returncode, result.stdout != HEADER + code) == (0, True), result.stderr
+    assert_same_values(HEADER + code, result.stdout, use)
+
+
+@pytest.mark.parametrize("name", NOT_ALWAYS_TENSORS)
+def test_what_may_be_no_tensor_is_not_taken_for_one(name, fixed, findings, tmp_path):
+    code, use = NOT_ALWAYS_TENSORS[name]
+    assert findings("-", stdin=HEADER + code, cwd=tmp_path)
+    after = fixed(HEADER + code).stdout
+    assert not isinstance(outcome := run(f"{after}\n{INPUT}{use}"), Exception), f"{outcome!r}\n{after}"
+
+
+@pytest.mark.parametrize("name", ONLY_ADVICE)
+def test_there_is_no_fix_where_each_would_do_harm(name, findings, tmp_path):
+    found = findings("-", stdin=HEADER + ONLY_ADVICE[name], cwd=tmp_path)
+    assert found
+    assert not [finding["fix"] for finding in found if finding["fix"]]
+
+
+def test_the_advice_names_who_else_sees_the_write(findings, tmp_path):
+    (finding,) = findings("-", stdin=HEADER + KEPT_WRITES["list"][0], cwd=tmp_path)
+    assert (
+        finding["help"]
+        == "`kept.append(y)` may keep this tensor too, so keep the write, and `.clone()` the result of `relu`"
+    )
+
+
+@pytest.mark.parametrize(
+    ("step", "cost"),
+    [("y[i] = y[i - 1].sin()", None), ("y[i] = (y * y).sum()", "`y`"), ("y[i] = y[:i].sin().sum()", "`y[:i]`")],
+)
+def test_a_copy_of_the_whole_in_every_round_is_named(step, cost, findings, tmp_path):
+    source = f"{HEADER}def f(x: Tensor):\n y = x * 2\n for i in range(1, len(y)):\n  {step}\n return y"
+    (finding,) = findings("-", stdin=source, cwd=tmp_path)
+    assert finding["fix"]["message"].partition("; ")[2] == (
+        f"this copies {cost} in every round of the loop" if cost else ""
+    )
+    assert finding["fix"]["applicability"] == ("unsafe" if cost else "safe")
+
+
+def test_a_loss_that_uses_a_gradient_is_told_to_create_its_graph(findings, tmp_path):
+    source = HEADER + "w = torch.ones(2, requires_grad=True)\ne = w.sin().sum()\n(g,) = torch.autograd.grad(e, w)\n{}"
+    uses, logs = (
+        findings("-", stdin=source.format(end), cwd=tmp_path)[0]
+        for end in ("(e * g.sum()).backward()", "print(g.norm())\ne.backward()")
+    )
+    assert ("create_graph" in uses["help"], "create_graph" in logs["help"]) == (True, False)
+
+
+RUNNER = """\
+class Runner:
+    def __init__(self):
+        self.graph = self.x = None
+    def run(self, batch):
+        self.x = batch.cuda()
+        if self.graph is None:
+            self.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self.graph):
+                self.y = self.x * 2
+        self.graph.replay()
+runner = Runner()
+for _ in range(2):
+    runner.run(torch.ones(4))
+"""
+
+
+def test_nothing_is_copied_into_an_input_that_is_still_none(fixed):
+    result = fixed(HEADER + RUNNER)
+    assert result.returncode == 0, result.stderr
+    assert "self.x = batch.cuda() if self.x is None else self.x.copy_(batch.cuda())" in result.stdout
+
+
+CAPTURED_STEP = """\
+m = nn.Linear(4, 4, device="cuda")
+optimizer = torch.optim.{}(m.parameters(), lr={})
+scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1)
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    m(torch.ones(4, 4, device="cuda")).sum().backward()
+    optimizer.step()
+for _ in range(3):
+    graph.replay()
+    scheduler.step()
+"""
+RATE = 'torch.tensor(1e-3, device="cuda")'
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "rate", "codes"),
+    [
+        ("SGD", RATE, ["TV402"]),
+        ("SGD", RATE + ", fused=True", []),
+        ("Adagrad", RATE + ", foreach=False", ["TV402"]),
+        ("Adagrad", RATE + ", fused=True", []),
+        ("Adam", RATE + ", capturable=True", []),
+    ],
+)
+def test_a_rate_in_a_tensor_is_captured_only_by_some_optimizers(optimizer, rate, codes, findings, tmp_path):
+    found = findings("-", stdin=HEADER + CAPTURED_STEP.format(optimizer, rate), cwd=tmp_path)
+    assert [finding["code"] for finding in found] == codes
+
+
+@pytest.mark.parametrize(
+    ("name", "option"), [("SGD", "foreach"), ("SGD", "fused"), ("Adagrad", "foreach"), ("Adagrad", "fused")]
+)
+def test_torch_reads_the_rate_where_torchvet_says_so(name, option, findings, tmp_path):
+    weight = torch.nn.Parameter(torch.ones(2))
+    weight.grad = torch.ones(2)
+    optimizer = getattr(torch.optim, name)([weight], lr=torch.tensor(0.125), **{option: True})
+    with ReadNumbers() as read:
+        optimizer.step()
+    found = findings("-", stdin=HEADER + CAPTURED_STEP.format(name, f"{RATE}, {option}=True"), cwd=tmp_path)
+    assert bool(found) == (0.125 in map(abs, read.numbers))
+
+
+class ReadNumbers(torch.utils._python_dispatch.TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.numbers = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        result = op(*args, **(kwargs or {}))
+        if op is torch.ops.aten._local_scalar_dense.default:
+            self.numbers.append(result)
+        return result
+
+
+def test_the_advice_for_a_frozen_rate_says_what_the_optimizer_needs(findings, tmp_path):
+    (finding,) = findings("-", stdin=HEADER + CAPTURED_STEP.format("SGD", "0.1"), cwd=tmp_path)
+    assert (finding["code"], "`fused=True` for SGD" in finding["help"]) == ("TV404", True)
