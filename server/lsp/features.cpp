@@ -137,7 +137,7 @@ Json Features::code_actions(const Json& params) {
     if (const MaybeFix& fix = finding.fix) {
       actions.push_back(
           quick_fix(finding, fix->message + (fix->safety == Safety::Safe ? "" : " (unsafe)"), fix->edits));
-      actions.back()["isPreferred"] = true;
+      actions.back()["isPreferred"] = fix->safety != Safety::Unsafe;
     }
     if (const std::optional<Edit> comment = suppression_of(finding))
       suppressions.push_back(quick_fix(finding, "Ignore " + std::string(finding.code) + " on this line", {*comment}));
@@ -147,6 +147,10 @@ Json Features::code_actions(const Json& params) {
   const bool is_automatic = member(params, "/context/triggerKind") == 2 && member(params, "/context/only").is_null();
   if (Json all = is_asked_for(params, kFixAll) && !is_automatic ? fix_all() : Json(); !all.is_null())
     actions.push_back(std::move(all));
+  for (Json& action : actions) {
+    if (client_.takes_only_commands)
+      action = {{"title", action["title"]}, {"command", kApplyEdit}, {"arguments", Json::array({action["edit"]})}};
+  }
   return actions;
 }
 

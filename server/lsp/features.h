@@ -6,12 +6,14 @@
 namespace torchvet::lsp {
 
 constexpr const char* kFixAll = "source.fixAll.torchvet";
+constexpr const char* kApplyEdit = "torchvet.applyEdit";
 
 /// What the client said that it can do.
 struct Client {
   Encoding encoding = Encoding::Utf16;
   bool takes_versioned_edits = false;
   bool takes_markdown = false;
+  bool takes_only_commands = false;  ///< A code action is then `kApplyEdit`, with its edit as the argument.
 };
 
 /// Answers one request about a buffer, in the protocol's terms.

@@ -81,6 +81,11 @@ class Server {
       state_ = State::ShutDown;
       return nullptr;
     }
+    if (method == "workspace/executeCommand" && params.at("command") == kApplyEdit) {
+      const Json request{{"edit", params.at("arguments").at(0)}};
+      Transport::send({{"id", ++requests_}, {"method", "workspace/applyEdit"}, {"params", request}});
+      return nullptr;
+    }
     if (!is_one_of(method, "textDocument/diagnostic textDocument/codeAction textDocument/hover"))
       throw RequestError(ErrorCode::MethodNotFound, "`" + method + "` is not supported");
     const auto [document, buffer] = documents_.find_buffer(uri_in(params));
@@ -98,7 +103,9 @@ class Server {
     const Json& can = params.at("capabilities");
     client_ = {.encoding = lists(member(can, "/general/positionEncodings"), "utf-8") ? Encoding::Utf8 : Encoding::Utf16,
                .takes_versioned_edits = member(can, "/workspace/workspaceEdit/documentChanges") == true,
-               .takes_markdown = lists(member(can, "/textDocument/hover/contentFormat"), "markdown")};
+               .takes_markdown = lists(member(can, "/textDocument/hover/contentFormat"), "markdown"),
+               .takes_only_commands = member(can, "/textDocument/codeAction").is_object() &&
+                                      member(can, "/textDocument/codeAction/codeActionLiteralSupport").is_null()};
     pulls_ = member(can, "/textDocument/diagnostic").is_object();
     refreshes_ = member(can, "/workspace/diagnostics/refreshSupport") == true;
     watches_ = member(can, "/workspace/didChangeWatchedFiles/dynamicRegistration") == true;
@@ -114,6 +121,10 @@ class Server {
         {"codeActionProvider", {{"codeActionKinds", {"quickfix", kFixAll}}}},
         {"workspace", {{"workspaceFolders", {{"supported", true}, {"changeNotifications", true}}}}},
     };
+    if (client_.takes_only_commands) {
+      capabilities["codeActionProvider"] = true;
+      capabilities["executeCommandProvider"] = {{"commands", Json::array({kApplyEdit})}};
+    }
     // Some clients pull whatever they have said, and would then show each finding twice.
     if (pulls_)
       capabilities["diagnosticProvider"] = {

@@ -356,3 +356,27 @@ def test_after_random_edits_the_findings_are_those_of_a_fresh_check(tmp_path, mo
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     compared, _ = edit_at_random(os.environ["TORCHVET"], tmp_path, count=300, seed=0, compare_every=10)
     assert compared > 20
+
+
+def test_a_fix_that_may_change_a_value_is_not_preferred(client, uri):
+    client.start()
+    spares = "class M(torch.nn.Module):\n    def forward(self, x):\n        x += 1\n        return x\n"
+    client.open(uri, SIMPLE + spares)
+    fixes = [action for action in actions(client, uri, SIMPLE + spares, only=["quickfix"]) if "Give" in action["title"]]
+    assert [(fix["isPreferred"], "the caller's tensor" in fix["title"]) for fix in fixes] == [
+        (True, False),
+        (False, True),
+    ]
+
+
+def test_a_client_that_knows_only_commands_gets_its_edit_by_one(client, uri):
+    offered = client.start(capabilities={"textDocument": {"codeAction": {}}})
+    client.open(uri, SIMPLE)
+    fix = actions(client, uri, SIMPLE)[0]
+    assert (set(fix), [fix["command"]]) == (
+        {"title", "command", "arguments"},
+        offered["executeCommandProvider"]["commands"],
+    )
+    client.request("workspace/executeCommand", command=fix["command"], arguments=fix["arguments"])
+    edit = client.wait_for(lambda message: message.get("method") == "workspace/applyEdit")["params"]["edit"]
+    assert apply_edits(SIMPLE, edit["changes"][uri]) == SIMPLE.replace("y += 1", "y = y + 1")
