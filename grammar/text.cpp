@@ -1,39 +1,39 @@
 #include "grammar/text.h"
 
-#include <iconv.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
+
+#include "grammar/codec.h"
 
 namespace torchvet {
 namespace {
 
-/// The encoding that a comment on the first or second line declares (PEP 263).
+/// The name after the first `coding:` or `coding=` that has one, else empty.
+std::string_view encoding_in(std::string_view comment) {
+  constexpr std::string_view kWord = "coding";
+  const auto is_in_name = [](char c) { return (is_word_byte(c) && is_ascii({&c, 1})) || c == '-' || c == '.'; };
+  for (auto at = comment.find(kWord); at != std::string_view::npos; at = comment.find(kWord)) {
+    comment.remove_prefix(at + kWord.size());
+    if (!comment.starts_with(':') && !comment.starts_with('=')) continue;
+    comment.remove_prefix(std::min(comment.size(), comment.find_first_not_of(" \t", 1)));
+    const std::string_view name(comment.begin(), std::ranges::find_if_not(comment, is_in_name));
+    if (!name.empty()) return name;
+  }
+  return "";
+}
+
+/// The encoding that a comment on the first or second line declares (PEP 263). A byte order mark is no comment.
 std::string_view declared_encoding(std::string_view bytes) {
   for (int row = 0; row < 2; ++row) {
-    std::string_view line = bytes.substr(0, bytes.find_first_of("\r\n"));
+    const std::string_view line = bytes.substr(0, bytes.find_first_of("\r\n"));
     bytes.remove_prefix(line.size());
     bytes.remove_prefix(bytes.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, bytes.size()));
     const auto first = line.find_first_not_of(" \t\f");
     if (first == std::string_view::npos) continue;
     if (line[first] != '#') break;
-    const auto mark = std::min(line.find("coding:"), line.find("coding="));
-    if (mark == std::string_view::npos) continue;
-    line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t", mark + 7)));
-    const auto end = std::ranges::find_if_not(line, [](char c) { return is_word_byte(c) || c == '-' || c == '.'; });
-    if (end != line.begin()) return {line.begin(), end};
+    if (const std::string_view name = encoding_in(line); !name.empty()) return name;
   }
   return "utf-8";
-}
-
-/// Python's spelling of an encoding, as iconv spells it.
-std::string iconv_name(std::string_view declared) {
-  std::string name = lower_case(declared);
-  std::ranges::replace(name, '_', '-');
-  if (name.starts_with("utf-8-")) return "utf-8";
-  if (name.starts_with("latin-")) name.erase(5, 1);
-  return name;
 }
 
 Decoded failure(std::string text, std::string message) {
@@ -41,48 +41,38 @@ Decoded failure(std::string text, std::string message) {
   return {std::move(text), Problem{{end, end}, std::move(message)}};
 }
 
-Decoded convert(std::string& bytes, const std::string& encoding, const std::string& into = "utf-8") {
-  iconv_t converter = iconv_open(iconv_name(into).c_str(), iconv_name(encoding).c_str());
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return failure("", "unknown encoding `" + encoding + "`");
-  std::string text(bytes.size() * 4, '\0');
-  char* input = bytes.data();
-  char* output = text.data();
-  std::size_t input_left = bytes.size();
-  std::size_t output_left = text.size();
-  iconv(converter, &input, &input_left, &output, &output_left);
-  iconv_close(converter);
-  text.resize(text.size() - output_left);
-  text.shrink_to_fit();
-  if (input_left == 0) return {std::move(text), std::nullopt};
-  return failure(std::move(text), "the file is not valid " + encoding + "; save it as UTF-8, or add a `coding` line");
-}
-
 }  // namespace
 
 Decoded decode_cpp(std::string bytes) {
-  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
-  Decoded decoded = convert(bytes, "utf-8");
-  if (!decoded.problem) return decoded;
-  std::ranges::replace_if(bytes, [](char c) { return static_cast<unsigned char>(c) >= 0x80; }, '?');
+  bytes.erase(0, byte_order_mark(bytes).size());
+  if (to_utf8(*find_codec("utf-8"), bytes).status != Conversion::Status::Done)
+    std::ranges::replace_if(bytes, [](char c) { return static_cast<unsigned char>(c) >= 0x80; }, '?');
   return {std::move(bytes), std::nullopt};
 }
 
 Decoded decode_python(std::string bytes) {
-  const bool marked = bytes.starts_with(kByteOrderMark);
-  if (marked) bytes.erase(0, kByteOrderMark.size());
-  const std::string encoding(marked ? "utf-8" : declared_encoding(bytes));
-  Decoded decoded =
-      is_ascii(bytes) && encoding == "utf-8" ? Decoded{std::move(bytes), std::nullopt} : convert(bytes, encoding);
-  if (const auto null = decoded.text.find('\0'); null != std::string::npos) {
-    return failure(decoded.text.substr(0, null), "the file holds a null byte, so it is not Python source");
-  }
-  return decoded;
+  const std::string encoding(declared_encoding(bytes));
+  const Codec* codec = find_codec(encoding);
+  if (codec == nullptr) return failure("", "unknown encoding `" + encoding + "`: Python reads no source in it");
+  bytes.erase(0, byte_order_mark(bytes).size());
+  auto [status, text] = to_utf8(*codec, std::move(bytes));
+  if (const auto null = text.find('\0'); null != std::string::npos)
+    return failure(text.substr(0, null), "the file holds a null byte, so it is not Python source");
+  if (status == Conversion::Status::Unavailable)
+    return failure(std::move(text), "this system has no converter for `" + encoding + "`; save the file as UTF-8");
+  if (status == Conversion::Status::Invalid)
+    return failure(std::move(text), "the file is not valid " + encoding + "; save it as UTF-8, or add a `coding` line");
+  return {std::move(text), std::nullopt};
 }
 
-std::optional<std::string> encode_python_like(std::string_view original, std::string text) {
-  if (original.starts_with(kByteOrderMark)) return text.insert(0, kByteOrderMark);
-  Decoded encoded = convert(text, "utf-8", std::string(declared_encoding(original)));
-  return encoded.problem ? std::nullopt : std::optional(std::move(encoded.text));
+std::optional<std::vector<Edit>> edit_python(std::string_view bytes, const std::vector<Edit>& edits) {
+  const Codec* codec = find_codec(declared_encoding(bytes));
+  if (codec == nullptr) return std::nullopt;
+  const auto mark = static_cast<std::uint32_t>(byte_order_mark(bytes).size());
+  std::optional<std::vector<Edit>> stored = encode_edits(*codec, bytes.substr(mark), edits);
+  if (!stored) return std::nullopt;
+  for (Edit& edit : *stored) edit.range = {edit.range.begin + mark, edit.range.end + mark};
+  return stored;
 }
 
 std::string apply_edits(std::string_view text, const std::vector<Edit>& edits) {

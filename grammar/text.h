@@ -40,6 +40,7 @@ struct Problem {
 struct Cell {
   std::uint32_t begin = 0;   ///< In the notebook's text.
   std::uint32_t number = 0;  ///< Among all its cells, from 1.
+  bool is_python = true;     ///< As far as the notebook's metadata tells.
 };
 
 struct Decoded {
@@ -51,8 +52,9 @@ struct Decoded {
 /// Decodes by Python's rule: a byte order mark, else a `coding` line, else UTF-8.
 Decoded decode_python(std::string bytes);
 
-/// The bytes of `text`, with the encoding and the byte order mark that `original` has. Nothing if there are none.
-std::optional<std::string> encode_python_like(std::string_view original, std::string text);
+/// The edits to a Python file's bytes that make these sorted edits to its text. Nothing if its encoding cannot hold
+/// them.
+std::optional<std::vector<Edit>> edit_python(std::string_view bytes, const std::vector<Edit>& edits);
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 /// The mark that the bytes begin with, else empty.

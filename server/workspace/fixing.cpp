@@ -21,6 +21,17 @@ void track_lines(FixedFile& fixed, std::string_view text, const std::vector<Edit
   }
 }
 
+/// The bytes outside the edits are never decoded and encoded again, since that need not give them back.
+std::optional<std::vector<Edit>> edits_to_bytes(const SourceFile& file, std::string_view bytes,
+                                                std::vector<Edit> edits) {
+  if (is_notebook(file.path)) return edit_notebook(bytes, edits);
+  if (file.language == Language::Python) return edit_python(bytes, edits);
+  // C++ keeps its offsets when it is decoded.
+  const auto mark = static_cast<std::uint32_t>(byte_order_mark(bytes).size());
+  for (Edit& edit : edits) edit.range = {edit.range.begin + mark, edit.range.end + mark};
+  return edits;
+}
+
 class Fixer {
  public:
   Fixer(Session& session, Remedy remedy) : sources_(session.sources), remedy_(remedy) {}
@@ -61,17 +72,12 @@ class Fixer {
     if (sources_.read(file.path, bytes) || decode(file.path, bytes).text != file.text)
       return "it changed while it was being checked";
     std::vector<std::size_t> taken;
-    std::optional<std::vector<Edit>> edits = combine_fixes(fixes, taken);
-    if (is_notebook(file.path)) edits = edit_notebook(bytes, *edits);
-    if (!edits) return "a fix would reach from one cell into another";
-    // C++ keeps its offsets when it is decoded, but not all its bytes.
-    const std::string_view mark = is_notebook(file.path) ? "" : byte_order_mark(bytes);
-    const bool edits_bytes = file.language == Language::Cpp || is_notebook(file.path);
-    const std::string text = edits_bytes ? bytes.substr(mark.size()) : file.text;
-    std::optional<std::string> edited = edits_bytes ? std::string(mark) + apply_edits(text, *edits)
-                                                    : encode_python_like(bytes, apply_edits(text, *edits));
-    if (!edited) return "its encoding cannot hold the fixed text";
-    const SourceFile trial(file.path, decode(file.path, *edited), file.role);
+    const std::optional<std::vector<Edit>> edits = edits_to_bytes(file, bytes, combine_fixes(fixes, taken));
+    if (!edits)
+      return is_notebook(file.path) ? "a fix would reach from one cell into another"
+                                    : "its encoding cannot hold the fixed text";
+    std::string edited = apply_edits(bytes, *edits);
+    const SourceFile trial(file.path, decode(file.path, edited), file.role);
     if (trial.unreadable || trial.outline().tree.problems.size() > file.outline().tree.problems.size())
       return "a fix would have broken its syntax, which is a bug in torchvet";
 
@@ -79,11 +85,11 @@ class Fixer {
     FixedFile& fixed = entry->second;
     for (std::ptrdiff_t line = 0, last = fresh ? count_lines(bytes) : -1; line <= last; ++line)
       fixed.old_lines.emplace_back(line);
+    track_lines(fixed, bytes, *edits);
     if (fresh) fixed.before = std::move(bytes);
-    track_lines(fixed, text, *edits);
     fixed.fixes += taken.size();
-    fixed.after = *edited;
-    sources_.set_buffer(file.path, std::move(*edited));
+    fixed.after = edited;
+    sources_.set_buffer(file.path, std::move(edited));
     return "";
   }
 
