@@ -12,6 +12,7 @@ constexpr std::size_t kIndentLevels = 100;                       // CPython's li
 constexpr std::size_t kBrackets = 200;                           // CPython's limit.
 constexpr std::size_t kTreeDepth = 1500;                         // Keeps recursive walks within the stack.
 constexpr std::size_t kStatementTokens = 1'000'000;              // tree-sitter takes 300 bytes for each.
+constexpr std::size_t kNotebookPrograms = 250;                   // Each import is matched against each of them.
 constexpr std::size_t kProblems = 100;
 constexpr std::chrono::seconds kCppParse{20};
 

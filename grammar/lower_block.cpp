@@ -8,8 +8,20 @@ namespace torchvet {
 
 Tree Lowering::run() && {
   tree_.nodes.reserve(scan_.tokens.size() + 1);
-  if (!scan_.lines.empty() && scan_.lines.front().indent > 0) report(scan_.lines.front(), "unexpected indent");
-  return finish(block(0, {}));
+  return finish(top_level({0, static_cast<std::uint32_t>(source_.size())}));
+}
+
+Tree Lowering::run(std::span<const Range> cells) && {
+  Nodes blocks;
+  for (const Range cell : cells) blocks.push_back(top_level(cell));
+  return finish(make(Syntax::Block, {0, static_cast<std::uint32_t>(source_.size())}, blocks));
+}
+
+Node Lowering::top_level(Range part) {
+  while (end_line_ < scan_.lines.size() && scan_.lines[end_line_].range.begin < part.end) ++end_line_;
+  if (next_line_ < end_line_ && scan_.lines[next_line_].indent > 0)
+    report(scan_.lines[next_line_], "unexpected indent");
+  return block(0, {part.begin, part.begin});
 }
 
 Node Lowering::named(Node node, Range name) const {
@@ -39,7 +51,7 @@ const Concrete* Lowering::parse(const LogicalLine& line) {
 Node Lowering::block(std::uint32_t least_indent, Range place) {
   Nodes statements;
   std::vector<std::uint32_t> indents;
-  while (next_line_ < scan_.lines.size() && scan_.lines[next_line_].indent >= least_indent) {
+  while (next_line_ < end_line_ && scan_.lines[next_line_].indent >= least_indent) {
     const LogicalLine& line = scan_.lines[next_line_++];
     if (indents.empty() || line.indent != indents.back()) {
       const LogicalLine& previous = scan_.lines[next_line_ - (indents.empty() ? 1 : 2)];
@@ -76,7 +88,7 @@ Node Lowering::body(const LogicalLine& header) {
 }
 
 const LogicalLine* Lowering::take_clause(const LogicalLine& header, std::string_view keyword) {
-  const bool follows = next_line_ < scan_.lines.size() && scan_.lines[next_line_].indent == header.indent &&
+  const bool follows = next_line_ < end_line_ && scan_.lines[next_line_].indent == header.indent &&
                        scan_.lines[next_line_].keyword == keyword;
   return follows ? &scan_.lines[next_line_++] : nullptr;
 }

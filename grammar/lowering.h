@@ -12,6 +12,8 @@ class Lowering : Builder {
  public:
   Lowering(std::string_view source, Scan& scan) : source_(source), scan_(scan) {}
   Tree run() &&;
+  /// The root has a Block for each of the cells.
+  Tree run(std::span<const Range> cells) &&;
 
  private:
   // lower_block.cpp
@@ -19,6 +21,7 @@ class Lowering : Builder {
   void report(const LogicalLine& line, std::string message);
   /// Null for a line that is broken. The result lasts until the next call.
   const Concrete* parse(const LogicalLine& line);
+  Node top_level(Range part);
   Node block(std::uint32_t least_indent, Range place);
   Node body(const LogicalLine& header);
   const LogicalLine* take_clause(const LogicalLine& header, std::string_view keyword);
@@ -72,6 +75,7 @@ class Lowering : Builder {
   std::string_view source_;
   Scan& scan_;
   std::size_t next_line_ = 0;
+  std::size_t end_line_ = 0;  ///< Of the file, or of the cell.
   std::size_t depth_ = 0;
   std::vector<Concrete> concrete_;
   /// The target of the last `as`, which tree-sitter may bury within the expression before it.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "grammar/ipython.h"
 #include "grammar/limits.h"
+#include "grammar/python_json.h"
 
 namespace torchvet {
 namespace {
@@ -14,8 +14,14 @@ using Json = nlohmann::json;
 struct StoredCell {
   std::string type;
   std::string source;
-  Range stored;  ///< The JSON value of its source.
+  Range stored;          ///< The JSON value of its source.
+  std::string language;  ///< That which VS Code shows it in, if it is not the notebook's.
 };
+
+/// As in `Python 3`, `ipython3`, `xpython` or `pyspark`.
+bool names_python(std::string_view language) {
+  return mentions(lower_case(language), {"python", "pyspark", "pypy", "pyodide"});
+}
 
 /// Lets the reader see how far the parser has got.
 struct Cursor {
@@ -35,14 +41,14 @@ struct Cursor {
 /// Keeps the cells' sources and nothing of their outputs, which are most of a notebook.
 class Reader final : public nlohmann::json_sax<Json> {
  public:
-  explicit Reader(std::string_view bytes) : bytes_(bytes), at_(bytes.data()) {
-    const char* end = bytes.data() + bytes.size();
+  explicit Reader(std::string_view bytes) : bytes_(as_strict_json(bytes)), at_(bytes_.data()) {
+    const char* end = bytes_.data() + bytes_.size();
     if (Json::sax_parse(Cursor{&at_}, Cursor{&end}, this) && !has_cells_)
       error = "it has no list of cells, as format 4 has";
   }
 
   std::vector<StoredCell> cells;
-  std::string language = "python";
+  bool is_python = true;  ///< Its metadata names no other language.
   std::string error;
 
   bool null() override { return other(); }
@@ -54,9 +60,8 @@ class Reader final : public nlohmann::json_sax<Json> {
 
   bool string(string_t& text) override {
     if (is_at({"cells", kItem, "cell_type"})) cells.back().type = text;
-    else if (!text.empty() &&
-             (is_at({"metadata", "kernelspec", "language"}) || is_at({"metadata", "language_info", "name"})))
-      language = text;
+    else if (is_at({"cells", kItem, "metadata", "vscode", "languageId"})) cells.back().language = text;
+    else if (is_at_language()) is_python &= text.empty() || names_python(text);
     if (!is_in_source()) return true;
     cells.back().source += text;
     cells.back().stored.end = offset();
@@ -98,7 +103,7 @@ class Reader final : public nlohmann::json_sax<Json> {
   }
 
   bool parse_error(std::size_t position, const std::string&, const Json::exception&) override {
-    const auto before = bytes_.substr(0, position);
+    const auto before = std::string_view(bytes_).substr(0, position);
     error = "its JSON is broken at line " + std::to_string(std::ranges::count(before, '\n') + 1);
     return false;
   }
@@ -118,6 +123,11 @@ class Reader final : public nlohmann::json_sax<Json> {
     return is_at({"cells", kItem, "source"}) || is_at({"cells", kItem, "source", kItem});
   }
 
+  [[nodiscard]] bool is_at_language() const {
+    return is_at({"metadata", "kernelspec", "language"}) || is_at({"metadata", "language_info", "name"}) ||
+           is_at({"metadata", "application/vnd.databricks.v1+notebook", "language"});
+  }
+
   bool other() {
     if (is_in_source()) error = "the source of cell " + std::to_string(cells.size()) + " is not text";
     return error.empty();
@@ -129,24 +139,11 @@ class Reader final : public nlohmann::json_sax<Json> {
     return error.empty();
   }
 
-  std::string_view bytes_;
+  std::string bytes_;
   const char* at_;
   std::vector<std::string> path_;  ///< A dot and the key within an object, and nothing within an array.
   bool has_cells_ = false;
 };
-
-/// In the form and with the spacing of the value that it replaces.
-std::string stored_form(std::string_view source, std::string_view old) {
-  if (!old.starts_with('[')) return Json(source).dump();
-  const std::string_view before = old.substr(1, old.find_first_not_of(" \t\r\n", 1) - 1);
-  std::string stored = "[";
-  while (!source.empty()) {
-    const std::string_view line = source.substr(0, std::min(source.size() - 1, source.find('\n')) + 1);
-    stored.append(stored.size() > 1 ? "," : "").append(before).append(Json(line).dump());
-    source.remove_prefix(line.size());
-  }
-  return stored.append(old.substr(old.find_last_not_of(" \t\r\n", old.size() - 2) + 1));
-}
 
 Decoded refusal(const std::string& message) { return {"", Problem{{}, message}}; }
 
@@ -155,15 +152,17 @@ Decoded refusal(const std::string& message) { return {"", Problem{{}, message}};
 bool is_notebook(std::string_view path) { return lower_case(path).ends_with(".ipynb"); }
 
 Decoded decode_notebook(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return refusal("this notebook is saved as UTF-16, and Jupyter reads only UTF-8");
   const Reader notebook(bytes);
   if (!notebook.error.empty()) return refusal("this is not a notebook that can be read: " + notebook.error);
   Decoded decoded;
-  if (!lower_case(notebook.language).starts_with("python")) return decoded;
   for (std::uint32_t index = 0; index < notebook.cells.size(); ++index) {
     const StoredCell& cell = notebook.cells[index];
     if (cell.type != "code") continue;
-    decoded.cells.push_back({static_cast<std::uint32_t>(decoded.text.size()), index + 1});
-    decoded.text.append(without_magics(cell.source)).append(1, '\n');
+    const bool is_python = cell.language.empty() ? notebook.is_python : names_python(cell.language);
+    decoded.cells.push_back({static_cast<std::uint32_t>(decoded.text.size()), index + 1, is_python});
+    decoded.text.append(cell.source).append(1, '\n');
   }
   if (decoded.text.size() > parse_limits::kFileBytes) return refusal("its code is larger than the limit of 8 MiB");
   if (decoded.text.find('\0') != std::string::npos) return refusal("a cell holds a null byte, so it is not Python");
@@ -181,8 +180,9 @@ std::optional<std::vector<Edit>> edit_notebook(std::string_view bytes, const std
     std::vector<Edit> own;
     for (; edit != edits.end() && Range{begin, end}.contains(edit->range); ++edit)
       own.push_back({{edit->range.begin - begin, edit->range.end - begin}, edit->content});
-    if (!own.empty())
-      stored.push_back({cell.stored, stored_form(apply_edits(cell.source, own), cell.stored.in(bytes))});
+    // An empty list has no string to edit.
+    if (!own.empty() && !mentions(cell.stored.in(bytes), {"\""})) return std::nullopt;
+    if (!own.empty()) std::ranges::move(edit_json_text(bytes, cell.stored, own), std::back_inserter(stored));
     begin = end + 1;
   }
   return edit == edits.end() ? std::optional(std::move(stored)) : std::nullopt;

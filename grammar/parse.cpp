@@ -4,6 +4,7 @@
 
 #include "grammar/limits.h"
 #include "grammar/lowering.h"
+#include "grammar/notebook_tree.h"
 
 namespace torchvet {
 namespace {
@@ -19,6 +20,12 @@ std::vector<Problem> tidy(std::vector<Problem> problems) {
   return problems;
 }
 
+Tree completed(Scan& scanned, Tree tree) {
+  tree.directives = std::move(scanned.directives);
+  tree.problems = tidy(std::move(scanned.problems));
+  return tree;
+}
+
 }  // namespace
 
 Language language_of(std::string_view path) {
@@ -28,11 +35,13 @@ Language language_of(std::string_view path) {
 }
 
 Tree parse_python(std::string_view source) {
-  Scan scanned = scan(source);
-  Tree tree = Lowering(source, scanned).run();
-  tree.directives = std::move(scanned.directives);
-  tree.problems = tidy(std::move(scanned.problems));
-  return tree;
+  Scan scanned = scan(source, {{Range{0, static_cast<std::uint32_t>(source.size())}}});
+  return completed(scanned, Lowering(source, scanned).run());
+}
+
+Tree parse_cells(std::string_view source, std::span<const Range> cells) {
+  Scan scanned = scan(source, cells);
+  return completed(scanned, Lowering(source, scanned).run(cells));
 }
 
 }  // namespace torchvet

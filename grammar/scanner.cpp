@@ -12,12 +12,13 @@ namespace {
 
 class Scanner {
  public:
-  explicit Scanner(std::string_view source) : source_(source), reader_(source, scan_) {
-    scan_.tokens.reserve(source.size() / 6);
-    scan_.shapes.reserve(source.size() / 2);
+  Scanner(std::string_view source, Range part, Scan& scan)
+      : source_(source.substr(0, part.end)), scan_(scan), reader_(source_, scan_) {
+    reader_.at = part.begin;
   }
 
-  Scan run() && {
+  /// Returns whether the scan may go on.
+  bool run() && {
     while (!reader_.at_end()) {
       const std::uint32_t indent = skip_indent();
       if (reader_.skip_space()) read_row(indent);
@@ -25,10 +26,10 @@ class Scanner {
       if (scan_.problems.size() >= parse_limits::kProblems && !reader_.at_end()) {
         scan_.problems.push_back(
             {{reader_.at, reader_.at}, "too many syntax errors; the rest of the file is not checked"});
-        break;
+        return false;
       }
     }
-    return std::move(scan_);
+    return true;
   }
 
  private:
@@ -47,9 +48,14 @@ class Scanner {
     if (!scan_.lines.empty() && scan_.lines.back().keyword == "match" && indent > scan_.lines.back().indent)
       case_indents_.push_back(indent);
     bool is_case = !case_indents_.empty() && indent == case_indents_.back();
-    while (reader_.skip_space()) {
+    for (bool is_first = true; reader_.skip_space(); is_first = false) {
       read_line(indent, std::exchange(is_case, false));
-      if (!scan_.lines.back().keyword.empty()) ++indent;
+      const LogicalLine& line = scan_.lines.back();
+      if (line.keyword.empty()) continue;
+      if (!is_first && !line.broken)
+        scan_.problems.push_back(
+            {line.range, "invalid syntax: `" + std::string(line.keyword) + "` must begin its line"});
+      ++indent;
     }
   }
 
@@ -124,13 +130,21 @@ class Scanner {
   }
 
   std::string_view source_;
-  Scan scan_;
+  Scan& scan_;
   TokenReader reader_;
   std::vector<std::uint32_t> case_indents_;
 };
 
 }  // namespace
 
-Scan scan(std::string_view source) { return Scanner(source).run(); }
+Scan scan(std::string_view source, std::span<const Range> parts) {
+  Scan scanned;
+  scanned.tokens.reserve(source.size() / 6);
+  scanned.shapes.reserve(source.size() / 2);
+  for (const Range part : parts) {
+    if (!Scanner(source, part, scanned).run()) break;
+  }
+  return scanned;
+}
 
 }  // namespace torchvet

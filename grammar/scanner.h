@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,7 @@ struct Scan {
   std::vector<Problem> problems;
 };
 
-Scan scan(std::string_view source);
+/// No line, bracket or string goes on from one of the parts into the next.
+Scan scan(std::string_view source, std::span<const Range> parts);
 
 }  // namespace torchvet

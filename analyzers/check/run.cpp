@@ -2,6 +2,7 @@
 
 #include "analyzers/fixes/journal.h"
 #include "analyzers/limits.h"
+#include "analyzers/program/notebook.h"
 
 namespace torchvet {
 namespace {
@@ -13,11 +14,31 @@ bool has_decorator(const Node& function, Symbol name) {
                              [&](const Node& decorator) { return decorator.final_name() == name; });
 }
 
+/// Binds the names that a notebook's module imports from the files that its cells write.
+void bind_written_imports(Interpreter& in, const Notebook& notebook, const Vector<Frame*>& frames, std::size_t module) {
+  for (const auto& [name, source, member] : notebook.written_imports(module)) {
+    const Value value = member == Symbol::Empty ? Value(frames[source]) : in.member(*frames[source], member);
+    if (!value.missing()) frames[module]->locals.set(name, value);
+  }
+}
+
+/// Makes one of a notebook's modules the home module of the run.
+void enter_module(Interpreter& in, const Notebook& notebook, std::size_t module) {
+  Frame& home = in.module(in.path().home);
+  Vector<Frame*> frames;
+  for (std::size_t index = 0; index < notebook.modules(); ++index) {
+    frames.push_back(index == module ? &home : make(Frame{.file = home.file, .outline = home.outline, .at = home.at}));
+    frames.back()->scope = &notebook.globals(index);
+  }
+  for (const std::size_t imported : notebook.import_order(module)) bind_written_imports(in, notebook, frames, imported);
+}
+
 class Runner {
  public:
   Runner(Interpreter& in, Torch& torch, const EntryPoint& entry) : in_(in), torch_(torch), entry_(entry) {}
 
   void run() {
+    if (const auto& notebook = in_.path().home.outline().notebook) enter_module(in_, *notebook, entry_.module);
     if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
       in_.path().experience.read.insert(&home.outline().tree.root());
       torch_.assumptions.all_on_host = !mentions(home.text, {"cuda", "device", "ccelerat"});

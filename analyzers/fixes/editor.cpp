@@ -1,5 +1,6 @@
 #include "analyzers/fixes/editor.h"
 
+#include "analyzers/fixes/imports.h"
 #include "analyzers/fixes/surroundings.h"
 
 namespace torchvet {
@@ -185,20 +186,15 @@ void Editor::add_edits(const Node& statement, const Change& change) {
 }
 
 MaybeFix Editor::finish(Safety safety, std::string message) && {
-  if (needs_torch_) {
-    const auto statements = file_.outline().tree.root().children();
-    const auto first = std::ranges::find_if_not(statements, [](const Node& statement) {
-      return is_docstring(statement) || (statement.is(Syntax::ImportFrom) && statement.name() == "__future__"_sym);
-    });
-    // A definition begins after its decorators, and the name may mean something else.
-    failed_ |= first == statements.end() || first->is(Syntax::Function) || first->is(Syntax::Class) ||
-               file_.outline().globals().find("torch"_sym) != nullptr;
-    if (!failed_) changes_[&*first].before.insert(changes_[&*first].before.begin(), "import torch");
-  }
   // What goes before a statement precedes an edit at its start.
   std::vector<Edit> within = std::exchange(edits_, {});
   for (const auto& [statement, change] : changes_) add_edits(*statement, change);
   std::ranges::move(within, std::back_inserter(edits_));
+  if (needs_torch_ && !edits_.empty()) {
+    std::optional<Edit> import = import_of_torch(file_, std::ranges::min(edits_, {}, &Edit::range).range.begin);
+    if (!import) return std::nullopt;
+    edits_.insert(edits_.begin(), std::move(*import));
+  }
   std::ranges::stable_sort(edits_, {}, &Edit::range);
 
   // Editors disagree on the order of edits that touch.

@@ -1,10 +1,14 @@
 #include "analyzers/program/counterparts.h"
 
+#include "analyzers/program/notebook.h"
+
 namespace torchvet {
 
 Counterparts::Counterparts(const SourceFile& before, const SourceFile& after)
     : before_(before), after_(after), counterparts_(old_.tree.nodes.size()) {
-  same_outside_bodies_ = old_.rebound == fresh_.rebound && pair(old_.tree.root(), fresh_.tree.root());
+  const bool same_cells =
+      old_.notebook && fresh_.notebook ? old_.notebook->runs_like(*fresh_.notebook) : old_.notebook == fresh_.notebook;
+  same_outside_bodies_ = same_cells && old_.rebound == fresh_.rebound && pair(old_.tree.root(), fresh_.tree.root());
   counterparts_[old_.tree.index(old_.tree.root())] = nullptr;
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analyzers/limits.h"
+#include "analyzers/program/notebook.h"
 #include "analyzers/program/reach.h"
 
 namespace torchvet {
@@ -24,17 +25,15 @@ bool is_for_inference(const Node& function, std::string_view text) {
          !mentions(function.range.in(text), {"backward(", "grad(", "loss"});
 }
 
-/// Whether the top level does more than define things.
-bool is_script(const Outline& outline) {
-  return std::ranges::any_of(outline.tree.root().children(), [&](const Node& statement) {
-    if (statement.is(Syntax::Function) || statement.is(Syntax::Class)) return false;
-    bool calls = outline.marks.may_write(statement);
-    walk(statement, [&](const Node& node) {
-      calls |= node.is(Syntax::Call) && !is_one_of(spelling(node[0].final_name()), "get_logger getLogger TypeVar");
-      return !calls && !node.is(Syntax::Function) && !node.is(Syntax::Class);
-    });
-    return calls;
+/// Whether a top-level statement does more than define something.
+bool does_work(const Node& statement, const Outline& outline) {
+  if (statement.is(Syntax::Function) || statement.is(Syntax::Class)) return false;
+  bool calls = outline.marks.may_write(statement);
+  walk(statement, [&](const Node& node) {
+    calls |= node.is(Syntax::Call) && !is_one_of(spelling(node[0].final_name()), "get_logger getLogger TypeVar");
+    return !calls && !node.is(Syntax::Function) && !node.is(Syntax::Class);
   });
+  return calls;
 }
 
 class Finder {
@@ -46,7 +45,7 @@ class Finder {
   }
 
   std::vector<EntryPoint> find() && {
-    if (file_.language == Language::Python && is_script(outline_)) entries_.push_back({Kind::Script});
+    if (file_.language == Language::Python) add_scripts();
     visit(outline_.tree.root(), nullptr, false);
     // What nothing here calls comes first, since its run gives the others their real arguments and grad mode.
     std::ranges::stable_partition(functions_,
@@ -63,10 +62,26 @@ class Finder {
     }
     entries_.insert(entries_.end(), functions_.begin(), functions_.end());
     entries_.insert(entries_.end(), marked_.begin(), marked_.end());
+    for (EntryPoint& entry : entries_) {
+      if (entry.kind != Kind::Script) entry.module = module_of(entry.type != nullptr ? *entry.type : *entry.function);
+    }
     return std::move(entries_);
   }
 
  private:
+  [[nodiscard]] std::size_t module_of(const Node& node) const {
+    return outline_.notebook != nullptr ? outline_.notebook->module_at(node.range.begin) : 0;
+  }
+
+  void add_scripts() {
+    std::set<std::size_t> modules;
+    for (const Node* statement : top_level_statements(outline_)) {
+      const std::size_t module = module_of(*statement);
+      if (!modules.contains(module) && does_work(*statement, outline_)) modules.insert(module);
+    }
+    for (const std::size_t module : modules) entries_.push_back({.kind = Kind::Script, .module = module});
+  }
+
   void visit(const Node& body, const Node* type, bool local) {
     walk(body, [&](const Node& node) {
       if (node.is(Syntax::Class)) {
@@ -125,7 +140,7 @@ class Finder {
   [[nodiscard]] bool makes_writing_class(const Node& function, int depth) const {
     bool found = false;
     walk(function.last(), [&](const Node& node) {
-      const auto* bindings = node.is(Syntax::Name) ? outline_.globals().find(node.name()) : nullptr;
+      const auto* bindings = node.is(Syntax::Name) ? outline_.globals_at(node).find(node.name()) : nullptr;
       const Node* used = bindings != nullptr ? bindings->front().statement : nullptr;
       if (used != nullptr && used->is(Syntax::Class)) found |= outline_.marks.may_write(*used);
       if (used != nullptr && used->is(Syntax::Function) && depth == 0) found |= makes_writing_class(*used, 1);
@@ -169,7 +184,7 @@ class Finder {
 bool is_static(const Node& expression, const Outline& outline) {
   if (expression.is(Syntax::Starred) || expression.is(Syntax::DoubleStarred)) return false;
   if (expression.is(Syntax::Name)) {
-    const auto* bindings = outline.globals().find(expression.name());
+    const auto* bindings = outline.globals_at(expression).find(expression.name());
     return bindings != nullptr && !bindings->front().statement->is(Syntax::Assign);
   }
   return std::ranges::all_of(expression.children(), [&](const Node& part) { return is_static(part, outline); });

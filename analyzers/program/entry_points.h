@@ -21,6 +21,7 @@ struct EntryPoint {
   bool marked = false;                 ///< The function is marked `capturable`, and is run in a capture.
   bool is_root = false;                ///< It is a plain function, and nothing in its file calls it.
   bool given_data = false;             ///< No gradient reaches its arguments.
+  std::size_t module = 0;              ///< In a notebook, which of its modules holds the code.
 
   auto operator<=>(const EntryPoint&) const = default;
 };

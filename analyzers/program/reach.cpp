@@ -2,9 +2,9 @@
 
 namespace torchvet {
 
-Reach::Target Reach::resolve_name(const SourceFile& file, Symbol name, int hops) {
+Reach::Target Reach::resolve_name(const SourceFile& file, Symbol name, int hops, const Node* place) {
   if (hops > 8) return {};
-  const Scope& scope = file.outline().globals();
+  const Scope& scope = place != nullptr ? file.outline().globals_at(*place) : file.outline().globals();
   const auto* bindings = scope.find(name);
   if (bindings == nullptr) {
     if (const SourceFile* child = hops > 0 ? program_.submodule(file, name) : nullptr) return {child};
@@ -23,7 +23,7 @@ Reach::Target Reach::resolve_name(const SourceFile& file, Symbol name, int hops)
 }
 
 Reach::Target Reach::resolve(const SourceFile& file, const Node& reference) {
-  if (reference.is(Syntax::Name)) return resolve_name(file, reference.name(), 0);
+  if (reference.is(Syntax::Name)) return resolve_name(file, reference.name(), 0, &reference);
   if (!reference.is(Syntax::Attribute)) return {};
   const Target parent = resolve(file, reference[0]);
   return parent.file != nullptr && parent.definition == nullptr ? resolve_name(*parent.file, reference.name(), 1)

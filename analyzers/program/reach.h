@@ -20,7 +20,8 @@ class Reach {
   };
 
   Target resolve(const SourceFile& file, const Node& reference);
-  Target resolve_name(const SourceFile& file, Symbol name, int hops);
+  /// `place` is where the file itself uses the name. It is null for a name that is imported from the file.
+  Target resolve_name(const SourceFile& file, Symbol name, int hops, const Node* place = nullptr);
   bool search(const SourceFile& file, const Node& definition, int depth);
 
   Program& program_;

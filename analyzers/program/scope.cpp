@@ -9,9 +9,9 @@ Symbol bound_name(const Node& import, const Node& alias) {
   return intern(dotted.substr(0, dotted.find('.')));
 }
 
-Scope::Scope(const Node& body) {
+Scope::Scope(const std::vector<const Node*>& parts) {
   Found found;
-  add(body, false, found);
+  for (const Node* part : parts) add(*part, false, found);
   std::ranges::stable_sort(found, {}, &Found::value_type::first);
   all_.reserve(found.size());
   bindings.reserve(found.size());

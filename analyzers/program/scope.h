@@ -20,7 +20,9 @@ using Bindings = std::span<const Binding>;
 
 /// What the body of a module or a class binds, so that a name can be evaluated without running the rest.
 struct Scope {
-  explicit Scope(const Node& body);
+  explicit Scope(const Node& body) : Scope(std::vector{&body}) {}
+  /// Of a body that is in several parts, as a notebook's is.
+  explicit Scope(const std::vector<const Node*>& parts);
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() = default;

@@ -1,5 +1,8 @@
 #include "analyzers/program/source_file.h"
 
+#include "analyzers/program/notebook.h"
+#include "grammar/marimo.h"
+
 namespace torchvet {
 namespace {
 
@@ -34,21 +37,22 @@ const Node* function_at(const Tree& tree, Range comment) {
 
 }  // namespace
 
-Outline::Outline(std::string_view text, Tree parsed) : tree(std::move(parsed)) {
+Outline::Outline(std::string_view text, Tree parsed, const NotebookLayout* layout)
+    : tree(std::move(parsed)), notebook(layout != nullptr ? std::make_unique<Notebook>(tree, *layout) : nullptr) {
   for (const Range comment : tree.directives) {
     const Node* function = marks_capturable(comment.in(text)) ? function_at(tree, comment) : nullptr;
     if (function != nullptr) capturable.emplace(function, comment);
     else if (marks_capturable(comment.in(text))) misplaced_marks.push_back(comment);
   }
-  scopes_[&tree.root()] = std::make_unique<Scope>(tree.root());
-  globals_ = &scope(tree.root());
+  if (notebook == nullptr) scopes_[&tree.root()] = std::make_unique<Scope>(tree.root());
+  globals_ = notebook != nullptr ? &notebook->globals(0) : &scope(tree.root());
   for (const Node& node : tree.nodes) {
     if (node.is(Syntax::Class)) scopes_[&node.last()] = std::make_unique<Scope>(node.last());
     if (!node.is(Syntax::Global)) continue;
     for (const Node& name : node.children()) rebound.insert(name.name());
   }
-  for (const Node& type : tree.root().children()) {
-    const auto* constructor = type.is(Syntax::Class) ? scope(type.last()).find("__init__"_sym) : nullptr;
+  for (const Node* type : top_level_statements(*this)) {
+    const auto* constructor = type->is(Syntax::Class) ? scope(type->last()).find("__init__"_sym) : nullptr;
     if (constructor == nullptr || !constructor->front().statement->is(Syntax::Function)) continue;
     for (const Node& parameter : (*constructor->front().statement)[1].children()) {
       if (parameter[0].is(Syntax::Name)) option_types.emplace(parameter.name(), &parameter[0]);
@@ -56,12 +60,27 @@ Outline::Outline(std::string_view text, Tree parsed) : tree(std::move(parsed)) {
   }
 }
 
+Outline::~Outline() = default;
+
+const Scope& Outline::globals_at(const Node& place) const {
+  return notebook != nullptr ? notebook->globals(notebook->module_at(place.range.begin)) : globals();
+}
+
 void SourceFile::parse() const {
   std::call_once(parsing_, [this] {
     const std::string_view source = unreadable ? std::string_view{} : text;
-    const auto parse = language == Language::Cpp ? parse_cpp : parse_python;
-    std::optional<Tree> known = recall_ ? recall_(*this) : std::nullopt;
-    outline_ = std::make_unique<Outline>(source, known ? std::move(*known) : parse(source));
+    Tree tree;
+    std::optional<NotebookLayout> layout;
+    if (const std::vector<Cell> parts = cells.empty() ? databricks_cells(source) : cells; !parts.empty()) {
+      tree = parse_notebook(source, parts, layout.emplace());
+    } else if (language == Language::Python && may_be_marimo(source)) {
+      tree = parse_python(source);
+      layout = open_marimo_cells(tree);
+    } else {
+      std::optional<Tree> known = recall_ ? recall_(*this) : std::nullopt;
+      tree = known ? std::move(*known) : (language == Language::Cpp ? parse_cpp : parse_python)(source);
+    }
+    outline_ = std::make_unique<Outline>(source, std::move(tree), layout ? &*layout : nullptr);
     is_parsed_ = true;
   });
 }

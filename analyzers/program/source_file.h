@@ -14,15 +14,23 @@
 
 namespace torchvet {
 
+class Notebook;
+struct NotebookLayout;
+
 /// A file's syntax, and what can be read off it without running it.
 struct Outline {
-  Outline(std::string_view text, Tree parsed);
+  /// `layout` is null unless the tree is a notebook's.
+  Outline(std::string_view text, Tree parsed, const NotebookLayout* layout);
+  ~Outline();
 
   [[nodiscard]] const Scope& scope(const Node& body) const { return *scopes_.at(&body); }
   [[nodiscard]] const Scope& globals() const { return *globals_; }
+  /// The globals that code at `place` sees. They differ in a notebook's cell that is a program of its own.
+  [[nodiscard]] const Scope& globals_at(const Node& place) const;
 
   const Tree tree;
   const Marks marks{tree};
+  const std::unique_ptr<const Notebook> notebook;  ///< Null unless it is one, of Jupyter or of marimo.
   /// The functions that are marked `torchvet: capturable`, each with that comment.
   std::unordered_map<const Node*, Range> capturable;
   std::vector<Range> misplaced_marks;  ///< Such comments that stand at no function.

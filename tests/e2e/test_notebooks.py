@@ -2,18 +2,7 @@ import json
 import subprocess
 
 import pytest
-
-
-def notebook(*sources, language="python", **options):
-    def cell(source):
-        if source.startswith("# Title"):
-            return {"cell_type": "markdown", "metadata": {}, "source": source}
-        outputs = [{"output_type": "stream", "source": ["y += 1"], "text": ["é\n"], "cells": [{}]}]
-        return {"cell_type": "code", "metadata": {"n": 1e-7}, "outputs": outputs, "source": source.splitlines(True)}
-
-    metadata = {"kernelspec": {"language": language}}
-    return json.dumps({"cells": list(map(cell, sources)), "metadata": metadata, "nbformat": 4}, **options)
-
+from notebooks import FAULT, IMPORT, notebook
 
 CELLS = [
     "# Title\n(",
@@ -53,6 +42,32 @@ def test_a_fix_changes_nothing_but_its_cell(project, torchvet, form):
     assert torchvet("check", cwd=folder / "copy").returncode == 0
 
 
+@pytest.mark.parametrize(
+    "value",
+    ["NaN", "[Infinity,-Infinity]", "-1e999", "1" * 400, r'"\ud83d"', r'{"\udc00\ud83d\ud83d\ude00": "\\ud83d"}'],
+)
+def test_all_that_pythons_json_reads_is_read(project, findings, value):
+    text = notebook(IMPORT, FAULT, outputs=["here"], metadata={"widgets": "here"}).replace('"here"', value)
+    json.loads(text)
+    assert [f["code"] for f in findings(cwd=project({"n.ipynb": text}))] == ["TV101"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        r'"s = \"\ud83d\/\u00E9é\ud83d\ude00NaN\"; y += 1@\u000ay.sum().backward()"',
+        r'[ "s = \"\udc00\/\";" , "", " y += 1","@\ny.sum()",  ".backward()" ]',
+    ],
+)
+def test_a_fix_keeps_the_escapes_and_the_strings_of_its_cell(project, torchvet, findings, source):
+    text = notebook(IMPORT, CELLS[4], "here").replace('["here"]', source)
+    folder = project({"n.ipynb": text.replace("@", "")})
+    [finding] = findings(cwd=folder)
+    assert finding["location"] == {"row": 1, "column": "".join(json.loads(source)).index("y +=") + 1}
+    assert torchvet("check", "--add-ignore", cwd=folder).returncode == 0
+    assert (folder / "n.ipynb").read_text() == text.replace("@", "  # torchvet: ignore[TV101]")
+
+
 def test_outputs_do_not_count_towards_the_size_limit(project, findings):
     text = notebook(*CELLS).replace('"stream"', '"' + "A" * 9_000_000 + '"', 1)
     assert [f["code"] for f in findings(cwd=project({"N.IPYNB": text}))] == ["TV101"]
@@ -71,8 +86,11 @@ def test_another_language_is_passed_over(project, findings):
         ('{"cells": [{"cell_type": "code", "source": [1]}]}', "cell 1 is not text"),
         ('{"cells": [{"cell_type": "code"}]}', "cell 1 has no source"),
         ("[" * 100_000, "nested too deeply"),
+        ('{"cells": [{"cell_type": "code", "source": NaN}]}', "cell 1 is not text"),
+        ('{"cells": [], "a": 1NaN}', "JSON is broken"),
+        ('{"cells": []}'.encode("utf-16"), "UTF-16"),
     ],
-    ids=["empty", "conflict", "old", "number", "sourceless", "deep"],
+    ids=["empty", "conflict", "old", "number", "sourceless", "deep", "nan", "word", "utf-16"],
 )
 def test_what_is_no_notebook_gets_its_cause(project, findings, text, words):
     [finding] = findings(cwd=project({"n.ipynb": text}))

@@ -2,6 +2,8 @@ import os
 
 import pytest
 from lsp_client import PULLS, Client, apply_edits, position_of, range_of
+from notebooks import ONE_FAULT, WRITE, place_of, sources_in
+from notebooks import notebook as saved
 
 MAKES = "!echo é\nimport torch\nx = torch.ones(2, requires_grad=True); y = x.exp()"
 WRITES = "%%time\né = '😀'; y += 1\ny.sum().backward()"
@@ -63,8 +65,8 @@ def test_a_finding_is_in_its_cell_and_its_fix_removes_it(client, tmp_path):
     [found] = client.pushed("cell:writes")
     write = WRITES.index("y += 1")
     assert (found["code"], found["range"]) == ("TV101", range_of(WRITES, write, write + 6))
-    saved = {"uri": "cell:makes", "range": range_of(MAKES, MAKES.index("x.exp"), len(MAKES))}
-    assert found["relatedInformation"][0]["location"] == saved
+    save = {"uri": "cell:makes", "range": range_of(MAKES, MAKES.index("x.exp"), len(MAKES))}
+    assert found["relatedInformation"][0]["location"] == save
     assert client.pushed("cell:makes") == client.pushed("cell:title") == []
     # A client that pulls too must not show it twice.
     assert client.pull("cell:writes") == []
@@ -101,3 +103,19 @@ def test_fixing_all_changes_only_the_cell_that_asks(client, tmp_path):
     [action] = actions(client, "cell:g", cells["g"], only=["source.fixAll"])
     [(uri, edits)] = action["edit"]["changes"].items()
     assert (uri, apply_edits(cells["g"], edits)) == ("cell:g", cells["g"].replace("y += 1", "y = y + 1"))
+
+
+@pytest.mark.parametrize("cells", ONE_FAULT.values(), ids=ONE_FAULT)
+def test_the_server_finds_and_fixes_what_the_command_does(client, tmp_path, torchvet, cells):
+    texts = {f"cell:{number}": text for number, text in enumerate(cells, 1)}
+    Notebook(client, tmp_path, **{uri.removeprefix("cell:"): text for uri, text in texts.items()})
+    number, row, column = place_of(WRITE, cells)
+    found = [(uri, one["code"], one["range"]["start"]) for uri in texts for one in client.pushed(uri)]
+    assert found == [(f"cell:{number}", "TV101", {"line": row - 1, "character": column - 1})]
+
+    offered = actions(client, f"cell:{number}", cells[number - 1], only=["quickfix"])
+    for action in offered[:-1]:  # The last adds a suppression.
+        texts |= {uri: apply_edits(texts[uri], edits) for uri, edits in action["edit"]["changes"].items()}
+    (tmp_path / "copy.ipynb").write_text(saved(*cells))
+    torchvet("check", "--fix", "--unsafe-fixes", "copy.ipynb", cwd=tmp_path)
+    assert list(texts.values()) == sources_in(tmp_path / "copy.ipynb")

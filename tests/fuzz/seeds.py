@@ -19,8 +19,19 @@ def programs():
 
 
 def notebooks():
-    for source in ["x = 1\n", ["%%time\n", "y = !ls \\\n", "a\n"], ['s = """\n%x\n"""\r\n', "s?\n", "pip install é"]]:
-        cells = [{"cell_type": kind, "outputs": [{"a": 1.5}], "source": source} for kind in ("markdown", "code")]
+    sources = [
+        "x = 1\n",
+        ["%%time\n", "y = !ls \\\n", "a\n"],
+        ['s = """\n%x\n"""\r\n', "s?\n", "pip install é"],
+        "  >>> if a:\n  ...     %timeit -n 1 f('\ud83d')\n",
+        "In [1]: %%timeit -r1 x = 1\n   ...: /f x",
+        "#@title\n%%writefile -a m.py\nfrom m import *",
+    ]
+    for source in sources:
+        cells = [
+            {"cell_type": kind, "outputs": [{"a": [1.5, float("nan")]}], "source": source}
+            for kind in ("markdown", "code")
+        ]
         yield json.dumps({"cells": cells, "metadata": {"kernelspec": {"language": "python"}}}, indent=1)
 
 

@@ -5,6 +5,8 @@
 #include <iostream>
 #include <sstream>
 
+#include "grammar/notebook.h"
+#include "grammar/notebook_tree.h"
 #include "grammar/parse.h"
 
 namespace {
@@ -48,8 +50,10 @@ int main() {
   for (std::string path; std::getline(std::cin, path);) {
     std::stringstream bytes;
     bytes << std::ifstream(path, std::ios::binary).rdbuf();
-    const Decoded decoded = decode_python(bytes.str());
-    const Tree tree = parse_python(decoded.text);
+    const Decoded decoded = is_notebook(path) ? decode_notebook(bytes.str()) : decode_python(bytes.str());
+    NotebookLayout layout;
+    const Tree tree =
+        is_notebook(path) ? parse_notebook(decoded.text, decoded.cells, layout) : parse_python(decoded.text);
     std::string out;
     if (decoded.problem) out += decoded.problem->message;
     for (const Problem& problem : tree.problems)
