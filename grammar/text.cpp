@@ -60,8 +60,13 @@ Decoded decode_python(std::string bytes) {
     return failure(text.substr(0, null), "the file holds a null byte, so it is not Python source");
   if (status == Conversion::Status::Unavailable)
     return failure(std::move(text), "this system has no converter for `" + encoding + "`; save the file as UTF-8");
-  if (status == Conversion::Status::Invalid)
-    return failure(std::move(text), "the file is not valid " + encoding + "; save it as UTF-8, or add a `coding` line");
+  if (status == Conversion::Status::Invalid) {
+    // iconv lacks a few characters that Python's codecs have.
+    const char* advice = codec->name.starts_with("utf_8") || codec->name == "ascii"
+                             ? "; save it as UTF-8, or add a `coding` line"
+                             : ", or this system cannot convert the character here; save it as UTF-8";
+    return failure(std::move(text), "the file is not valid " + encoding + advice);
+  }
   return {std::move(text), std::nullopt};
 }
 
