@@ -2,6 +2,7 @@
 
 #include "analyzers/fixes/imports.h"
 #include "analyzers/fixes/surroundings.h"
+#include "grammar/ipython.h"
 
 namespace torchvet {
 namespace {
@@ -54,7 +55,7 @@ std::string as_operand(const SourceFile& file, const Node& expression, Operator 
 std::string name_in(const SourceFile& file, std::string_view path, const Node& place) {
   const Surroundings code(file, place);
   std::string best;
-  for (const auto& [name, bindings] : file.outline().globals().bindings) {
+  for (const auto& [name, bindings] : file.outline().globals_at(place).bindings) {
     const auto& [statement, alias, fallback] = bindings.back();
     if (alias == nullptr) continue;
     std::string meaning(spelling((*alias)[0].present() || statement->is(Syntax::ImportFrom) ? alias->name() : name));
@@ -75,7 +76,8 @@ std::string Editor::imported(std::string_view path, const Node& place) {
 std::optional<std::string_view> Editor::indentation(const Node& statement) const {
   const std::uint32_t start = line_start(file_.text, statement.range.begin);
   const std::string_view before = Range{start, statement.range.begin}.in(file_.text);
-  const bool is_first = before.find_first_not_of(kBlanks) == std::string_view::npos && !continues(file_.text, start);
+  const bool is_first = before.find_first_not_of(kBlanks, prompt_length(before)) == std::string_view::npos &&
+                        !continues(file_.text, start);
   return is_first ? std::optional(before) : std::nullopt;
 }
 
@@ -170,6 +172,8 @@ void Editor::add_edits(const Node& statement, const Change& change) {
   const std::string separator = margin ? std::string(newline_at(begin)).append(*margin) : "; ";
   std::string code;
   for (const std::string& line : change.before) code.append(line).append(separator);
+  // As after `%time`: a statement with a block cannot follow a `;`.
+  failed_ |= !margin && !code.empty() && std::ranges::count(statement.children(), Syntax::Block, &Node::kind) > 0;
   // A line that is there already has not helped.
   failed_ |= !code.empty() && std::string_view(file_.text).substr(0, begin).ends_with(code);
   if (!change.removed) return replace({begin, begin}, code);

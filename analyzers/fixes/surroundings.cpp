@@ -1,5 +1,7 @@
 #include "analyzers/fixes/surroundings.h"
 
+#include "analyzers/program/notebook.h"
+
 namespace torchvet {
 namespace {
 
@@ -57,6 +59,8 @@ bool Surroundings::is_plain_statement() const {
 }
 
 bool Surroundings::can_rebind(Symbol name) const {
+  if (const auto& notebook = file.outline().notebook; notebook != nullptr && function == nullptr)
+    return notebook->can_rebind(name, around.front()->range.begin);
   if (function == nullptr || is_parameter(name)) return true;
   bool is_bound = false;
   walk(*body, [&](const Node& node) {

@@ -145,14 +145,12 @@ def test_an_import_goes_below_the_installs(project, torchvet, cells):
     assert (folder / "n.ipynb").read_text() == notebook(*fixed, indent=1)
 
 
-@pytest.mark.xfail(reason="a fix looks for torch among the kernel's imports", strict=True)
 def test_a_fix_in_a_written_file_uses_that_files_imports(project, torchvet):
     folder = project({"n.ipynb": notebook(IMPORT, f"%%writefile a.py\n{ONES}\n{LEAF}\n{STEP}")})
     torchvet("check", "--fix", "--unsafe-fixes", cwd=folder)
     assert IMPORT in sources_in(folder / "n.ipynb")[1]
 
 
-@pytest.mark.xfail(reason="a fix takes a prompt for other code on its row", strict=True)
 def test_a_fix_repeats_the_prompt_on_the_rows_that_it_adds(project, torchvet):
     folder = project({"n.ipynb": notebook(IMPORT, ONES, prefixed(f"{LEAF}\n{STEP}", ">>> "))})
     torchvet("check", "--fix", "--unsafe-fixes", cwd=folder)
@@ -222,7 +220,6 @@ def test_programs_past_the_limit_are_reported(project, findings):
     assert places(found) == [("TV001", 251, 1, 1), ("TV101", 262, 2, 1)]
 
 
-@pytest.mark.xfail(reason="a fix takes every global for one that it may bind again", strict=True)
 @pytest.mark.parametrize(
     ("name", "text"),
     [
