@@ -193,6 +193,9 @@ class Interpreter {
   Flow run_try(const Node& statement);
   void run_raise(const Node& statement);
 
+  // cells.cpp
+  Flow run_cells();
+
   // branches.cpp
   Flow run_if(const Node& statement);
   Flow run_match(const Node& statement);

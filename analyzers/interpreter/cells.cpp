@@ -1,0 +1,47 @@
+// The cells of a notebook, which share their names but not their errors.
+#include "analyzers/interpreter/interpreter.h"
+#include "analyzers/program/notebook.h"
+
+namespace torchvet {
+namespace {
+
+/// The frame that a cell runs in, given that of the module which is being run. Null for a cell of another module.
+Frame* frame_for(const NotebookCell& cell, Frame& module) {
+  if (&module.outline->notebook->globals(cell.module) != module.scope) return nullptr;
+  return cell.is_timed ? make(Frame{.file = module.file, .outline = module.outline, .enclosing = &module}) : &module;
+}
+
+/// Whether it is `assert False` or `sys.exit()`, which people write to stop a cell there.
+bool stops_cell(Interpreter& in, const Node& statement) {
+  if (statement.is(Syntax::Assert)) {
+    const Node& test = statement[0];
+    return test.is(Syntax::False) || (test.is(Syntax::Integer) && in.frame().outline->tree.integers[test.value] == 0);
+  }
+  if (!statement.is(Syntax::Expression) || !statement[0].is(Syntax::Call)) return false;
+  const Node& callee = statement[0][0];
+  const bool is_plain = callee.is(Syntax::Name) || (callee.is(Syntax::Attribute) && callee[0].is(Syntax::Name));
+  return is_plain && callee.final_name() == "exit"_sym && in.evaluate(callee) == in.external("sys.exit"_sym);
+}
+
+}  // namespace
+
+Interpreter::Flow Interpreter::run_cells() {
+  for (const NotebookCell& cell : frame_->outline->notebook->cells) {
+    const Setting current(frame_, frame_for(cell, *frame_));
+    if (frame_ == nullptr) continue;
+    const auto last = std::ranges::find_if(cell.statements, [&](const Node& inner) {
+      if (cell.is_timed || !can_wait(inner)) execute(inner);
+      return stops_cell(*this, inner) || halted();
+    });
+    if (!raised()) continue;
+    // A `raise` ends only its cell, unless a trace has to tell why its line was not reached.
+    const Range skipped{last->range.end, cell.range.end};
+    if (breakpoint.statement != nullptr && skipped.contains(breakpoint.statement->range)) break;
+    path_.left_a_write |=
+        std::ranges::any_of(cell.statements, [&](const Node& inner) { return has_untried_write(inner); });
+    raised_ = {};
+  }
+  return Flow::Next;
+}
+
+}  // namespace torchvet
