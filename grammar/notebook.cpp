@@ -18,11 +18,6 @@ struct StoredCell {
   std::string language;  ///< That which VS Code shows it in, if it is not the notebook's.
 };
 
-/// As in `Python 3`, `ipython3`, `xpython` or `pyspark`.
-bool names_python(std::string_view language) {
-  return mentions(lower_case(language), {"python", "pyspark", "pypy", "pyodide"});
-}
-
 /// Lets the reader see how far the parser has got.
 struct Cursor {
   using iterator_category = std::input_iterator_tag;
@@ -148,6 +143,10 @@ class Reader final : public nlohmann::json_sax<Json> {
 Decoded refusal(const std::string& message) { return {"", Problem{{}, message}}; }
 
 }  // namespace
+
+bool names_python(std::string_view language) {
+  return mentions(lower_case(language), {"python", "pyspark", "pypy", "pyodide"});
+}
 
 bool is_notebook(std::string_view path) { return lower_case(path).ends_with(".ipynb"); }
 

@@ -6,6 +6,8 @@
 namespace torchvet {
 
 bool is_notebook(std::string_view path);
+/// For the language of a kernel or a cell, as in `Python 3`, `ipython3`, `xpython` or `pyspark`.
+bool names_python(std::string_view language);
 
 /// The sources of the code cells as they stand, in order, each with a line ending after it.
 Decoded decode_notebook(std::string_view bytes);

@@ -1,5 +1,7 @@
 #include "server/lsp/changes.h"
 
+#include "grammar/notebook.h"
+
 namespace torchvet::lsp {
 namespace {
 
@@ -31,7 +33,8 @@ void change_text(Buffer& buffer, const Json& identifier, const Json& changes, En
 std::vector<Buffer> cells_from(const Json& listed, const Json& opened, const std::vector<Buffer>& known) {
   // A cell that has only moved is not opened again.
   std::vector<Buffer> texts;
-  for (const Json& item : opened) texts.emplace_back(buffer_from(item)).is_code = item.at("languageId") == "python";
+  for (const Json& item : opened)
+    texts.emplace_back(buffer_from(item)).is_code = names_python(item.at("languageId").get<std::string>());
   texts.insert(texts.end(), known.begin(), known.end());
   std::vector<Buffer> cells;
   for (const Json& cell : listed) cells.push_back(cell_named(texts, cell.at("document")));

@@ -119,3 +119,21 @@ def test_the_server_finds_and_fixes_what_the_command_does(client, tmp_path, torc
     (tmp_path / "copy.ipynb").write_text(saved(*cells))
     torchvet("check", "--fix", "--unsafe-fixes", "copy.ipynb", cwd=tmp_path)
     assert list(texts.values()) == sources_in(tmp_path / "copy.ipynb")
+
+
+def test_a_pyspark_cell_is_checked(client, tmp_path):
+    cell = {
+        "uri": "cell:only",
+        "languageId": "pyspark",
+        "version": 1,
+        "text": f"{MAKES}\ny += 1\ny.sum().backward()",
+    }
+    listed = [{"kind": 2, "document": cell["uri"]}]
+    document = {
+        "uri": (tmp_path / "n.ipynb").as_uri(),
+        "notebookType": "jupyter-notebook",
+        "version": 1,
+        "cells": listed,
+    }
+    client.notify("notebookDocument/didOpen", notebookDocument=document, cellTextDocuments=[cell])
+    assert [found["code"] for found in client.pushed("cell:only")] == ["TV101"]
