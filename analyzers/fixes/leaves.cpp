@@ -79,7 +79,11 @@ MaybeFix write_without_grad(const Journal& journal, const Write& write, const Su
   const auto must_be_tracked = [](const Write* one) {
     return one->tracked && (one->target->owner().node != nullptr || is_only_path(*one));
   };
-  if (!only_writes || std::ranges::any_of(writes, must_be_tracked)) return std::nullopt;
+  // As `unsqueeze_` does. Its gradient would no longer fit the leaf.
+  const Op* plain = find_op(intern(spelling(write.op).substr(0, spelling(write.op).size() - 1)));
+  const bool reshapes = plain != nullptr && std::ranges::count(plain->cases.front().outputs,
+                                                               OpCase::Output::Alias::View, &OpCase::Output::alias) > 0;
+  if (!only_writes || reshapes || std::ranges::any_of(writes, must_be_tracked)) return std::nullopt;
   // It would only trade one error for another.
   if (!journal.spoiled_at(*write.site->node).empty() && !clone_what_is_saved(journal, write)) return std::nullopt;
   Editor editor(code.file);
