@@ -5,6 +5,7 @@
 
 #include "analyzers/rules/registry.h"
 #include "server/workspace/disk.h"
+#include "server/workspace/identity.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet {
@@ -19,37 +20,12 @@ std::string storable(const std::string& text) {
   return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-/// The code without what a formatter changes: spaces, line breaks, comments, the kind of quotes, and trailing commas.
-std::string squeezed(std::string_view code) {
-  std::string result;
-  for (std::size_t at = 0; at < code.size(); ++at) {
-    if (const auto end = code[at] == '#' ? code.find_first_of("\r\n", at) : code.size(); end < code.size()) at = end;
-    const char c = code[at];
-    if (c == ' ' || c == '\t' || is_newline(c)) continue;
-    if ((c == ')' || c == ']' || c == '}') && result.ends_with(',')) result.pop_back();
-    result += c == '"' ? '\'' : c;
-  }
-  return result;
-}
-
-/// What is compared of it. A formatter also adds parentheses to break a line, and writes `.5E3` as `0.5e3`.
-std::string comparable(std::string_view source) {
-  std::string result;
-  for (std::size_t at = 0; at < source.size(); ++at) {
-    const bool is_padding = source.substr(at).starts_with("0.") || (source[at] == '0' && result.ends_with('.'));
-    if (!is_padding && source[at] != '(' && source[at] != ')') result += source[at];
-  }
-  return lower_case(result);
-}
-
-/// Such as `Block.forward`.
-std::string scope_of(const Label& place) {
-  std::string scope;
-  for (const Node* node : nodes_over(place.file->outline().tree.root(), place.range)) {
-    if (node->is(Syntax::Function) || node->is(Syntax::Class))
-      scope.append(scope.empty() ? "" : ".").append(spelling(node->name()));
-  }
-  return scope;
+/// The top level is always there.
+bool has_scope(const SourceFile& file, const std::string& scope) {
+  return scope.empty() || std::ranges::any_of(file.outline().tree.nodes, [&](const Node& node) {
+           return (node.is(Syntax::Function) || node.is(Syntax::Class)) && mentions(scope, {spelling(node.name())}) &&
+                  scope_of({&file, node.range}) == scope;
+         });
 }
 
 }  // namespace
@@ -78,6 +54,7 @@ Baseline Baseline::read(const std::filesystem::path& file) {
     throw UsageError(name + " is damaged, or is some other file:" + std::string(cut(error.what(), ']').second) +
                      "; after a merge conflict, delete it and write it again");
   }
+  for (const Entry& entry : baseline.entries_) baseline.scopes_.emplace(entry.path, entry.scope);
   return baseline;
 }
 
@@ -87,27 +64,31 @@ std::string Baseline::relative(const std::string& path) const {
 
 Baseline::Entry Baseline::entry_of(const Finding& finding) const {
   const Label& place = finding.place;
-  return {relative(place.file->path), std::string(finding.code), storable(squeezed(place.range.in(place.file->text))),
-          storable(scope_of(place))};
+  return {relative(place.file->path), std::string(finding.code), storable(source_of(place)), storable(scope_of(place))};
 }
 
-std::multiset<Baseline::Entry>::const_iterator Baseline::find(const std::multiset<Entry>& entries,
-                                                              const Finding& finding, bool by_scope) const {
+Baseline::Entries::const_iterator Baseline::find_renamed(const Entries& entries, const Finding& finding) const {
   Entry wanted = entry_of(finding);
-  if (!by_scope) wanted.scope.clear();
-  const auto entry = entries.lower_bound(wanted);
-  if (!by_scope && entry != entries.end()) wanted.scope = entry->scope;
-  return entry != entries.end() && std::is_eq(*entry <=> wanted) ? entry : entries.end();
+  // A function that has entries of its own was there before, so it is no new name of another.
+  if (scopes_.contains({wanted.path, wanted.scope})) return entries.end();
+  wanted.scope.clear();
+  for (auto entry = entries.lower_bound(wanted); entry != entries.end(); ++entry) {
+    wanted.scope = entry->scope;
+    if (std::is_neq(*entry <=> wanted)) break;
+    if (!has_scope(*finding.place.file, entry->scope)) return entry;
+  }
+  return entries.end();
 }
 
-bool Baseline::has(const Finding& finding) const { return find(entries_, finding, false) != entries_.end(); }
+bool Baseline::has(const Finding& finding) const {
+  return entries_.contains(entry_of(finding)) || find_renamed(entries_, finding) != entries_.end();
+}
 
 void Baseline::remove_accepted(std::vector<Finding>& findings) const {
-  std::multiset<Entry> unused = entries_;
-  // What is left after the first round may have moved to another function, or had its function renamed.
+  Entries unused = entries_;
   for (const bool by_scope : {true, false}) {
     std::erase_if(findings, [&](const Finding& finding) {
-      const auto entry = find(unused, finding, by_scope);
+      const auto entry = by_scope ? unused.find(entry_of(finding)) : find_renamed(unused, finding);
       if (entry == unused.end()) return false;
       unused.erase(entry);
       return true;

@@ -34,13 +34,16 @@ class Baseline {
     std::strong_ordering operator<=>(const Entry& other) const;
   };
 
+  using Entries = std::multiset<Entry>;
+
   [[nodiscard]] std::string relative(const std::string& path) const;
   [[nodiscard]] Entry entry_of(const Finding& finding) const;
-  [[nodiscard]] std::multiset<Entry>::const_iterator find(const std::multiset<Entry>& entries, const Finding& finding,
-                                                          bool by_scope) const;
+  /// An entry for the same code in a function that the file no longer has, and that may have become the finding's.
+  [[nodiscard]] Entries::const_iterator find_renamed(const Entries& entries, const Finding& finding) const;
 
   std::filesystem::path folder_;
-  std::multiset<Entry> entries_;
+  Entries entries_;
+  std::set<std::pair<std::string, std::string>> scopes_;  ///< The paths and scopes of the entries that were read.
 };
 
 }  // namespace torchvet
