@@ -9,9 +9,11 @@
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 #include "grammar/notebook.h"
+#include "server/cli/destination.h"
 #include "server/report/report.h"
 #include "server/workspace/fixing.h"
 #include "server/workspace/usage_error.h"
+#include "server/workspace/writing.h"
 
 namespace torchvet {
 namespace {
@@ -28,6 +30,30 @@ void take_standard_input(CheckOptions& options, Sources& sources) {
     throw UsageError("cannot read standard input: " + error.message());
   sources.set_buffer(options.request.buffers.emplace_back(normal_path(options.stdin_filename.value_or("-"))),
                      std::move(bytes));
+}
+
+std::vector<std::string> inputs_of(const CheckOptions& options) {
+  const CheckRequest& request = options.request;
+  SettingsFinder settings(request.isolated);
+  Warnings told_later;
+  const std::vector<std::string> checked =
+      discover(request.paths, request.buffers, settings, request.discovery, told_later);
+  std::vector<std::string> inputs = request.paths;
+  for (const std::string& path : checked)
+    inputs.insert(inputs.end(), {path, settings.of_folder(parent_folder(path)).file});
+  if (!request.buffers.empty()) inputs.emplace_back("/dev/stdin");
+  if (options.baseline) inputs.push_back(*options.baseline);
+  return inputs;
+}
+
+void prepare_destinations(const CheckOptions& options) {
+  const std::optional<std::string>& report = options.output.file;
+  const std::optional<std::string>& baseline = options.write_baseline;
+  const Inputs inputs = [&] { return inputs_of(options); };
+  if (report) prepare_destination(*report, Product::Report, inputs);
+  if (baseline) prepare_destination(*baseline, Product::Baseline, inputs);
+  if (report && baseline && (real_path(*report) == real_path(*baseline) || is_same_file(*report, *baseline)))
+    throw UsageError("will not write both the report and the baseline to `" + *baseline + "`; name another file");
 }
 
 std::string count_fixes(std::size_t count, std::string_view kind = "") {
@@ -102,13 +128,14 @@ ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::o
 
 ExitCode write_baseline(const std::string& file, Session& session, const CheckRequest& request) {
   // What a check of some files does not cover is kept, and a file that is no baseline is not written over.
-  const bool exists = stamp_of(file).size > 0;
+  const bool exists = !is_stream(file) && stamp_of(file).size > 0;
   Baseline baseline = exists ? Baseline::read(file) : Baseline(file);
   std::string before;
   if (const std::error_code error = exists ? read_bytes(file, SIZE_MAX, before) : std::error_code())
     throw UsageError("cannot read `" + file + "`: " + error.message());
   Workspace workspace(session, request);
   const std::vector<Finding> findings = workspace.check();
+  emit_warnings(workspace.warnings());
   baseline.update(workspace.checked(), request.selection, findings);
   if (!exists) emit(baseline.text(), file);
   else if (const std::string failure = replace_file(file, before, baseline.text()); !failure.empty())
@@ -147,11 +174,13 @@ ExitCode run_trace(CheckOptions options) {
   if (!options.stdin_filename) options.request.paths.push_back(path);
   Session session;
   take_standard_input(options, session.sources);
+  prepare_destinations(options);
   Workspace workspace(session, std::move(options.request));
   const SourceFile& file = workspace.program().file(normal_path(path));
   Trace trace(file, row_in(file, cell, row));
   if (trace.statement == nullptr) throw UsageError("there is no statement at `" + place + "`");
   std::vector<Finding> findings = workspace.check(&trace);
+  emit_warnings(workspace.warnings());
   std::erase_if(findings, [&](const Finding& finding) {
     return finding.place.file != &trace.file || !trace.statement->range.contains(finding.place.range);
   });
@@ -175,6 +204,7 @@ ExitCode run_check(CheckOptions options) {
     throw UsageError("--statistics cannot be written as `" + options.output.format + "`; `json` can hold it");
   Session session;
   take_standard_input(options, session.sources);
+  prepare_destinations(options);
   CheckRequest& request = options.request;
   request.reports_unused_suppressions |=
       std::ranges::any_of(request.selection.select.value_or(Selectors{}),
@@ -189,6 +219,7 @@ ExitCode run_check(CheckOptions options) {
   if (options.fix || options.diff)
     result = fix_repeatedly(session, request, options.add_ignore ? Remedy::Suppressions : fixes);
   else check_as_it_is(session, request, result);
+  emit_warnings(result.workspace->warnings());
   // pre-commit often passes only files that are excluded.
   if (result.workspace->checked().empty() && !request.discovery.forces_exclusion)
     std::cerr << "warning: no Python or C++ files were found, or all are excluded\n";

@@ -3,25 +3,26 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <fstream>
 #include <utility>
 
 #include "server/report/report.h"
 #include "server/workspace/disk.h"
 #include "server/workspace/usage_error.h"
+#include "server/workspace/writing.h"
 
 namespace torchvet {
 
 void emit(const std::string& text, const std::optional<std::string>& file, std::ostream& otherwise) {
-  std::ofstream stream;
   if (file) {
-    std::error_code ignored;
-    std::filesystem::create_directories(normal_path(*file).parent_path(), ignored);
-    stream.open(*file, std::ios::binary);
+    const std::string failure = write_file(*file, text);
+    if (!failure.empty()) throw UsageError("cannot write to `" + *file + "`: " + failure);
+  } else if (!(otherwise << text << std::flush)) {
+    throw UsageError("cannot write to standard output: " + std::generic_category().message(errno));
   }
-  if ((file ? stream : otherwise) << text << std::flush) return;
-  throw UsageError("cannot write to " + (file ? "`" + *file + "`" : "standard output") + ": " +
-                   std::generic_category().message(errno));
+}
+
+void emit_warnings(const Warnings& warnings) {
+  for (const std::string& warning : warnings) std::cerr << "warning: " << printable(warning) << '\n';
 }
 
 void Progress::operator()(std::size_t done, std::size_t total) {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "analyzers/finding.h"
+#include "server/workspace/usage_error.h"
 
 namespace torchvet {
 
@@ -17,8 +18,10 @@ struct OutputOptions {
   bool statistics = false;  ///< Counts, in place of the findings.
 };
 
-/// Writes to the file if there is one. Throws a UsageError if it cannot.
+/// Writes to the file if there is one, which `prepare_destination` has passed. Throws a UsageError if it cannot.
 void emit(const std::string& text, const std::optional<std::string>& file, std::ostream& otherwise = std::cout);
+void emit_warnings(const Warnings& warnings);
+
 /// Shows how far a check has got, on a terminal and once it has taken a while. Any thread may tell it.
 class Progress {
  public:

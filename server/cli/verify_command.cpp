@@ -2,6 +2,7 @@
 
 #include "analyzers/rules/wording.h"
 #include "server/cli/commands.h"
+#include "server/cli/destination.h"
 #include "server/report/report.h"
 #include "server/verify/observed_run.h"
 #include "server/verify/verdicts.h"
@@ -21,6 +22,44 @@ Command command_of(const VerifyOptions& options) {
     throw UsageError("--capture takes MODULE:FACTORY, and `" + target + "` is not that");
   if (options.command.size() > 1) throw UsageError("with --capture, only a Python interpreter may follow `--`");
   return {options.command.empty() ? "python3" : options.command.front(), "-m", "torchvet_agent.trial", target};
+}
+
+/// The files that the command names, also in `--config=FILE`, `sh -c "python FILE"` or `MODULE:FACTORY`.
+std::vector<std::string> files_in(const Command& command) {
+  std::vector<std::string> words = command;
+  for (std::string argument : command) {
+    std::ranges::replace_if(
+        argument, [](char c) { return std::string_view("=:;&|'\"").find(c) != std::string_view::npos; }, ' ');
+    for (const std::string_view word : split(argument, ' ')) words.emplace_back(word);
+  }
+  std::erase_if(words, [](const std::string& word) { return !is_file(word); });
+  return words;
+}
+
+/// These mistakes are found now, and not after hours of training.
+void look_for_mistakes(const Command& command, const VerifyOptions& options) {
+  std::vector<std::string> inputs = files_in(command);
+  std::set<std::filesystem::path> folders;
+  for (const std::string& file : inputs) {
+    if (is_source(file)) folders.insert(normal_path(file).parent_path());
+  }
+  if (folders.empty()) folders.insert(normal_path("."));
+  SettingsFinder settings(options.request.isolated);
+  for (const std::filesystem::path& folder : folders) inputs.push_back(settings.require(folder).file);
+  if (options.output.file) prepare_destination(*options.output.file, Product::Report, [&] { return inputs; });
+}
+
+/// Only now is it known which files have run. If the report cannot go to its file, it is printed.
+OutputOptions output_after(Observations& seen, OutputOptions output) {
+  try {
+    if (output.file)
+      prepare_destination(*output.file, Product::Report,
+                          [&] { return std::vector(seen.files.begin(), seen.files.end()); });
+  } catch (const UsageError& error) {
+    seen.errors.insert(error.what());
+    output.file.reset();
+  }
+  return output;
 }
 
 /// A run that has seen nothing must not pass for a clean one.
@@ -59,9 +98,10 @@ std::string tally(const std::vector<Finding>& findings) {
 }
 
 /// Returns whether anything is confirmed.
-bool report(const ObservedRun& run, const VerifyOptions& options) {
-  const Observations& seen = run.observations;
+bool report(ObservedRun& run, const VerifyOptions& options) {
+  Observations& seen = run.observations;
   CheckRequest request = options.request;
+  request.tolerates_bad_settings = true;
   SettingsFinder finder(request.isolated);
   std::ranges::copy_if(seen.files, std::back_inserter(request.paths), [&](const std::string& path) {
     return is_file(path) && !finder.of_folder(parent_folder(path)).excludes(path);
@@ -73,9 +113,11 @@ bool report(const ObservedRun& run, const VerifyOptions& options) {
       options.no_static || request.paths.empty() ? std::vector<Finding>{} : workspace.check(), seen, lines, workspace);
   const std::string summary = "torchvet: " + tally(findings) + " in " + counted(request.paths.size(), "file") + ". " +
                               (seen.outcome.empty() ? fate(run, options) : printable(seen.outcome)) + "\n";
+  emit_warnings(workspace.warnings());
+  const OutputOptions output = output_after(seen, options.output);
   // Standard output is the program's, unless a format for machines was asked for.
-  emit_findings(findings, summary, options.output, options.output.format == "full" ? std::cerr : std::cout);
-  if (options.output.file || options.output.format != "full") std::cerr << summary;
+  emit_findings(findings, summary, output, output.format == "full" ? std::cerr : std::cout);
+  if (output.file || output.format != "full") std::cerr << summary;
   return std::ranges::count(findings, Verdict::Confirmed, &Finding::verdict) > 0;
 }
 
@@ -83,9 +125,7 @@ bool report(const ObservedRun& run, const VerifyOptions& options) {
 
 ExitCode run_verify(const VerifyOptions& options) {
   const Command command = command_of(options);
-  // These mistakes are found now, and not after hours of training.
-  SettingsFinder(options.request.isolated).of_folder(normal_path("."));
-  if (options.output.file) emit("", options.output.file);
+  look_for_mistakes(command, options);
 
   ObservedRun run = run_observed(command, options.steps);
   Observations& seen = run.observations;

@@ -15,37 +15,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Holds the agent, the observer's sources and the records, for the length of one run.
-class RunFolder {
- public:
-  RunFolder() {
-    std::error_code error;
-    std::string name = normal_path(fs::temp_directory_path(error)) / "torchvet-XXXXXX";
-    if (error || mkdtemp(name.data()) == nullptr)
-      throw UsageError("cannot make a temporary folder; name a writable one in TMPDIR");
-    path_ = name;
+/// Fills the folder that holds the agent, the observer's sources and the records, for the length of one run.
+void unpack(const fs::path& folder) {
+  fs::create_directory(folder / "records");
+  for (const EmbeddedFile& file : embedded_runtime_check()) {
+    fs::create_directories((folder / file.path).parent_path());
+    if (!(std::ofstream(folder / file.path, std::ios::binary) << file.text << std::flush))
+      throw UsageError("cannot write to `" + folder.string() + "`; name another folder in TMPDIR");
   }
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-  ~RunFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  void unpack() const {
-    fs::create_directory(path_ / "records");
-    for (const EmbeddedFile& file : embedded_runtime_check()) {
-      fs::create_directories((path_ / file.path).parent_path());
-      if (!(std::ofstream(path_ / file.path, std::ios::binary) << file.text << std::flush))
-        throw UsageError("cannot write to `" + path_.string() + "`; name another folder in TMPDIR");
-    }
-  }
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
+}
 
 std::string prepended(const std::string& entry, const char* variable) {
   const std::string rest = environment_variable(variable);
@@ -63,7 +41,7 @@ std::string executable_of(const std::string& name) {
 /// The libtorch that the dynamic linker would give a program, if any.
 std::optional<std::string> linked_libtorch(const std::string& program) {
   constexpr std::string_view kEntry = "libtorch_cpu.so => ";
-  const std::string libraries = output_of({"ldd", normal_path(executable_of(program))}).value_or("");
+  const std::string libraries = run_tool({"ldd", normal_path(executable_of(program))}).value_or(ToolRun{}).output;
   for (std::string_view line : split(libraries, '\n')) {
     const std::size_t at = line.find(kEntry);
     if (at == std::string_view::npos || line.ends_with("not found")) continue;
@@ -75,12 +53,13 @@ std::optional<std::string> linked_libtorch(const std::string& program) {
 
 /// Returns false if the observer could not be built, in which case the builder has recorded why.
 bool preload_observer(const std::string& libtorch, const fs::path& folder, Variables& variables) {
-  const auto built = output_of({"python3", "-S", "-m", "torchvet_agent.build", libtorch}, variables, true);
+  const auto built =
+      run_tool({"python3", "-S", "-m", "torchvet_agent.build", libtorch}, {.variables = variables, .is_noisy = true});
   if (!built) throw UsageError("the observer's build is a Python script; install python3, 3.10 or later");
-  if (built->empty()) return false;
+  if (built->output.empty()) return false;
   // The dynamic linker would split the cache's path at a space.
   const fs::path link = folder / "observer.so";
-  fs::create_symlink(built->substr(0, built->size() - 1), link);
+  fs::create_symlink(built->output.substr(0, built->output.size() - 1), link);
   variables["LD_PRELOAD"] = prepended(link, "LD_PRELOAD");
   return true;
 }
@@ -88,8 +67,8 @@ bool preload_observer(const std::string& libtorch, const fs::path& folder, Varia
 }  // namespace
 
 ObservedRun run_observed(const Command& command, std::optional<unsigned> steps) {
-  const RunFolder folder;
-  folder.unpack();
+  const TemporaryFolder folder;
+  unpack(folder.path());
   Variables variables{{"TORCHVET_RUN", folder.path()},
                       {"TORCHVET_STEPS", std::to_string(steps.value_or(0))},
                       {"PYTHONPATH", prepended(folder.path() / "runtime-check/agent", "PYTHONPATH")}};

@@ -6,8 +6,8 @@
 #include <functional>
 #include <map>
 
-#include "server/verify/process.h"
 #include "server/workspace/disk.h"
+#include "server/workspace/process.h"
 
 namespace torchvet {
 namespace {
@@ -65,7 +65,7 @@ void find_source_lines(Observations& observations) {
       Command command{"addr2line", "--addresses", "--inlines", "--exe=" + binary};
       for (; entry != lines.end() && command.size() < kAddressesPerCall; ++entry)
         command.push_back(fmt::format("{:#x}", entry->first));
-      if (const std::optional<std::string> output = output_of(command)) read_lines(*output, lines);
+      if (const std::optional<ToolRun> run = run_tool(command)) read_lines(run->output, lines);
       else observations.warnings.insert("source lines need `addr2line`; install binutils");
     }
   }

@@ -1,15 +1,14 @@
 #include "server/workspace/discovery.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
-#include <ranges>
 #include <set>
+#include <utility>
 
 #include "grammar/notebook.h"
 #include "grammar/parse.h"
 #include "server/workspace/disk.h"
-#include "server/workspace/gitignore.h"
+#include "server/workspace/git.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet {
@@ -17,50 +16,99 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Words kSkippedFolders =
+constexpr Words kToolFolders =
     ".git .hg .svn .venv venv .tox .nox .eggs .direnv .mypy_cache .ruff_cache .pytest_cache .ipynb_checkpoints "
     ".torchvet_cache __pycache__ __pypackages__ node_modules site-packages _build dist";
 
-bool is_skipped(const fs::path& folder) {
-  if (is_one_of(folder.filename().native(), kSkippedFolders) || folder.filename() == "build")
+bool is_tool_folder(const fs::path& folder) {
+  if (is_one_of(folder.filename().native(), kToolFolders) || folder.filename() == "build")
     return !is_file(folder / "__init__.py");
   return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta") || is_file(folder / "CACHEDIR.TAG");
 }
 
-bool is_source(const fs::path& path) {
-  return path.extension() == ".py" || is_notebook(path.native()) || language_of(path.native()) == Language::Cpp;
-}
+/// Searches folders one level at a time, so that a limit on the entries that are listed leaves out the deepest, and so
+/// that git is asked about a whole level at once.
+class Search {
+ public:
+  Search(SettingsFinder& settings, bool reads_gitignore, Warnings& warnings, std::size_t limit = SIZE_MAX)
+      : settings_(settings), reads_gitignore_(reads_gitignore), warnings_(warnings), limit_(limit) {}
 
-/// Breadth first, so that a limit on the entries that are listed leaves out the deepest.
-void add_folder(const fs::path& top, SettingsFinder& finder, bool reads_gitignore, std::size_t limit,
-                std::set<std::string>& found) {
-  std::deque<std::pair<fs::path, GitIgnore>> folders{{top, reads_gitignore ? GitIgnore::of(top) : GitIgnore()}};
-  for (bool is_top = true; !folders.empty() && limit > 0; folders.pop_front(), is_top = false) {
-    auto& [folder, git] = folders.front();
-    std::error_code error;
-    std::map<std::string, fs::directory_entry, std::less<>> entries;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator() && limit > 0;
-         entry.increment(error), --limit)
-      entries.emplace(entry->path().filename(), *entry);
-    if (error) found.insert(folder);
-    if (reads_gitignore && !is_top) {
-      // A repository within another is not bound by that one's patterns.
-      if (entries.contains(".git")) git = GitIgnore::of(folder);
-      else if (entries.contains(".gitignore")) git = git.of_subfolder(folder);
-    }
-    const Settings& settings = finder.of_folder(folder);
-    for (const fs::directory_entry& entry : std::views::values(entries)) {
-      if (settings.excludes(entry.path())) continue;
-      // Links to folders are not followed, so there are no loops.
-      if (entry.is_directory(error)) {
-        if (!entry.is_symlink(error) && !git.ignores(entry.path(), true) && !is_skipped(entry.path()))
-          folders.emplace_back(entry.path(), git);
-      } else if (is_source(entry.path()) && !entry.is_other(error) && !git.ignores(entry.path(), false)) {
-        found.insert(entry.path());
+  void add_folder(const fs::path& top, bool only_tracked) {
+    std::vector<Entry> folders{{top, true, only_tracked, nullptr}};
+    while (!folders.empty()) {
+      std::vector<Entry> level;
+      for (Entry& folder : std::exchange(folders, {})) list(std::move(folder), level);
+      if (reads_gitignore_) drop_ignored(level);
+      for (Entry& entry : level) {
+        if (entry.is_folder) folders.push_back(std::move(entry));
+        else found.insert(std::move(entry.path));
       }
     }
   }
-}
+
+  /// Adds a file or a folder, unless a search of the project would pass over it for a setting or for a tool folder.
+  void add_unless_excluded(const fs::path& path) {
+    if (settings_.of_folder(path.parent_path()).excludes(path)) return;
+    const std::string top = project_folder(normal_path(".")) / "";
+    bool is_in_tool_folder = false;
+    for (fs::path folder = path; folder.native().starts_with(top) && folder != top; folder = folder.parent_path()) {
+      if (settings_.of_folder(folder.parent_path()).excludes(folder)) return;
+      is_in_tool_folder |= is_folder(folder) && is_tool_folder(folder);
+    }
+    if (is_folder(path)) add_folder(path, is_in_tool_folder);
+    else if (!is_in_tool_folder || git_at(path.parent_path()).tracks(path)) found.insert(path);
+  }
+
+  std::set<std::string> found;
+
+ private:
+  struct Entry {
+    std::string path;
+    bool is_folder;
+    bool only_tracked;  ///< It is a tool folder, or is in one.
+    Git* git;
+  };
+
+  Git& git_at(const fs::path& folder) { return gits_.try_emplace(folder, folder, warnings_).first->second; }
+
+  void list(Entry folder, std::vector<Entry>& level) {
+    if (limit_ == 0) return;
+    std::error_code error;
+    std::map<std::string, fs::directory_entry, std::less<>> entries;
+    for (fs::directory_iterator entry(folder.path, error); !error && entry != fs::directory_iterator() && limit_ > 0;
+         entry.increment(error), --limit_)
+      entries.emplace(entry->path().filename(), *entry);
+    if (error) found.insert(folder.path);
+    // A repository within another has its own index, and is not bound by that one's patterns.
+    if (folder.git == nullptr || entries.contains(".git")) folder.git = &git_at(folder.path);
+    const Settings& settings = settings_.of_folder(folder.path);
+    for (const auto& [name, entry] : entries) {
+      const bool is_folder = entry.is_directory(error);
+      // Links to folders are not followed, so there are no loops.
+      if (is_folder ? entry.is_symlink(error) : !is_source(name) || entry.is_other(error)) continue;
+      if (settings.excludes(entry.path())) continue;
+      const bool only_tracked = folder.only_tracked || (is_folder && is_tool_folder(entry.path()));
+      if (!only_tracked || folder.git->tracks(entry.path()))
+        level.push_back({entry.path(), is_folder, only_tracked, folder.git});
+    }
+  }
+
+  static void drop_ignored(std::vector<Entry>& level) {
+    std::map<Git*, std::vector<std::string>> untracked;
+    for (const Entry& entry : level) {
+      if (!entry.git->tracks(entry.path)) untracked[entry.git].push_back(entry.path);
+    }
+    std::set<std::string> ignored;
+    for (const auto& [git, paths] : untracked) ignored.merge(git->ignored(paths));
+    std::erase_if(level, [&](const Entry& entry) { return ignored.contains(entry.path); });
+  }
+
+  SettingsFinder& settings_;
+  bool reads_gitignore_;
+  Warnings& warnings_;
+  std::size_t limit_;
+  std::map<fs::path, Git> gits_;
+};
 
 fs::path above_packages(fs::path folder) {
   while (folder.has_relative_path() && is_file(folder / "__init__.py")) folder = folder.parent_path();
@@ -86,38 +134,40 @@ void add_environment(const Settings& settings, const fs::path& project, std::vec
 
 }  // namespace
 
-std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings, Discovery options) {
-  std::set<std::string> found;
+bool is_source(std::string_view path) {
+  return path.ends_with(".py") || is_notebook(path) || language_of(path) == Language::Cpp;
+}
+
+std::vector<std::string> discover(const std::vector<std::string>& paths, const std::vector<std::string>& buffers,
+                                  SettingsFinder& settings, Discovery options, Warnings& warnings) {
+  Search search(settings, options.reads_gitignore, warnings);
   for (const std::string& given : paths) {
     std::error_code error;
     if (!fs::exists(given, error))
       throw UsageError("cannot check `" + given + "`: " + (error ? error.message() : "no such file or folder"));
-    if (options.forces_exclusion && is_passed_over(normal_path(given), settings)) continue;
-    if (is_folder(given)) add_folder(normal_path(given), settings, options.reads_gitignore, SIZE_MAX, found);
-    else found.insert(normal_path(given));
+    if (options.forces_exclusion) search.add_unless_excluded(normal_path(given));
+    else if (is_folder(given)) search.add_folder(normal_path(given), false);
+    else search.found.insert(normal_path(given));
   }
-  return {found.begin(), found.end()};
-}
-
-bool is_passed_over(const fs::path& path, SettingsFinder& finder) {
-  const Settings& settings = finder.of_folder(path.parent_path());
-  const fs::path top = project_folder(normal_path("."));
-  for (fs::path folder = path; folder.native().starts_with(top.native() + "/"); folder = folder.parent_path()) {
-    if (is_folder(folder) && is_skipped(folder)) return true;
+  for (const std::string& buffer : buffers) {
+    if (options.forces_exclusion && !is_folder(buffer)) search.add_unless_excluded(buffer);
+    else search.found.insert(buffer);
   }
-  return settings.excludes(path);
+  return {search.found.begin(), search.found.end()};
 }
 
 std::vector<std::string> list_nearest(const fs::path& folder, SettingsFinder& settings, std::size_t limit) {
-  std::set<std::string> found;
-  add_folder(folder, settings, true, limit, found);
-  return {found.begin(), found.end()};
+  // Nothing that was asked for is skipped if git fails here.
+  Warnings unheeded;
+  Search search(settings, true, unheeded, limit);
+  search.add_folder(folder, false);
+  return {search.found.begin(), search.found.end()};
 }
 
 bool is_source_within(const fs::path& path, const fs::path& top) {
   fs::path folder = path.parent_path();
-  while (folder != top && folder.has_relative_path() && !is_skipped(folder)) folder = folder.parent_path();
-  return folder == top && is_source(path);
+  while (folder != top && folder.has_relative_path() && !is_tool_folder(folder)) folder = folder.parent_path();
+  return folder == top && is_source(path.native());
 }
 
 fs::path project_folder(const fs::path& folder) {

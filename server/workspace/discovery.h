@@ -5,25 +5,28 @@
 #include <vector>
 
 #include "server/workspace/settings.h"
+#include "server/workspace/usage_error.h"
 
 namespace torchvet {
 
 struct Discovery {
   bool reads_gitignore = true;
-  bool forces_exclusion = false;  ///< Whether what is named is left out too, if it `is_passed_over`.
+  /// Whether what is named is left out too, if the settings exclude it or it is in a tool folder and is not tracked.
+  bool forces_exclusion = false;
 };
 
-/// The source files in the folders among `paths`, and the files among them, sorted. A folder that cannot be listed is
-/// kept, so that it gets TV001. A missing path throws a UsageError.
-std::vector<std::string> discover(const std::vector<std::string>& paths, SettingsFinder& settings, Discovery options);
+/// Whether a file of that name is checked when its folder is.
+bool is_source(std::string_view path);
 
-/// Whether the settings exclude it, or it is in a folder of this project that is always skipped.
-bool is_passed_over(const std::filesystem::path& path, SettingsFinder& finder);
+/// The source files in the folders among `paths`, the files among them, and the `buffers`, which need not exist.
+/// Sorted. A folder that cannot be listed is kept, so that it gets TV001. A missing path throws a UsageError.
+std::vector<std::string> discover(const std::vector<std::string>& paths, const std::vector<std::string>& buffers,
+                                  SettingsFinder& settings, Discovery options, Warnings& warnings);
 
-/// The Python files among the first `limit` entries of a folder and its subfolders, shallowest first.
+/// The source files among the first `limit` entries of a folder and its subfolders, shallowest first.
 std::vector<std::string> list_nearest(const std::filesystem::path& folder, SettingsFinder& settings, std::size_t limit);
 
-/// Whether it is a Python or C++ file that a search of `top` would come to, whatever the settings exclude.
+/// Whether it is a Python or C++ file that a search of `top` would come to, whatever git and the settings say.
 bool is_source_within(const std::filesystem::path& path, const std::filesystem::path& top);
 
 /// The nearest folder above with a `pyproject.toml` or `.git`, else the one that holds the top package.

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -12,6 +11,7 @@
 
 #include "grammar/limits.h"
 #include "grammar/notebook.h"
+#include "server/workspace/usage_error.h"
 
 namespace torchvet {
 
@@ -32,47 +32,35 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  std::error_code ignored;
+  return fs::equivalent(one, other, ignored);
+}
+
 fs::path normal_path(const fs::path& path) {
   const fs::path normal = fs::absolute(path).lexically_normal();
   return normal.has_filename() ? normal : normal.parent_path();
+}
+
+fs::path real_path(const fs::path& path) {
+  constexpr int kMostLinks = 40;
+  fs::path real = fs::absolute(path);
+  std::error_code error;
+  for (int links = 0; links < kMostLinks; ++links) {
+    const fs::path folder = fs::weakly_canonical(real.parent_path(), error);
+    if (error) break;
+    real = (folder / real.filename()).lexically_normal();
+    const fs::path target = fs::read_symlink(real, error);
+    if (error || real.native().starts_with("/proc/")) break;
+    real = folder / target;
+  }
+  return is_folder(real) ? normal_path(real) : real;
 }
 
 Stamp stamp_of(const fs::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return {};
   return {status.st_size, status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec, status.st_ino};
-}
-
-std::string replace_file(const fs::path& path, const std::string& expected, const std::string& bytes) {
-  const auto cause = [] { return std::generic_category().message(errno); };
-  std::error_code error;
-  const fs::path real = fs::canonical(path, error);
-  struct stat status{};
-  if (error || stat(real.c_str(), &status) != 0) return error ? error.message() : cause();
-  // Renaming would get past this, and so would root.
-  if ((status.st_mode & 0222U) == 0 || access(real.c_str(), W_OK) != 0) return "it is read-only";
-
-  std::string temporary = real.parent_path() / ".torchvet-XXXXXX";
-  const int descriptor = mkstemp(temporary.data());
-  if (descriptor < 0) return "cannot write beside it: " + cause();
-  std::string_view rest = bytes;
-  for (ssize_t count = 0; !rest.empty() && (count = write(descriptor, rest.data(), rest.size())) > 0;)
-    rest.remove_prefix(static_cast<std::size_t>(count));
-  // Only root can keep the owner of someone else's file, but its group can be kept.
-  if (rest.empty() && fchown(descriptor, status.st_uid, status.st_gid) != 0)
-    std::ignore = fchown(descriptor, geteuid(), status.st_gid);
-  std::string failure =
-      rest.empty() && fchmod(descriptor, status.st_mode) == 0 && fsync(descriptor) == 0 ? "" : cause();
-  if (close(descriptor) != 0 && failure.empty()) failure = cause();
-
-  // It may have been fixed already, under another name.
-  std::string current;
-  if (failure.empty() &&
-      (read_bytes(real, std::max(expected.size(), bytes.size()), current) || (current != expected && current != bytes)))
-    failure = "it changed while it was being checked";
-  if (failure.empty() && std::rename(temporary.c_str(), real.c_str()) != 0) failure = cause();
-  if (!failure.empty()) fs::remove(temporary, error);
-  return failure;
 }
 
 std::size_t size_limit(const fs::path& path) {
@@ -96,6 +84,31 @@ std::error_code read_bytes(const fs::path& path, std::string& bytes) {
 std::error_code read_bytes(const fs::path& path, std::size_t limit, std::string& bytes) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path.c_str(), "rb"), std::fclose);
   return stream ? read_bytes(stream.get(), limit, bytes) : std::error_code(errno, std::generic_category());
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  for (ssize_t count = 0; !bytes.empty() && (count = write(descriptor, bytes.data(), bytes.size())) > 0;)
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  return bytes.empty();
+}
+
+void Descriptor::reset(int number) {
+  if (number_ >= 0) close(number_);
+  number_ = number;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::error_code error;
+  const fs::path parent = fs::temp_directory_path(error);
+  std::string name = error ? "" : normal_path(parent) / "torchvet-XXXXXX";
+  if (error || mkdtemp(name.data()) == nullptr)
+    throw UsageError("cannot make a temporary folder; name a writable one in TMPDIR");
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
 }
 
 }  // namespace torchvet

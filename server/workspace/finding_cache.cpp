@@ -8,7 +8,6 @@
 #include <nlohmann/json.hpp>
 
 #include "analyzers/rules/rule.h"
-#include "server/workspace/usage_error.h"
 
 namespace torchvet {
 namespace {
@@ -81,7 +80,7 @@ std::string FindingCache::entry_of(const std::string& path, SourceFile::Role rol
   return fmt::format("{:016x}", hash_of(fmt::format("{}{}{}", of_folders_, role == SourceFile::Role::Checked, path)));
 }
 
-std::optional<std::vector<Finding>> FindingCache::load(Program& program, LazyFile& file) const try {
+std::optional<std::vector<Finding>> FindingCache::load(Program& program, LazyFile& file) const {
   const std::optional<std::string> text = folder_.read(entry_of(file.path, file.role));
   if (!text) return std::nullopt;
   const auto [hash, body] = cut(*text, '\n');
@@ -104,8 +103,6 @@ std::optional<std::vector<Finding>> FindingCache::load(Program& program, LazyFil
     decoded.push_back(std::move(*finding));
   }
   return decoded;
-} catch (const UsageError&) {
-  return std::nullopt;  // An old question led to bad settings, which the file may no longer come near.
 }
 
 void FindingCache::store(const SourceFile& file, const Questions& questions,

@@ -58,7 +58,7 @@ std::vector<std::string> TrainingScripts::importing(const std::vector<std::strin
 bool TrainingScripts::refresh(const std::string& path) {
   bool changed = false;
   for (auto& [project, scripts] : projects_) {
-    if (!is_source_within(path, project)) continue;
+    if (!scripts.contains(path) && !is_source_within(path, project)) continue;
     const Names words = imports_of(path, nullptr);
     changed |= std::exchange(scripts[path], words) != words;
     if (words.hashes.empty()) scripts.erase(path);

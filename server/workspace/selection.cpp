@@ -16,10 +16,13 @@ int specificity(const Selectors& selectors, std::string_view code) {
   return best;
 }
 
+bool fits_a_rule(const std::string& selector) {
+  return std::ranges::any_of(all_rules(), [&](const Rule* rule) { return specificity({selector}, rule->code) >= 0; });
+}
+
 void validate(const Selectors& selectors, const std::string& where) {
   for (const std::string& selector : selectors) {
-    if (std::ranges::any_of(all_rules(), [&](const Rule* rule) { return specificity({selector}, rule->code) >= 0; }))
-      continue;
+    if (fits_a_rule(selector)) continue;
     throw UsageError(std::string("unknown rule `")
                          .append(selector)
                          .append("` in ")

@@ -9,6 +9,7 @@ namespace torchvet {
 /// Rule codes, their prefixes such as `TV3`, rule names, or `ALL`.
 using Selectors = std::vector<std::string>;
 
+bool fits_a_rule(const std::string& selector);
 /// Throws a UsageError that names a selector which fits no rule, and `where` it was given.
 void validate(const Selectors& selectors, const std::string& where);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "grammar/text.h"
 #include "server/workspace/disk.h"
 #include "server/workspace/usage_error.h"
 
@@ -17,28 +18,46 @@ namespace fs = std::filesystem;
 constexpr auto kKeys = std::to_array<std::string_view>(
     {"select", "ignore", "exclude", "per-file-ignores", "src", "environment", "inference-only"});
 
+/// Whether a `pyproject.toml`, which may not parse, seems to have a table for us. To depend on us is not enough.
+bool addresses_us(std::string text) {
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '"' || c == '\''; });
+  std::string_view table;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with('[')) table = line;
+    if (line.starts_with('#')) continue;
+    if (mentions(line, {"tool.torchvet"}) || (table.starts_with("[tool]") && line.starts_with("torchvet"))) return true;
+  }
+  return false;
+}
+
 class SettingsReader {
  public:
-  explicit SettingsReader(fs::path file) : file_(std::move(file)) { settings_.folder = file_.parent_path(); }
+  explicit SettingsReader(fs::path file) : file_(std::move(file)) {
+    settings_.file = file_;
+    settings_.folder = file_.parent_path();
+  }
 
   /// Null for a `pyproject.toml` that has no table for us.
-  std::shared_ptr<const Settings> read() && {
+  std::shared_ptr<const Settings> read() && try {
     std::string text;
     if (const std::error_code error = read_bytes(file_, text))
       throw UsageError("cannot read " + file_.string() + ": " + error.message());
     const bool shared = file_.filename() == "pyproject.toml";
-    // Someone else's broken file is not ours to complain of.
     if (shared && text.find("torchvet") == std::string::npos) return nullptr;
     toml::table document;
     try {
       document = toml::parse(text);
     } catch (const toml::parse_error& error) {
+      // Someone else's broken file is not ours to complain of.
+      if (shared && !addresses_us(text)) return nullptr;
       throw UsageError(place(error.source()) + ": " + std::string(error.description()));
     }
     const toml::node* ours = shared ? document["tool"]["torchvet"].node() : &document;
     if (ours == nullptr) return nullptr;
     for (const auto& [key, value] : table(*ours, "tool.torchvet")) read_entry(key, value);
     return std::make_shared<Settings>(std::move(settings_));
+  } catch (const UsageError& error) {
+    return std::make_shared<Settings>(Settings{.file = file_, .folder = file_.parent_path(), .error = error.what()});
   }
 
  private:
@@ -71,16 +90,26 @@ class SettingsReader {
     return result;
   }
 
+  /// A folder that is missing is only warned of, since it may be one that a build makes.
+  void read_source_roots(const toml::node& value) {
+    const std::vector<std::string> roots = strings(value, "src");
+    for (std::size_t index = 0; index < roots.size(); ++index) {
+      const fs::path& root = settings_.source_roots.emplace_back(normal_path(settings_.folder / roots[index]));
+      if (is_folder(root)) continue;
+      settings_.warnings.insert(place((*value.as_array())[index].source()) + ": `src` names `" + roots[index] +
+                                "`, which " + (is_file(root) ? "is not a folder" : "does not exist") +
+                                ", so no import is found there");
+    }
+  }
+
   void read_entry(const toml::key& key, const toml::node& value) {
     const std::string_view name = key.str();
     if (name == "select") settings_.selection.select = selectors(value, name);
     else if (name == "ignore") settings_.selection.ignore = selectors(value, name);
     else if (name == "exclude") settings_.exclude = strings(value, name);
     else if (name == "inference-only") settings_.inference_only = strings(value, name);
-    else if (name == "src") {
-      for (const std::string& root : strings(value, name))
-        settings_.source_roots.push_back(normal_path(settings_.folder / root));
-    } else if (name == "per-file-ignores") {
+    else if (name == "src") read_source_roots(value);
+    else if (name == "per-file-ignores") {
       for (const auto& [pattern, codes] : table(value, name))
         settings_.per_file_ignores.emplace_back(pattern.str(), selectors(codes, pattern.str()));
     } else if (name == "environment") {
@@ -132,6 +161,12 @@ bool Settings::ignores(const fs::path& path, std::string_view code) const {
 const Settings& SettingsFinder::of_folder(const fs::path& folder) {
   const std::scoped_lock lock(mutex_);
   return isolated_ ? *defaults_ : *find(folder);
+}
+
+const Settings& SettingsFinder::require(const fs::path& folder) {
+  const Settings& settings = of_folder(folder);
+  if (settings.error) throw UsageError(*settings.error);
+  return settings;
 }
 
 std::shared_ptr<const Settings> SettingsFinder::find(const fs::path& folder) {

@@ -22,16 +22,33 @@ Selectors words_of(std::string_view list) {
   return {selectors.begin(), selectors.end()};
 }
 
+/// The rest of a `noqa` is other tools' codes, or prose.
+bool is_our_code(std::string_view word) {
+  return lower_case(word).starts_with("tv") && std::ranges::any_of(word, is_digit);
+}
+
+Suppression with_list(Suppression suppression, std::string_view list) {
+  std::string unknown;
+  for (const std::string& word : suppression.rules.emplace(words_of(list))) {
+    if ((!suppression.is_noqa || is_our_code(word)) && !fits_a_rule(word))
+      unknown.append(unknown.empty() ? "`" : ", `").append(word).append("`");
+  }
+  if (!unknown.empty()) suppression.mistake = "unknown rule " + unknown + " in this suppression";
+  else if (suppression.rules->empty() && !suppression.is_noqa) suppression.mistake = "this suppression lists no rule";
+  return suppression;
+}
+
 std::optional<Suppression> read_suppression(std::string_view text, Range comment) {
   if (take(text, "noqa")) {
-    if (take(text, ":")) return Suppression{comment, words_of(text), false, true};
+    if (take(text, ":")) return with_list({comment, {}, false, true}, text);
     return text.empty() || text.front() == ' ' ? std::optional(Suppression{comment, {}, false, true}) : std::nullopt;
   }
   if (!take(text, "torchvet") || !take(text, ":") || !take(text, "ignore")) return std::nullopt;
   const bool is_for_file = text.starts_with('-') && take(text, "-file");
-  if (take(text, "[")) return Suppression{comment, words_of(text.substr(0, text.find(']'))), is_for_file};
+  if (take(text, "[")) return with_list({comment, {}, is_for_file}, text.substr(0, text.find(']')));
   // `ignore TV101` or `ignore-next-line` is a slip, and must not turn every rule off.
-  if (text.find_first_not_of(" \t") != std::string_view::npos) return std::nullopt;
+  if (text.find_first_not_of(" \t") != std::string_view::npos)
+    return Suppression{comment, Selectors{}, is_for_file, false, "this suppression has no list of rules in brackets"};
   return Suppression{comment, {}, is_for_file};
 }
 
@@ -53,12 +70,12 @@ std::optional<Range> end_of_statement(const Label& place) {
 
 /// Empty if all that it names is among the codes that it reaches.
 std::string what_is_idle(const Suppression& suppression, const std::set<std::string_view>& codes) {
+  if (!suppression.mistake.empty()) return "";
   if (!suppression.rules) return codes.empty() && !suppression.is_noqa ? "there is nothing here to suppress" : "";
   std::string idle;
   for (const std::string& rule : *suppression.rules) {
     const auto fits = [&](std::string_view code) { return specificity({rule}, code) >= 0; };
-    // The rest of a `noqa` is other tools'.
-    const bool is_ours = !suppression.is_noqa || rule.starts_with("TV");
+    const bool is_ours = !suppression.is_noqa || is_our_code(rule);
     if (is_ours && rule != kUnusedSuppression.code && std::ranges::none_of(codes, fits))
       idle.append(idle.empty() ? "" : ", ").append(rule);
   }
@@ -68,7 +85,7 @@ std::string what_is_idle(const Suppression& suppression, const std::set<std::str
 std::vector<Suppression> suppressions_in(const SourceFile& file) {
   std::vector<Suppression> found;
   // A file whose findings come from the cache has not been parsed.
-  if (!may_hold_directive(file.text)) return found;
+  if (!file.is_parsed() && !may_hold_directive(file.text)) return found;
   for (const Range comment : file.outline().tree.directives) {
     std::string_view text = comment.in(file.text);
     if (text.ends_with("*/")) text.remove_suffix(2);
@@ -136,6 +153,19 @@ std::vector<Finding> Suppressions::find_unused(const SourceFile& file, std::span
   return found;
 }
 
+std::vector<Finding> find_mistyped_suppressions(const SourceFile& file) {
+  std::vector<Finding> found;
+  for (Suppression& suppression : suppressions_in(file)) {
+    if (suppression.mistake.empty()) continue;
+    found.push_back({.code = kUnusedSuppression.code,
+                     .severity = Severity::Warning,
+                     .message = std::move(suppression.mistake),
+                     .place = {&file, suppression.comment},
+                     .help = "write it as in `torchvet: ignore[TV101]`; `torchvet rule` lists the rules"});
+  }
+  return found;
+}
+
 std::optional<Edit> suppression_of(const Finding& finding) {
   constexpr std::string_view kList = "torchvet: ignore[";
   const SourceFile& file = *finding.place.file;
@@ -153,7 +183,8 @@ std::optional<Edit> suppression_of(const Finding& finding) {
     };
     if (line.in(file.text).ends_with('\\') || std::ranges::any_of(file.outline().tree.nodes, goes_on)) continue;
     for (const Suppression& old : present) {
-      const bool has_list = line.contains(old.comment) && old.rules && !old.is_noqa && !old.is_for_file;
+      const bool has_list =
+          line.contains(old.comment) && old.rules && !old.rules->empty() && !old.is_noqa && !old.is_for_file;
       const auto list = has_list ? old.comment.in(file.text).rfind(kList) : std::string_view::npos;
       const auto at = static_cast<std::uint32_t>(old.comment.begin + list + kList.size());
       if (list != std::string_view::npos) return Edit{{at, at}, code + ", "};

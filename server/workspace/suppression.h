@@ -14,6 +14,7 @@ struct Suppression {
   std::optional<Selectors> rules;  ///< Without a list it covers all.
   bool is_for_file = false;
   bool is_noqa = false;
+  std::string mistake;  ///< What is wrong with it, if anything.
 };
 
 /// Those of any files, each read once.
@@ -36,6 +37,9 @@ class Suppressions {
   std::map<const SourceFile*, OfFile> known_;
   std::map<const SourceFile*, bool> names_us_;
 };
+
+/// A TV002 for each comment that is meant as a suppression, and names no rule or cannot be read.
+std::vector<Finding> find_mistyped_suppressions(const SourceFile& file);
 
 /// The edit that adds such a comment, or adds the finding's code to one. Nothing if none of its lines can take one.
 std::optional<Edit> suppression_of(const Finding& finding);

@@ -26,8 +26,10 @@ std::optional<std::string> path_of_uri(std::string_view uri) {
   return path.starts_with('/') ? std::optional(normal_path(path).string()) : std::nullopt;
 }
 
-std::string uri_of_path(std::string_view path) {
-  std::string uri = "file://";
+std::string uri_of_path(std::string_view path) { return "file://" + percent_encoded(path); }
+
+std::string percent_encoded(std::string_view path) {
+  std::string uri;
   for (const char c : path) {
     const auto byte = static_cast<unsigned char>(c);
     if ((byte < 0x80 && is_word_byte(c)) || std::string_view("/-.~").find(c) != std::string_view::npos)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -12,6 +13,9 @@ class UsageError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// What the user should be told, though it stops nothing and changes no exit code.
+using Warnings = std::set<std::string>;
 
 /// The valid word that is the fewest edits from `given`.
 std::string_view nearest(std::string_view given, std::span<const std::string_view> valid);

@@ -20,16 +20,25 @@ Workspace::Workspace(Session& session, CheckRequest request)
 }
 
 std::vector<std::string> Workspace::find_checked() {
-  std::vector<std::string> paths = discover(request_.paths, settings_, request_.discovery);
-  for (const std::string& buffer : request_.buffers) {
-    if (!request_.discovery.forces_exclusion || !is_passed_over(buffer, settings_)) paths.push_back(buffer);
-  }
+  std::vector<std::string> paths = discover(request_.paths, request_.buffers, settings_, request_.discovery, warnings_);
   for (const std::string& path : request_.paths) {
     if (torchvet::is_folder(path)) given_folders_.push_back(normal_path(path));
   }
-  // Bad settings are reported before any work is done.
-  for (const std::string& path : paths) settings_.of_folder(parent_folder(path));
+  // Bad settings are reported before any work is done, but only those that govern what was asked for.
+  std::set<std::string> folders(given_folders_.begin(), given_folders_.end());
+  for (const std::string& path : paths) folders.insert(parent_folder(path));
+  for (const std::string& folder : folders) {
+    if (!request_.tolerates_bad_settings) settings_.require(folder);
+    heeded_settings(folder);
+  }
   return paths;
+}
+
+const Settings& Workspace::heeded_settings(const std::string& folder) const {
+  const Settings& settings = settings_.of_folder(folder);
+  warnings_.insert(settings.warnings.begin(), settings.warnings.end());
+  if (settings.error) warnings_.insert(*settings.error + " (these settings were not used)");
+  return settings;
 }
 
 std::shared_ptr<const SourceFile> Workspace::load(const std::string& path, SourceFile::Role role) const {
@@ -89,9 +98,9 @@ std::vector<std::string> Workspace::import_roots(const std::string& folder) cons
   if (const auto known = roots_.find(folder); known != roots_.end()) return known->second;
   // A dependency outside the project finds its own imports as the checked files do.
   const bool installed = folder.find("/site-packages/") != std::string::npos;
-  return roots_[folder] = find_import_roots(folder.empty() ? "/" : folder,
-                                            settings_.of_folder(installed ? parent_folder(checked_.front()) : folder),
-                                            given_folders_);
+  return roots_[folder] =
+             find_import_roots(folder.empty() ? "/" : folder,
+                               heeded_settings(installed ? parent_folder(checked_.front()) : folder), given_folders_);
 }
 
 bool Workspace::is_wanted(const Finding& finding) const {
@@ -130,6 +139,8 @@ std::vector<Finding> Workspace::findings_of(LazyFile& file, Trace* trace) {
   const bool is_alone = checked_.size() == 1 && file.role == SourceFile::Role::Checked;
   std::vector<Finding> found = is_alone ? check_file(noting, file.read(), trace, for_each_in_parallel, &quiet_runs_)
                                         : check_file(noting, file.read(), trace);
+  if (file.role == SourceFile::Role::Checked)
+    std::ranges::move(find_mistyped_suppressions(file.read()), std::back_inserter(found));
   if (cache) cache->store(file.read(), questions, found);
   if (trees_) trees_->note(questions);
   return found;

@@ -22,6 +22,7 @@ struct CheckRequest {
   Selection selection;
   Discovery discovery;
   bool isolated = false;
+  bool tolerates_bad_settings = false;  ///< Whether even those of a checked file are only warned of.
   bool reports_unused_suppressions = false;
   std::optional<Baseline> baseline;
   /// Told how many of how many files are done, from any thread.
@@ -45,6 +46,8 @@ class Workspace final : private Files {
   std::vector<Finding> check(Trace* trace = nullptr);
   Program& program() { return program_; }
   [[nodiscard]] const std::vector<std::string>& checked() const { return checked_; }
+  /// Complete once the check is.
+  [[nodiscard]] const Warnings& warnings() const { return warnings_; }
   [[nodiscard]] bool is_excluded(const std::string& path) const;
   /// Whether no flag, setting or comment turns it off.
   [[nodiscard]] bool is_wanted(const Finding& finding) const;
@@ -65,12 +68,15 @@ class Workspace final : private Files {
   std::vector<Finding> findings_of(LazyFile& file, Trace* trace);
   [[nodiscard]] bool finds_imports_as(const Workspace& other) const;
   std::vector<std::string> find_checked();
+  /// Those of a folder whose settings matter to this check. Their faults become warnings.
+  const Settings& heeded_settings(const std::string& folder) const;
   void add_unused_suppressions(std::vector<Finding>& findings);
 
   Session& session_;
   CheckRequest request_;
   mutable SettingsFinder settings_;
   mutable Suppressions suppressions_;
+  mutable Warnings warnings_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::vector<std::string>> roots_;
   mutable Answers files_;

@@ -1,4 +1,4 @@
-"""Discovery, baselines, added and unused suppressions, and the formats for CI."""
+"""Exclusion, baselines, and added, unused and mistyped suppressions."""
 
 import json
 import os
@@ -16,28 +16,6 @@ def rows(found):
     return [(Path(f["filename"]).name, f["location"]["row"], f["code"]) for f in found]
 
 
-def test_gitignore_is_read_as_git_reads_it(project, findings):
-    folders = ["", "a/", "a/b/", "a/b/c/", "out/", "a/out/", "keep/", "keep/in/", "sp ace/"]
-    names = ["m.py", "x_gen.py", "y_gen.py", "#h.py", "t1.py", "out.py"]
-    folder = project(
-        {f"{place}{name}": fault() for place in folders for name in names}
-        | {
-            ".gitignore": "\ufeff# m.py\r\n*_gen.py  \r\n!y_gen.py\r\n/out\r\nout.py/\r\n\\#h.py\r\na/**/t[0-9].py\r\n",
-            "keep/.gitignore": "**\n!m.py\n",
-            "a/.gitignore": "b/c/\n!/x_gen.py\n",
-        }
-    )
-    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
-    (folder / ".git/info").mkdir(exist_ok=True)
-    (folder / ".git/info/exclude").write_text("sp ace/m.py\n")
-    for part in (".", "a/b"):
-        command = ["git", "ls-files", "-z", "--others", "--exclude-standard", f"{part}/*.py"]
-        listed = subprocess.check_output(command, cwd=folder, text=True).split("\0")[:-1]
-        assert {f["filename"] for f in findings(part, cwd=folder)} == {str(folder / name) for name in listed}
-    assert len(findings("--no-respect-gitignore", cwd=folder)) == len(folders) * len(names)
-    assert len(findings("out", "x_gen.py", cwd=folder)) == len(names) + 1
-
-
 def test_a_repository_within_another_has_its_own_patterns(project, findings):
     files = {".git/HEAD": "", ".gitignore": "models/\n", "sub/.git": "", "sub/.gitignore": "old.py\n"}
     folder = project(files | dict.fromkeys(["models/a.py", "sub/models/b.py", "sub/old.py"], fault()))
@@ -51,6 +29,63 @@ def test_force_exclude_skips_what_is_named(project, torchvet, findings):
     assert len(findings("--force-exclude", *named, "m.py", cwd=folder)) == 1
     result = torchvet("check", "--force-exclude", "--stdin-filename", named[0], stdin=fault(), cwd=folder)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_force_exclude_skips_what_a_check_of_the_folder_does(project, findings):
+    folder = project({"torchvet.toml": "exclude = ['vendor']", "vendor/torchvet.toml": "", "vendor/m.py": fault()})
+    assert findings(cwd=project({"pyproject.toml": ""})) == findings("--force-exclude", "vendor/m.py", cwd=folder) == []
+
+
+def method(owner, is_faulty=True):
+    write = "y += 1" if is_faulty else "pass"
+    return f"class {owner}(torch.nn.Module):\n  def forward(self, x):\n    y = x.exp()\n    {write}\n    return y\n"
+
+
+MENDED = fault().replace("y += 1", "y = y + 1")
+SCRIPT = "import torch\ny = torch.ones(1, requires_grad=True).exp()\ny += 1\ny.backward()\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "new"),
+    [
+        (fault(), MENDED + fault("g"), 1),
+        (fault(), MENDED.replace("def f", "@torch.compile\nasync def f") + fault("g"), 1),
+        (fault(), fault("g") + fault("h"), 1),
+        (fault() + fault("g"), MENDED + fault("h"), 0),
+        (fault() + fault("g").replace("+= 1", "*= 2"), fault("g"), 1),
+        (method("A"), method("A", False) + method("B"), 1),
+        (method("A") + method("B", False), method("B", False) + method("C"), 0),
+        (SCRIPT, fault(), 1),
+    ],
+)
+def test_an_entry_goes_to_another_function_only_if_its_own_is_gone(project, torchvet, findings, before, after, new):
+    torchvet("check", "--write-baseline", "known.json", cwd=project({"a.py": "import torch\n" + before}))
+    folder = project({"a.py": "import torch\n" + after})
+    assert findings(cwd=folder) != []
+    assert len(findings("--baseline", "known.json", cwd=folder)) == new
+
+
+def test_nor_does_it_in_cpp_while_its_method_is_there(project, torchvet, findings):
+    def source(first, second):
+        return (
+            f"struct Net {{\n  void first(torch::Tensor x) {{ {first}; }}\n"
+            f"  void second(torch::Tensor x) {{ {second}; }}\n  torch::Tensor kept;\n}};\n"
+            "int main() {\n  Net net;\n  auto x = torch::ones({2}, torch::kCUDA);\n  at::cuda::CUDAGraph graph;\n"
+            "  graph.capture_begin();\n  net.first(x);\n  net.second(x);\n  graph.capture_end();\n}\n"
+        )
+
+    torchvet("check", "--write-baseline", "known.json", cwd=project({"a.cpp": source("x.cpu()", "x.exp()")}))
+    assert findings("--baseline", "known.json", cwd=project({})) == []
+    folder = project({"a.cpp": source("x.exp()", "x.cpu()")})
+    assert rows(findings("--baseline", "known.json", cwd=folder)) == [("a.cpp", 3, "TV402")]
+
+
+def test_nor_does_it_accept_a_write_in_another_function_at_its_caller(project, torchvet, findings):
+    helper = "def bump(y):\n    y += 1\n    return y\n"
+    model = "import torch\nimport helper\ndef f(x):\n    return helper.bump(torch.exp(x))\n"
+    torchvet("check", "--write-baseline", "known.json", cwd=project({"helper.py": helper, "model.py": model}))
+    folder = project({"helper.py": helper + helper.replace("bump", "lift"), "model.py": model.replace("bump", "lift")})
+    assert rows(findings("model.py", "--baseline", "known.json", cwd=folder)) == [("model.py", 4, "TV101")]
 
 
 def test_a_baseline_holds_when_code_moves_and_shows_what_is_new(project, torchvet, findings):
@@ -133,11 +168,37 @@ def test_add_ignore_and_its_undoing(project, torchvet, findings):
     assert torchvet("check", "--add-ignore", cwd=folder).returncode == 0
     assert (folder / "a.py").read_bytes() == fault(comment="  # torchvet: ignore[TV101]").replace("\n", "\r\n").encode()
     assert findings("--report-unused-ignores", "--ignore", "TV101", cwd=folder) == []
-    project({"a.py": fault(comment="  # noqa: E501, TV101, TV1O2") + "x = 1  # torchvet: ignore\ny = 1  # noqa\n"})
+    project({"a.py": fault(comment="  # noqa: E501, TV101, TV102") + "x = 1  # torchvet: ignore\ny = 1  # noqa\n"})
     assert findings(cwd=folder) == []
     unused = findings("--report-unused-ignores", cwd=folder)
     assert rows(unused) == [("a.py", 6, "TV002"), ("a.py", 8, "TV002")]
-    assert unused[0]["message"] == "there is no TV1O2 here to suppress"
+    assert unused[0]["message"] == "there is no TV102 here to suppress"
+
+
+@pytest.mark.parametrize(
+    ("comment", "words"),
+    [
+        ("torchvet: ignore[TV1O1]", "unknown rule `TV1O1`"),
+        ("torchvet: ignore[TV101, tv102, leaf-modifed] why", "unknown rule `tv102`, `leaf-modifed`"),
+        ("torchvet: ignore-file[TV999]", "unknown rule `TV999`"),
+        ("noqa: E501,TV999", "unknown rule `TV999`"),
+        ("noqa: tv101", "unknown rule `tv101`"),
+        ("torchvet: ignore[]", "lists no rule"),
+        ("torchvet: ignore TV101", "no list of rules"),
+        ("torchvet: ignore-next-line[TV101]", "no list of rules"),
+        ("torchvet: ignore[TV1, input-modified, ALL] TV999 is a reason", None),
+        ("noqa: E501, TOR101, T201 TVM needs it", None),
+    ],
+)
+def test_a_mistyped_suppression_is_reported_unasked(project, findings, comment, words):
+    folder = project({"a.py": f"\nx = 1  # {comment}\n", "b.cpp": f"\nint x;  // {comment}\n"})
+    for _ in ("cold", "cached"):
+        found = findings(cwd=folder)
+        assert rows(found) == ([("a.py", 2, "TV002"), ("b.cpp", 2, "TV002")] if words else [])
+    if words:
+        assert words in found[0]["message"]
+        assert findings("--report-unused-ignores", cwd=folder) == found
+        assert findings("--ignore", "TV002", cwd=folder) == []
 
 
 def test_add_ignore_is_not_misled_by_prose(project, torchvet):
@@ -150,23 +211,3 @@ def test_statistics(project, torchvet):
     result = torchvet("check", "--statistics", cwd=project({"a.py": fault() + fault("g"), "b.py": "("}))
     assert (result.returncode, result.stdout) == (1, "2  TV101  saved-tensor-modified\n1  TV001  unchecked-code\n")
     assert torchvet("check", "--statistics", "--output-format", "sarif", cwd=project({})).returncode == 2
-
-
-def test_github_keeps_names_and_code_as_text(project, torchvet):
-    result = torchvet("check", "--output-format", "github", cwd=project({"a,b:%\n::stop::.py": fault()}))
-    [line] = result.stdout.splitlines()
-    place = "file=a%2Cb%3A%25\u240a%3A%3Astop%3A%3A.py,line=6,endLine=6,col=5,endColumn=11"
-    assert line.startswith(f"::error title=torchvet (TV101),{place}::")
-
-
-def test_sarif_has_places_related_places_and_fixes(project, torchvet, findings):
-    folder = project({"é 1.py": fault().replace("y += 1", "y[0] = 1")})
-    [run] = json.loads(torchvet("check", "--output-format", "sarif", cwd=folder).stdout)["runs"]
-    [result], [finding] = run["results"], findings(cwd=folder)
-    assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == [result["ruleId"]] == ["TV101"]
-    place = result["locations"][0]["physicalLocation"]
-    assert place["artifactLocation"]["uri"] == "%C3%A9%201.py"
-    assert place["region"] == {"startLine": 6, "startColumn": 5, "endLine": 6, "endColumn": 13}
-    assert result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 5
-    replacements = result["fixes"][0]["artifactChanges"][0]["replacements"]
-    assert [r["insertedContent"]["text"] for r in replacements] == [e["content"] for e in finding["fix"]["edits"]]

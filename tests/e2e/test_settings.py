@@ -58,6 +58,65 @@ def test_bad_settings_exit_2(torchvet, project, text, message):
     assert message in result.stderr
 
 
+def test_a_src_that_is_no_folder_is_warned_of(torchvet, project):
+    root = project({"a.py": "", "lib/b.py": "", "torchvet.toml": 'src = [\n"lib",\n"lbi",\n"a.py",\n]'})
+    for _ in ("cold", "cached"):
+        result = torchvet("check", root)
+        missing, file = result.stderr.splitlines()
+        assert result.returncode == 0
+        assert missing.startswith(f"warning: {root}/torchvet.toml:3: `src` names `lbi`, which does not exist")
+        assert file.startswith(f"warning: {root}/torchvet.toml:4: `src` names `a.py`, which is not a folder")
+
+
+@pytest.mark.parametrize("bad", ["selct = []", "select = [", 'environment = "missing"', 'src = ["missing"]'])
+@pytest.mark.parametrize(
+    "arguments",
+    [["app/a.py"], ["app"], ["--stdin-filename", "app/a.py"], ["--force-exclude", "app/a.py", "build/b.py"], ["."]],
+)
+def test_the_settings_of_an_unrelated_folder_do_not_matter(torchvet, project, bad, arguments):
+    others = {"template/torchvet.toml": bad, "build/torchvet.toml": bad, "build/b.py": ""}
+    root = project({"pyproject.toml": "", "app/a.py": FAULTY} | others)
+    result = torchvet("check", "--output-format=concise", *arguments, stdin=FAULTY, cwd=root)
+    assert (result.returncode, result.stdout[:19], result.stderr) == (1, "app/a.py:5:5: TV101", "")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "a.py": FAULTY.replace("x.exp()", "act(x)") + "from lib.acts import act\n",
+            "lib/acts.py": "from deep import act\n",
+            "deep.py": "def act(x): return x.exp()\n",
+        },
+        {
+            "a.py": "def bump(y):\n    return y.add_(1)\n",
+            "lib/train.py": "import torch, a\na.bump(torch.ones(1, requires_grad=True).exp()).backward()\n",
+        },
+    ],
+    ids=["imported", "importing"],
+)
+def test_bad_settings_of_a_file_that_is_only_read_are_warned_of(torchvet, project, files):
+    root = project(files | {"pyproject.toml": "", "lib/torchvet.toml": "selct = []"})
+    for _ in ("cold", "cached"):
+        result = torchvet("check", "a.py", cwd=root)
+        assert (result.returncode, "TV101" in result.stdout) == (1, True)
+        assert result.stderr.startswith(f"warning: {root}/lib/torchvet.toml:1: unknown setting")
+    assert torchvet("check", cwd=root).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ('[project]\nname = {{ name }}\ndependencies = ["torchvet"]\n# [tool.torchvet]', 1),
+        ("[tool.poetry.dependencies]\ntorchvet = {{ version }}", 1),
+        ('[ tool . "torchvet" ]\nselect = [', 2),
+        ("[tool]\ntorchvet.select = [", 2),
+    ],
+)
+def test_a_broken_pyproject_matters_only_if_it_has_our_table(torchvet, project, text, status):
+    assert torchvet("check", project(FILES | {"old/pyproject.toml": text})).returncode == status
+
+
 BASE = "from torch import nn\nclass Base(nn.Module):\n    def embed(self, x): return x.tanh()\n"
 DERIVED = """from base import Base
 class Net(Base):

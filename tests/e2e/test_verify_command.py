@@ -211,3 +211,17 @@ def test_bad_usage_is_found_before_the_program_runs(project, torchvet):
     for flags, cwd in [(["--steps", "0"], "."), (["-o", "/proc/none/x"], "."), (["--select", "TV9"], "."), ([], "bad")]:
         result = torchvet("verify", *flags, "--", "echo", "ran", cwd=folder / cwd)
         assert (result.returncode, result.stdout) == (2, "")
+    result = torchvet("verify", "--", "echo", "bad/train.py", cwd=project({"bad/train.py": ""}))
+    assert (result.returncode, result.stdout) == (2, "")
+
+
+def test_what_only_the_run_shows_does_not_cost_the_report(project, torchvet):
+    """The program runs a file with bad settings, and the file that the report was meant for."""
+    files = {"lib/torchvet.toml": "selct = []\n", "step": "w = torch.ones(1) + 1\n", "lib/fault.py": FAULT}
+    main = "import runpy, torch\nrunpy.run_path('step', {'torch': torch})\nimport lib.fault\n"
+    folder = project(files | {"main.py": main})
+    result = torchvet("verify", "--output-format=json", "-o", "step", "--", PYTHON, "main.py", cwd=folder)
+    assert confirmed(json.loads(result.stdout)) == marked(FAULT)
+    assert (folder / "step").read_text() == files["step"]
+    assert "warning: " + str(folder / "lib/torchvet.toml:1: unknown setting") in result.stderr
+    assert "will not write the report to `step`" in result.stderr

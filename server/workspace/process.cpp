@@ -1,15 +1,17 @@
-#include "server/verify/process.h"
+#include "server/workspace/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <system_error>
 
 #include "grammar/text.h"
+#include "server/workspace/disk.h"
 #include "server/workspace/usage_error.h"
 
 namespace torchvet {
@@ -30,7 +32,11 @@ int spawn(pid_t& child, Command command, const Variables& variables, const posix
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!variables.contains(std::string(cut(*entry, '=').first))) environment.emplace_back(*entry);
   }
-  for (const auto& [name, value] : variables) environment.emplace_back(name).append("=").append(value);
+  for (const auto& [name, value] : variables) {
+    if (value) environment.emplace_back(name).append("=").append(*value);
+  }
+  // If it were ignored, as a parent may leave it, the child's end would go unnoticed.
+  std::ignore = std::signal(SIGCHLD, SIG_DFL);
   sigset_t ignored_by_us;
   sigemptyset(&ignored_by_us);
   sigaddset(&ignored_by_us, SIGXFSZ);
@@ -45,6 +51,23 @@ int spawn(pid_t& child, Command command, const Variables& variables, const posix
   return error;
 }
 
+void note_status(int status, Ending& ending) {
+  ending.status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+  ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+/// Reads to the end. Returns false if it had to wait too long.
+bool read_all(int descriptor, std::optional<std::chrono::milliseconds> patience, std::string& text) {
+  std::array<char, 1U << 16U> buffer;
+  pollfd source{descriptor, POLLIN, 0};
+  while (poll(&source, 1, patience ? static_cast<int>(patience->count()) : -1) != 0) {
+    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+    if (count <= 0) return true;
+    text.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  return false;
+}
+
 }  // namespace
 
 Ending run_program(const Command& command, const Variables& variables) {
@@ -53,8 +76,6 @@ Ending run_program(const Command& command, const Variables& variables) {
   for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&awaited, signal);
   sigset_t before;
   pthread_sigmask(SIG_BLOCK, &awaited, &before);
-  // If it were ignored, as a parent may leave it, the child's end would go unnoticed.
-  std::ignore = std::signal(SIGCHLD, SIG_DFL);
   pid_t child = 0;
   if (const int error = spawn(child, command, variables, nullptr, before); error != 0)
     throw UsageError("cannot run `" + command.front() + "`: " + std::generic_category().message(error) +
@@ -70,33 +91,40 @@ Ending run_program(const Command& command, const Variables& variables) {
     if (signal.si_code != SI_KERNEL) kill(child, signal.si_signo);
   }
   // The signals stay blocked, so that a second Ctrl-C does not cost the report.
-  ending.status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-  ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  note_status(status, ending);
   return ending;
 }
 
-std::optional<std::string> output_of(const Command& command, const Variables& variables, bool noisy) {
+std::optional<ToolRun> run_tool(const Command& command, const ToolOptions& options) {
+  // Files in memory never fill up as pipes do, so there is only the output to wait for.
+  const Descriptor input(memfd_create("input", MFD_CLOEXEC));
+  const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  if (input.get() < 0 || errors.get() < 0 || !write_all(input.get(), options.input) ||
+      lseek(input.get(), 0, SEEK_SET) != 0 || pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot start " + command.front());
+  const Descriptor output(ends[0]);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  if (!options.is_noisy) posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  if (!noisy) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   sigset_t none;
   sigemptyset(&none);
   pid_t child = 0;
-  const int error = spawn(child, command, variables, &actions, none);
+  const int error = spawn(child, command, options.variables, &actions, none);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
-  std::string output;
-  std::array<char, 4096> buffer{};
-  for (ssize_t count = 0; (count = read(ends[0], buffer.data(), buffer.size())) > 0;)
-    output.append(buffer.data(), static_cast<std::size_t>(count));
-  close(ends[0]);
   if (error != 0) return std::nullopt;
-  waitpid(child, nullptr, 0);
-  return output;
+
+  ToolRun run;
+  if (!read_all(output.get(), options.patience, run.output)) kill(child, SIGKILL);
+  int status = 0;
+  waitpid(child, &status, 0);
+  note_status(status, run.ending);
+  lseek(errors.get(), 0, SEEK_SET);
+  read_all(errors.get(), std::nullopt, run.errors);
+  return run;
 }
 
 }  // namespace torchvet

@@ -1,0 +1,94 @@
+#include "server/cli/destination.h"
+
+#include <filesystem>
+
+#include "grammar/notebook.h"
+#include "server/workspace/discovery.h"
+#include "server/workspace/disk.h"
+#include "server/workspace/usage_error.h"
+#include "server/workspace/writing.h"
+
+namespace torchvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMostBytesRead = std::size_t{1} << 20U;
+
+/// Beside the source that is checked.
+constexpr Words kSourceExtensions = ".pyi .pyw .pyx .pxd .c .c++ .h++ .cppm .inl .inc .ipp .tpp .hip .sh";
+constexpr Words kSettingsNames = ".gitignore .pre-commit-config.yaml setup.cfg tox.ini";
+
+/// What a file of that name is, if it is something to keep. Otherwise empty.
+std::string kind_by_name(const fs::path& path) {
+  const fs::path name = lower_case(path.filename().native());
+  if (is_notebook(name.native())) return "a notebook";
+  if (is_source(name.native()) || is_one_of(name.extension().native(), kSourceExtensions)) return "source code";
+  return name.extension() == ".toml" || is_one_of(name.native(), kSettingsNames) ? "a settings file" : "";
+}
+
+/// No line of a report starts like one, since each format puts something before the code that it quotes.
+bool is_line_of_code(std::string_view line) {
+  if (line.starts_with("from ")) return mentions(line, {" import "});
+  if (line.starts_with("def ") || line.starts_with("class ")) return mentions(line, {"(", ":"});
+  return line.starts_with("import ") || line.starts_with("#include");
+}
+
+/// The same, by what the file holds.
+std::string kind_by_contents(const fs::path& path, Product product) {
+  std::string bytes;
+  if (const std::error_code error = read_bytes(path, kMostBytesRead, bytes))
+    return "a file that cannot be read (" + error.message() + ")";
+  const std::string_view text = std::string_view(bytes).substr(byte_order_mark(bytes).size());
+  if (text.starts_with("#!") || text.starts_with("\177ELF")) return "a program";
+  if (std::ranges::any_of(split(text, '\n'), is_line_of_code)) return "source code";
+  const std::size_t start = text.find_first_not_of(" \t\r\n");
+  if (start == std::string_view::npos || text[start] != '{') return "";
+  // The keys tell, and not a parse, since a merge conflict makes neither of these worthless.
+  const auto has_key = [&](std::string_view key) { return mentions(text, {'"' + std::string(key) + '"'}); };
+  if (has_key("cells") && (has_key("cell_type") || has_key("nbformat"))) return "a notebook";
+  const bool is_baseline = has_key("findings") && (has_key("version") || has_key("scope"));
+  return is_baseline && product != Product::Baseline ? "a baseline" : "";
+}
+
+/// The same, by the other names that hard links give it in the project.
+std::string kind_by_other_names(const fs::path& file) {
+  std::error_code error;
+  if (fs::hard_link_count(file, error) <= 1) return "";
+  for (const fs::path& project : std::set{project_folder(normal_path(".")), project_folder(file.parent_path())}) {
+    for (fs::recursive_directory_iterator entry(project, fs::directory_options::skip_permission_denied, error);
+         !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+      if (const std::string kind = kind_by_name(*entry); !kind.empty() && is_same_file(*entry, file))
+        return "the same file as `" + entry->path().string() + "`, which is " + kind;
+    }
+  }
+  return "";
+}
+
+std::string kind_of(const fs::path& file, Product product, const Inputs& inputs) {
+  const fs::path real = real_path(file);
+  // A name counts even for a file that is not there yet: the next check would read the report as source or settings.
+  for (const fs::path& name : {file, real}) {
+    if (std::string kind = kind_by_name(name); !kind.empty()) return kind;
+  }
+  // Writing to a stream takes nothing away.
+  if (!is_file(real) || is_stream(real)) return "";
+  if (std::string kind = kind_by_contents(real, product); !kind.empty()) return kind;
+  for (const std::string& input : inputs()) {
+    if (is_same_file(input, real)) return "the same file as `" + input + "`, which this command uses";
+  }
+  return kind_by_other_names(real);
+}
+
+}  // namespace
+
+void prepare_destination(const std::string& file, Product product, const Inputs& inputs) {
+  const std::string what = product == Product::Report ? "the report" : "the baseline";
+  if (file.empty()) throw UsageError("the name of the file for " + what + " is empty");
+  if (const std::string kind = kind_of(file, product, inputs); !kind.empty())
+    throw UsageError("will not write " + what + " to `" + file + "`: it is " + kind + "; name another file");
+  if (const std::string failure = prepare_to_write(file); !failure.empty())
+    throw UsageError("cannot write to `" + file + "`: " + failure);
+}
+
+}  // namespace torchvet
