@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "server/report/report.h"
+#include "server/report/repository_root.h"
 
 namespace torchvet {
 namespace {
@@ -19,6 +20,8 @@ std::string escaped(std::string_view text, std::string_view special) {
 
 std::string format_github(std::span<const Finding> findings) {
   Places places;
+  const RepositoryRoot root(findings);
+  const auto describe = [&](const Label& label) { return places.describe(label, root.path_of(*label.file)); };
   std::string out;
   for (const Finding& finding : findings) {
     const Label& place = finding.place;
@@ -29,13 +32,13 @@ std::string format_github(std::span<const Finding> findings) {
     if (begin.row == end.row) span += fmt::format(",col={},endColumn={}", begin.column, end.column);
     if (places.cell(place)) span = "line=1";
     // The log shows only the message, so that names the place too.
-    std::string message = fmt::format("{}: {} {}", places.describe(place), finding.code,
-                                      printable(finding.message + verdict_suffix(finding)));
+    std::string message =
+        fmt::format("{}: {} {}", describe(place), finding.code, printable(finding.message + verdict_suffix(finding)));
     for (const Label& label : finding.related)
-      message += fmt::format("\n{}: {}", places.describe(label), printable(label.message));
+      message += fmt::format("\n{}: {}", describe(label), printable(label.message));
     message += "\nhelp: " + printable(finding.help);
     out += fmt::format("::{} title=torchvet ({}),file={},{}::{}\n", spelling(finding.severity), finding.code,
-                       escaped(shown_path(place.file->path), "%:,"), span, escaped(message, "%\n"));
+                       printable(escaped(root.path_of(*place.file), "%:,\r\n")), span, escaped(message, "%\n"));
   }
   return out;
 }

@@ -47,11 +47,13 @@ Position Places::position(const Label& label, std::uint32_t offset) {
   return position;
 }
 
-std::string Places::describe(const Label& label) {
+std::string Places::describe(const Label& label) { return describe(label, shown_path(label.file->path)); }
+
+std::string Places::describe(const Label& label, std::string_view path) {
   const Position position = begin(label);
   const std::optional<Cell> own = cell(label);
-  return shown_path(label.file->path) + (own ? ":cell " + std::to_string(own->number) : "") + ":" +
-         std::to_string(position.row) + ":" + std::to_string(position.column);
+  return printable(path) + (own ? ":cell " + std::to_string(own->number) : "") + ":" + std::to_string(position.row) +
+         ":" + std::to_string(position.column);
 }
 
 std::string Places::cell_prefix(const Label& label) {

@@ -20,6 +20,7 @@ class Places {
   static std::optional<Cell> cell(const Label& label);
   /// `path:row:column`, or `path:cell 2:row:column`.
   std::string describe(const Label& label);
+  std::string describe(const Label& label, std::string_view path);
   /// `cell 2, line 3: ` in a notebook, else nothing.
   std::string cell_prefix(const Label& label);
 

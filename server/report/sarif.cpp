@@ -1,9 +1,12 @@
-// SARIF 2.1.0, for code scanning.
-#include <filesystem>
+// SARIF 2.1.0, with all that GitHub's code scanning requires.
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "analyzers/rules/rule.h"
 #include "server/report/report.h"
+#include "server/report/repository_root.h"
+#include "server/workspace/identity.h"
 #include "server/workspace/uri.h"
 
 namespace torchvet {
@@ -12,8 +15,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* kRoot = "%SRCROOT%";
-
-std::string root_uri() { return uri_of_path((std::filesystem::current_path() / "").native()); }
+/// GitHub's limit.
+constexpr std::size_t kLongestDescription = 1000;
 
 /// Brackets would make a link, and braces a placeholder.
 Json message_of(std::string_view text) {
@@ -25,68 +28,116 @@ Json message_of(std::string_view text) {
   return {{"text", escaped}};
 }
 
-Json artifact_of(const SourceFile& file) {
-  const std::string uri = uri_of_path(file.path);
-  const std::string root = root_uri();
-  return uri.starts_with(root) ? Json{{"uri", uri.substr(root.size())}, {"uriBaseId", kRoot}} : Json{{"uri", uri}};
-}
-
-Json region_of(const Label& label, Places& places) {
-  // A place in a cell is none in the notebook's file, so the message gives it.
-  if (places.cell(label)) return {{"startLine", 1}};
-  const Position begin = places.begin(label);
-  const Position end = places.end(label);
-  return {{"startLine", begin.row}, {"startColumn", begin.column}, {"endLine", end.row}, {"endColumn", end.column}};
-}
-
-Json location_of(const Label& label, Places& places) {
-  return {{"physicalLocation", {{"artifactLocation", artifact_of(*label.file)}, {"region", region_of(label, places)}}}};
-}
-
-Json fix_of(const Finding& finding, const Fix& fix, Places& places) {
-  Json replacements = Json::array();
-  for (const Edit& edit : fix.edits) {
-    replacements.push_back({{"deletedRegion", region_of({finding.place.file, edit.range}, places)},
-                            {"insertedContent", {{"text", edit.content}}}});
+/// The section "What it finds" of a rule's page, on one line, up to the last whole sentence that fits.
+std::string description_in(std::string_view page) {
+  constexpr std::string_view kHeading = "## What it finds\n";
+  page.remove_prefix(page.find(kHeading) + kHeading.size());
+  std::string text;
+  for (std::string_view line : split(page.substr(0, page.find("\n## ")), '\n')) {
+    line.remove_prefix(std::min(line.size(), line.find_first_not_of("- ")));
+    text.append(text.empty() ? "" : " ").append(line);
   }
-  const Json change{{"artifactLocation", artifact_of(*finding.place.file)}, {"replacements", replacements}};
-  return {{"description", message_of(fix.message)},
-          {"artifactChanges", Json::array({change})},
-          {"properties", {{"applicability", spelling(fix.safety)}}}};
+  return text.size() <= kLongestDescription ? text : text.substr(0, text.rfind(". ", kLongestDescription - 1) + 1);
 }
 
-Json result_of(const Finding& finding, Places& places) {
-  Json result{{"ruleId", finding.code},
-              {"level", spelling(finding.severity)},
-              {"message", message_of(places.cell_prefix(finding.place) + finding.message + verdict_suffix(finding))},
-              {"locations", Json::array({location_of(finding.place, places)})}};
-  for (const Label& label : finding.related) {
-    Json related = location_of(label, places);
-    related["id"] = result["relatedLocations"].size();
-    related["message"] = message_of(places.cell_prefix(label) + label.message);
-    result["relatedLocations"].push_back(std::move(related));
-  }
-  if (finding.fix && !places.cell(finding.place)) result["fixes"].push_back(fix_of(finding, *finding.fix, places));
-  if (finding.verdict) result["properties"]["verdict"] = spelling(*finding.verdict);
-  return result;
+Json descriptor_of(const Rule& rule) {
+  const std::string_view page = rule_page(rule);
+  const std::string description = description_in(page);
+  const std::string first = description.substr(0, std::min(description.find(". "), description.find(": ")));
+  return {{"id", rule.code},
+          {"name", rule.name},
+          {"shortDescription", {{"text", first.ends_with('.') ? first : first + "."}}},
+          {"fullDescription", {{"text", description}}},
+          {"defaultConfiguration", {{"level", mentions(page, {"\nSeverity: error"}) ? "error" : "warning"}}},
+          {"help", {{"text", page}, {"markdown", page}}}};
 }
+
+/// FNV-1a. Unlike `std::hash`, it is the same in every build.
+std::uint64_t lasting_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return hash;
+}
+
+class Results {
+ public:
+  explicit Results(const RepositoryRoot& root) : root_(root) {}
+
+  Json of(const Finding& finding) {
+    Json result{{"ruleId", finding.code},
+                {"level", spelling(finding.severity)},
+                {"message", message_of(places_.cell_prefix(finding.place) + finding.message + verdict_suffix(finding))},
+                {"locations", Json::array({location_of(finding.place)})},
+                // GitHub reads no other key.
+                {"partialFingerprints", {{"primaryLocationLineHash", fingerprint_of(finding)}}}};
+    for (const Label& label : finding.related) {
+      Json related = location_of(label);
+      related["id"] = result["relatedLocations"].size();
+      related["message"] = message_of(places_.cell_prefix(label) + label.message);
+      result["relatedLocations"].push_back(std::move(related));
+    }
+    if (finding.fix && !Places::cell(finding.place)) result["fixes"].push_back(fix_of(finding, *finding.fix));
+    if (finding.verdict) result["properties"]["verdict"] = spelling(*finding.verdict);
+    return result;
+  }
+
+ private:
+  /// What a baseline would know the finding by, and which of those that are alike it is.
+  std::string fingerprint_of(const Finding& finding) {
+    const Label& place = finding.place;
+    const std::uint64_t hash = lasting_hash(fmt::format("{}\n{}\n{}\n{}", root_.path_of(*place.file), finding.code,
+                                                        scope_of(place), comparable(source_of(place))));
+    return fmt::format("{:016x}:{}", hash, ++occurrences_[hash]);
+  }
+
+  [[nodiscard]] Json artifact_of(const SourceFile& file) const {
+    const std::string path = root_.path_of(file);
+    if (path.starts_with('/')) return {{"uri", uri_of_path(path)}};
+    return {{"uri", percent_encoded(path)}, {"uriBaseId", kRoot}};
+  }
+
+  Json region_of(const Label& label) {
+    // A place in a cell is none in the notebook's file, so the message gives it.
+    const bool is_in_cell = Places::cell(label).has_value();
+    const Position begin = is_in_cell ? Position{1, 1} : places_.begin(label);
+    const Position end = is_in_cell ? Position{1, 2} : places_.end(label);
+    return {{"startLine", begin.row}, {"startColumn", begin.column}, {"endLine", end.row}, {"endColumn", end.column}};
+  }
+
+  Json location_of(const Label& label) {
+    return {{"physicalLocation", {{"artifactLocation", artifact_of(*label.file)}, {"region", region_of(label)}}}};
+  }
+
+  Json fix_of(const Finding& finding, const Fix& fix) {
+    Json replacements = Json::array();
+    for (const Edit& edit : fix.edits) {
+      replacements.push_back({{"deletedRegion", region_of({finding.place.file, edit.range})},
+                              {"insertedContent", {{"text", edit.content}}}});
+    }
+    const Json change{{"artifactLocation", artifact_of(*finding.place.file)}, {"replacements", replacements}};
+    return {{"description", message_of(fix.message)},
+            {"artifactChanges", Json::array({change})},
+            {"properties", {{"applicability", spelling(fix.safety)}}}};
+  }
+
+  const RepositoryRoot& root_;
+  Places places_;
+  std::map<std::uint64_t, int> occurrences_;
+};
 
 }  // namespace
 
 std::string format_sarif(std::span<const Finding> findings) {
-  Places places;
   Json rules = Json::array();
   for (const Rule* rule : all_rules()) {
-    if (std::ranges::count(findings, rule->code, &Finding::code) == 0) continue;
-    rules.push_back({{"id", rule->code},
-                     {"name", rule->name},
-                     {"shortDescription", {{"text", rule->name}}},
-                     {"help", {{"text", rule_page(*rule)}, {"markdown", rule_page(*rule)}}}});
+    if (std::ranges::count(findings, rule->code, &Finding::code) > 0) rules.push_back(descriptor_of(*rule));
   }
+  const RepositoryRoot root(findings);
+  Results writer(root);
   Json results = Json::array();
-  for (const Finding& finding : findings) results.push_back(result_of(finding, places));
+  for (const Finding& finding : findings) results.push_back(writer.of(finding));
   const Json run{{"tool", {{"driver", {{"name", "torchvet"}, {"version", TORCHVET_VERSION}, {"rules", rules}}}}},
-                 {"originalUriBaseIds", {{kRoot, {{"uri", root_uri()}}}}},
+                 {"originalUriBaseIds", {{kRoot, {{"uri", uri_of_path((root.folder() / "").native())}}}}},
                  {"columnKind", "unicodeCodePoints"},
                  {"results", results}};
   const Json log{

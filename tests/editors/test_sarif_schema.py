@@ -18,7 +18,7 @@ def test_sarif_is_valid(build, model, notebook, environment):
     )
     results = log["runs"][0]["results"]
     assert [result["ruleId"] for result in results] == ["TV001", "TV101", "TV101"]
-    assert {"fixes", "relatedLocations"} <= results[-1].keys()
+    assert {"fixes", "relatedLocations", "partialFingerprints"} <= results[-1].keys()
     jsonschema.validate(log, schema)
 
     results[0]["level"] = "fatal"

@@ -1,0 +1,47 @@
+#include "server/report/repository_root.h"
+
+#include "server/workspace/git.h"
+
+namespace torchvet {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Without links to folders, since a repository knows no path through one.
+fs::path located(const SourceFile& file) {
+  const fs::path path = file.path;
+  return real_path(path.parent_path()) / path.filename();
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  return path.native().starts_with((folder / "").native());
+}
+
+fs::path root_for(const std::set<fs::path>& files) {
+  const auto count_in = [&](const fs::path& folder) {
+    return std::ranges::count_if(files, [&](const fs::path& file) { return is_within(file, folder); });
+  };
+  fs::path here = fs::current_path();
+  if (const auto own = repository_of(here); own && (files.empty() || count_in(*own) > 0)) return *own;
+  if (files.empty()) return here;
+  if (const auto theirs = repository_of(*files.begin()); theirs && count_in(*theirs) == std::ssize(files))
+    return *theirs;
+  // On a runner without git, a checkout has no `.git`.
+  const std::string workspace = environment_variable("GITHUB_WORKSPACE");
+  return !workspace.empty() && count_in(real_path(workspace)) > 0 ? real_path(workspace) : here;
+}
+
+}  // namespace
+
+RepositoryRoot::RepositoryRoot(std::span<const Finding> findings) {
+  std::set<fs::path> files;
+  for (const Finding& finding : findings) files.insert(located(*finding.place.file));
+  folder_ = root_for(files);
+}
+
+std::string RepositoryRoot::path_of(const SourceFile& file) const {
+  const fs::path path = located(file);
+  return is_within(path, folder_) ? path.lexically_relative(folder_).string() : file.path;
+}
+
+}  // namespace torchvet
