@@ -77,13 +77,12 @@ def test_ignore_rules_agree_with_git(project, checked, home, has_repository):
         project({name: random_patterns(chance) for name in files})
         command = ["git", f"--git-dir={'.git' if has_repository else home / 'repository'}", "check-ignore", "-z"]
         names = "\0".join("./" + path for path in paths)
-        answer = subprocess.run([*command, "--stdin"], cwd=folder, input=names, capture_output=True, text=True)
+        command += ["--no-index", "--stdin"]
+        answer = subprocess.run(command, cwd=folder, input=names, capture_output=True, text=True)
         assert answer.returncode in (0, 1), answer.stderr
         ignored = {path.removeprefix("./") for path in answer.stdout.split("\0")}
         tracked = set(git(folder, "ls-files", "-z").split("\0")) & set(paths) if has_repository else set()
-        # git takes a name with a wildcard for tracked if the wildcard fits a tracked file.
-        plain = {path for path in paths if not set(path) & set("*[\\")} if has_repository else set(paths)
-        assert checked(folder) & plain == (set(paths) - ignored | tracked) & plain
+        assert checked(folder) == set(paths) - ignored | tracked
         seen.add(frozenset(ignored))
     assert len(seen) > 20
 
