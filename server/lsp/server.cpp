@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kChanged = 2;  // The protocol's FileChangeType.
 constexpr int kError = 1;    // Its MessageType.
+constexpr int kWarning = 2;
 
 void notify(const char* method, Json params) { Transport::send({{"method", method}, {"params", std::move(params)}}); }
 
@@ -232,12 +233,20 @@ class Server {
     try {
       documents_.findings(document);
       if (document.workspace && document.path == complaint_.first) complaint_ = {};
+      if (document.workspace) show(document.workspace->warnings());
       return true;
     } catch (const std::exception& error) {
       if (complaint_.second != error.what())
         notify("window/showMessage", {{"type", kError}, {"message", std::string("torchvet: ") + error.what()}});
       complaint_ = {document.path, error.what()};
       return false;
+    }
+  }
+
+  void show(const Warnings& warnings) {
+    for (const std::string& warning : warnings) {
+      if (shown_.insert(warning).second)
+        notify("window/showMessage", {{"type", kWarning}, {"message", "torchvet: " + warning}});
     }
   }
 
@@ -251,6 +260,7 @@ class Server {
   bool may_be_outdated_ = false;
   std::string edited_;
   std::pair<std::string, std::string> complaint_;  ///< A path, and why it could not be checked.
+  Warnings shown_;
   int requests_ = 0;
   Documents documents_;
   Transport transport_;

@@ -380,3 +380,15 @@ def test_a_client_that_knows_only_commands_gets_its_edit_by_one(client, uri):
     client.request("workspace/executeCommand", command=fix["command"], arguments=fix["arguments"])
     edit = client.wait_for(lambda message: message.get("method") == "workspace/applyEdit")["params"]["edit"]
     assert apply_edits(SIMPLE, edit["changes"][uri]) == SIMPLE.replace("y += 1", "y = y + 1")
+
+
+def test_a_warning_about_the_settings_is_shown_once(client, project):
+    root = project({"torchvet.toml": 'src = ["gone"]'})
+    uri = (root / "m.py").as_uri()
+    client.start(root, capabilities=PULLS)
+    client.open(uri, SIMPLE)
+    for text in (SIMPLE + "\n", SIMPLE):
+        client.change(uri, {"text": text})
+        assert codes(client.pull(uri)) == ["TV101"]
+    (shown,) = [message["params"] for message in client.unread if message.get("method") == "window/showMessage"]
+    assert (shown["type"], "gone" in shown["message"]) == (2, True)
