@@ -3,7 +3,6 @@
 #include <deque>
 #include <set>
 
-#include "analyzers/program/notebook.h"
 #include "grammar/notebook.h"
 
 namespace torchvet {
@@ -61,9 +60,7 @@ class Fixer {
   [[nodiscard]] MaybeFix fix_for(const Finding& finding) const {
     if (remedy_ == Remedy::Suppressions) {
       const std::optional<Edit> comment = suppression_of(finding);
-      const Notebook* notebook = finding.place.file->outline().notebook.get();
-      if (!comment || (notebook != nullptr && !notebook->takes_comment(comment->range.begin))) return std::nullopt;
-      return Fix{Safety::Safe, "", {*comment}};
+      return comment ? MaybeFix(Fix{Safety::Safe, "", {*comment}}) : std::nullopt;
     }
     return finding.fix && (finding.fix->safety == Safety::Safe || remedy_ == Remedy::AllFixes) ? finding.fix
                                                                                                : std::nullopt;

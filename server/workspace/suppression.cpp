@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analyzers/program/notebook.h"
 #include "analyzers/rules/registry.h"
 #include "grammar/directive.h"
 
@@ -182,6 +183,8 @@ std::optional<Edit> suppression_of(const Finding& finding) {
       return is_text && node.range.begin < line.end && line.end < node.range.end;
     };
     if (line.in(file.text).ends_with('\\') || std::ranges::any_of(file.outline().tree.nodes, goes_on)) continue;
+    if (const auto& notebook = file.outline().notebook; notebook != nullptr && !notebook->takes_comment(line.end))
+      continue;
     for (const Suppression& old : present) {
       const bool has_list =
           line.contains(old.comment) && old.rules && !old.rules->empty() && !old.is_noqa && !old.is_for_file;
