@@ -133,8 +133,14 @@ class Move {
            std::ranges::any_of(uses_in_forward_, is_assigned) || std::ranges::any_of(uses_in_backward_, is_assigned);
   }
 
-  /// `save_for_backward` raises for anything but a tensor or None.
+  /// `save_for_backward` raises for anything but a tensor or None, and backward then raises if that has been written.
   [[nodiscard]] bool can_be_saved() const {
+    const auto is_written_later = [&](Value value) {
+      const auto* tensor = value.settled().as<Tensor>();
+      return tensor != nullptr && !tensor->storage->writes.empty() &&
+             tensor->storage->writes.back()->time > application_.finished;
+    };
+    if (std::ranges::any_of(stored_.values, is_written_later)) return false;
     const auto is_sure = [&](const Node* node) { return is_surely_tensor(journal_, code_.file, *node); };
     return is_sure(value_) || std::ranges::any_of(uses_in_backward_, is_sure);
   }
@@ -291,7 +297,11 @@ MaybeFix clone_after_unpacking(const Journal& journal, const Application& applic
       editor.insert_after(*statement,
                           cloning_of(journal, editor, Surroundings(*backward.file, (*statement)[0][position])));
   }
-  return std::move(editor).finish(Safety::KeepsValues, "Clone the saved tensor after unpacking it");
+  const bool is_shared =
+      is_written(make_tuple(application.inputs.positional)) || is_written(make_tuple(application.outputs));
+  return std::move(editor).finish(is_shared ? Safety::Unsafe : Safety::KeepsValues,
+                                  std::string("Clone the saved tensor after unpacking it") +
+                                      (is_shared ? "; the caller's tensor is then left as it was" : ""));
 }
 
 }  // namespace torchvet

@@ -176,6 +176,7 @@ ONLY_ADVICE = {
     "parameter_in_forward": RECURRENT.format("0", "  mean = self.first\n  mean *= 0.9\n  return x - mean"),
     "callers_leaf_is_read_again": "def f(t):\n t *= 2\n return t.sin()\nw = torch.ones(2, requires_grad=True)\n"
     "(f(w) + w).sum().backward()",
+    "context_tensor_that_backward_updates": FUNCTION.format("ctx.b = b", "ctx.b.add_(g.abs().max())"),
     "forward_that_returns_nothing": "class M(nn.Module):\n def forward(self, x):\n  x.mul_(2)",
     "expanded_and_allowed": "w = torch.ones(3, requires_grad=True)\ny = (w * 2)[None].expand(2, 3)\n"
     "y.masked_fill_(y > 0, 0)\ny.sum().backward()",
