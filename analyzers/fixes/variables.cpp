@@ -92,7 +92,8 @@ const Node* reaching_binding(const Surroundings& code, Symbol name) {
 bool always_precedes(const Surroundings& code, const Node* place) {
   for (const Node* inner = code.statement; inner != nullptr && inner != code.body; inner = code.parent_of(*inner)) {
     const Node& outer = *code.parent_of(*inner);
-    const bool is_optional = inner->is(Syntax::Block) && !outer.is(Syntax::With);
+    // A notebook has a block for each cell.
+    const bool is_optional = inner->is(Syntax::Block) && !outer.is(Syntax::With) && !outer.is(Syntax::Block);
     if (is_optional && (place == nullptr || !inner->range.contains(place->range))) return false;
   }
   return true;

@@ -135,5 +135,6 @@ def test_a_pyspark_cell_is_checked(client, tmp_path):
         "version": 1,
         "cells": listed,
     }
+    client.versions[cell["uri"]] = 1
     client.notify("notebookDocument/didOpen", notebookDocument=document, cellTextDocuments=[cell])
     assert [found["code"] for found in client.pushed("cell:only")] == ["TV101"]
