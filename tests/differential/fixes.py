@@ -12,10 +12,12 @@ from unittest import mock
 import torch
 
 from .aliases import generate_faulty
-from .judge import check_folder, copying_saved_tensors, fraction
+from .judge import check_folder, copying_saved_tensors, fraction, label_of_error
 
 # To spare a caller's tensor or a parameter is the point of their fixes, so those do change values.
 CHANGING_RULES = "TV105,TV201"
+# A program may have several faults, and `check` may miss one. Read these to be sure that the fix did not cause it.
+MISSED = "has no faulty write left"
 
 
 def tensors_in(value, path):
@@ -99,9 +101,11 @@ class Trial:
         if not self.is_clean:
             return found
         trained = run(self.after)
-        found["runs"] = repr(trained) if isinstance(trained, Exception) else None
+        failure = repr(trained) if isinstance(trained, Exception) else None
+        is_miss = failure is not None and label_of_error(trained) is not None
+        found |= {MISSED: failure if is_miss else None, "runs": None if is_miss else failure}
         copied = run(self.before, copying_saved_tensors())
-        if self.verdict != "TV101" or found["runs"] or isinstance(copied, Exception):
+        if self.verdict != "TV101" or failure or isinstance(copied, Exception):
             return found
         found["gradients"] = difference(gradients_of(trained), gradients_of(copied))
         # It misses a write to a part that begins at another address than what was saved, and is then wrong itself.

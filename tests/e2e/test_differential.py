@@ -3,7 +3,7 @@
 import pytest
 import torch
 from differential.aliases import generate_faulty
-from differential.fixes import score_fixes
+from differential.fixes import MISSED, score_fixes
 from differential.generator import generate
 from differential.judge import score
 
@@ -41,4 +41,10 @@ def test_most_faulty_programs_are_fixed(fixes):
 
 def test_a_fixed_program_runs_and_keeps_its_values_and_gradients(fixes):
     assert min(fixes.compared[kind] for kind in ("runs", "values", "gradients under allow_mutation")) > 150
-    assert not [f"{kind}: {harm}\n{trial.before}\n{trial.after}" for trial, kind, harm in fixes.harmed]
+    assert not [
+        f"{kind}: {harm}\n{trial.before}\n{trial.after}" for trial, kind, harm in fixes.harmed if kind != MISSED
+    ]
+
+
+def test_few_fixed_programs_have_another_fault_that_was_missed(fixes):
+    assert sum(kind == MISSED for _, kind, _ in fixes.harmed) <= 0.02 * fixes.fixed, str(fixes)
