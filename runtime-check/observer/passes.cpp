@@ -1,6 +1,7 @@
 #include "passes.h"
 
 #include <c10/util/env.h>
+#include <torch/csrc/autograd/engine.h>
 #include <torch/csrc/autograd/graph_task.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <iostream>
 
 #include "log.h"
+#include "observer.h"
 #include "python.h"
 
 namespace torchvet::observer {
@@ -18,6 +20,19 @@ std::atomic<int> newest_task = -1;
 std::atomic<const Place*> newest_pass;
 /// On a CPU a pass runs on the thread that asked for it, and several threads may each run one.
 thread_local const Place* own_pass;
+
+/// libtorch looks its engine up for each pass, on the thread that asks for the pass.
+torch::autograd::Engine& announce_and_get_engine() {
+  if (!is_in_backward()) guarded([] { announce_pass(*here(Extent::Stack)); });
+  return torch::autograd::Engine::get_base_engine();
+}
+
+// Python's torch has an engine of its own, which must stay. If it is imported later, it takes this one's place.
+[[maybe_unused]] const bool watches_engine = [] {
+  if (python::is_running()) return false;
+  torch::autograd::set_default_engine_stub(announce_and_get_engine);
+  return true;
+}();
 
 }  // namespace
 
@@ -36,14 +51,11 @@ void note_node() {
   const int task = torch::autograd::get_current_graph_task_id();
   int newest = newest_task;
   if (task <= newest || !newest_task.compare_exchange_strong(newest, task)) return;
-  if (!python::is_host()) {
-    if (has_had_its_passes()) {
-      record("stopped", "");
-      std::cout.flush();
-      std::ignore = std::fflush(nullptr);
-      _exit(0);
-    }
-    announce_pass(*here(Extent::Stack));
+  if (!python::is_host() && has_had_its_passes()) {
+    record("stopped", "");
+    std::cout.flush();
+    std::ignore = std::fflush(nullptr);
+    _exit(0);
   }
   if (pass_count++ == 0) record("backward", "");
 }

@@ -11,7 +11,7 @@ std::uint32_t passes();
 /// Whether the run has had all the passes that `--steps` allows.
 bool has_had_its_passes();
 
-/// The agent calls this, since a pass on a GPU runs on a thread that has no lines of its own.
+/// On the thread that asks for a pass, since on a GPU its nodes run on a thread that has no lines of its own.
 void announce_pass(const Place& place);
 /// For each node that is not within another, and has real gradients. It ends a C++ program that has had its passes.
 void note_node();

@@ -4,6 +4,7 @@
 #include <memory>
 
 extern "C" {
+[[gnu::weak]] int Py_IsInitialized();
 [[gnu::weak]] int PyGILState_Ensure();
 [[gnu::weak]] void PyGILState_Release(int);
 [[gnu::weak]] void* PyGILState_GetThisThreadState();
@@ -71,6 +72,8 @@ void attach(PyObject* agent) {
 bool is_here() { return the_agent != nullptr && PyGILState_GetThisThreadState() != nullptr; }
 
 bool is_host() { return was_attached; }
+
+bool is_running() { return &Py_IsInitialized != nullptr && Py_IsInitialized() != 0; }
 
 Interpreter::Interpreter() : state_(PyGILState_Ensure()) {}
 

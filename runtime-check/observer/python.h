@@ -15,6 +15,8 @@ void attach(PyObject* agent);
 bool is_here();
 /// Whether an agent has ever been attached.
 bool is_host();
+/// Whether this process has started a Python interpreter, with or without an agent.
+bool is_running();
 
 /// Holds the interpreter's lock.
 class Interpreter {
