@@ -31,7 +31,7 @@ def require_supported(version: str) -> None:
         raise BuildError(f"torch {version} is too old to observe; install {oldest} or later: pip install -U torch")
 
 
-def _compiler() -> list[str]:
+def compiler_command() -> list[str]:
     name, *arguments = shlex.split(os.environ.get("CXX", "")) or ["c++"]
     if (path := shutil.which(name)) is None:
         raise BuildError(
@@ -41,7 +41,7 @@ def _compiler() -> list[str]:
     return [path, *arguments]
 
 
-def _headers(libtorch: Path) -> Path:
+def headers_of(libtorch: Path) -> Path:
     # In a wheel they are in the package. conda links the package's libraries to its prefix, and keeps them there.
     for folder in (libtorch.parents[1] / "include", libtorch.resolve().parents[1] / "include"):
         if (folder / node_table.HEADER).is_file():
@@ -54,15 +54,24 @@ def _version(headers: Path) -> str:
     return ".".join(re.findall(r"#define TORCH_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)", text)) or "before 2.10"
 
 
+def _has_torchs_cuda(toolkit: Path, libtorch: Path) -> bool:
+    """Whether the headers have the major version of the CUDA runtime that torch links."""
+    version = re.search(rb"#define\s+CUDART_VERSION\s+(\d+)", (toolkit / "include/cuda_runtime_api.h").read_bytes())
+    linked = libtorch.with_name("libc10_cuda.so").read_bytes()
+    return version is not None and b"libcudart.so.%d" % (int(version[1]) // 1000) in linked
+
+
 def cuda_flags(libtorch: Path) -> list[str]:
-    """Nothing unless torch is a CUDA build and the toolkit's headers are installed."""
+    """Nothing unless torch is a CUDA build and a toolkit's headers are installed. Those of its own CUDA come first."""
+    if not all(libtorch.with_name(name).exists() for name in ("libtorch_cuda.so", "libc10_cuda.so")):
+        return []
     roots = [*sorted(libtorch.parents[2].glob("nvidia/cu[0-9]*")), *libtorch.resolve().parents[1].glob("targets/*")]
     roots += [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if name in os.environ]
-    roots += [Path("/usr/local/cuda"), Path("/usr")]
-    for root in roots if libtorch.with_name("libtorch_cuda.so").exists() else ():
-        if all((root / "include" / name).is_file() for name in ("cuda_runtime_api.h", "crt/host_defines.h")):
-            return ["-DTORCHVET_CUDA", f"-I{root}/include"]
-    return []
+    roots += [Path("/usr/local/cuda"), *sorted(Path("/usr/local").glob("cuda-*"), reverse=True), Path("/usr")]
+    needed = ("cuda.h", "cuda_runtime_api.h", "crt/host_defines.h")
+    toolkits = [root for root in roots if all(os.access(root / "include" / name, os.R_OK) for name in needed)]
+    toolkits.sort(key=lambda toolkit: not _has_torchs_cuda(toolkit, libtorch))
+    return ["-DTORCHVET_CUDA", f"-I{toolkits[0]}/include"] if toolkits else []
 
 
 def _run(command: list[str], failure: str, **variables: str) -> None:
@@ -86,7 +95,7 @@ def _self_test(library: Path, failure: str) -> None:
 
 
 def _build(compiler: list[str], flags: list[str], libtorch: Path, work: Path) -> Path:
-    headers = _headers(libtorch)
+    headers = headers_of(libtorch)
     advice = "it needs GCC 11, Clang 15 or later, and a very new torch may need a newer torchvet:"
     failure = f"cannot build the observer for torch {_version(headers)} with {compiler[0]}; {advice}"
     (work / "saved_variables.inc").write_text(node_table.generate(headers))
@@ -113,6 +122,26 @@ def _build(compiler: list[str], flags: list[str], libtorch: Path, work: Path) ->
     return work / NAME
 
 
+def _tell(text: str) -> None:
+    os.write(2, f"torchvet: {text}\n".encode())
+
+
+def _build_with_or_without(cuda: list[str], compiler: list[str], libtorch: Path, library: Path) -> None:
+    """Only a C++ program's captures need the toolkit, so headers that do not suit this torch must not stop a run."""
+    try:
+        with tempfile.TemporaryDirectory(dir=library.parent) as work:
+            _build(compiler, _FLAGS + cuda, libtorch, Path(work)).replace(library)
+    except BuildError as error:
+        if not cuda:
+            raise
+        _build_with_or_without([], compiler, libtorch, library)
+        _tell(
+            f"the observer was built without CUDA's headers, and will not see the captures of a C++ program. With "
+            f"`{cuda[-1]}` it failed: {str(error).splitlines()[-1]}\nTo try again, name a toolkit of torch's CUDA "
+            f"version in CUDA_HOME, or remove {library.parent}"
+        )
+
+
 def _cache_folder() -> Path:
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(os.environ.get("TORCHVET_CACHE_DIR") or f"{user_cache}/torchvet").absolute() / "observers"
@@ -131,22 +160,20 @@ def observer_for(libtorch: Path) -> Path:
         if not os.path.isfile(prebuilt):
             raise BuildError(f"TORCHVET_OBSERVER names `{prebuilt}`, which is not a file")
         return Path(prebuilt).absolute()
-    version = _version(_headers(libtorch))
+    version = _version(headers_of(libtorch))
     require_supported(version)
-    compiler, flags = _compiler(), _FLAGS + cuda_flags(libtorch)
-    library = _cache_folder() / f"torch-{version}-{_key(compiler, flags, libtorch)}" / NAME
+    compiler, cuda = compiler_command(), cuda_flags(libtorch)
+    library = _cache_folder() / f"torch-{version}-{_key(compiler, _FLAGS + cuda, libtorch)}" / NAME
     if library.is_file():
         return library
     try:
         library.parent.mkdir(parents=True, exist_ok=True)
-        with library.with_name("lock").open("w") as lock, tempfile.TemporaryDirectory(dir=library.parent) as work:
+        with library.with_name("lock").open("w") as lock:
             # The ranks of a job all come here at once, and one builds.
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not library.is_file():
-                os.write(
-                    2, f"torchvet: building the observer for torch {version}, once; it takes up to a minute\n".encode()
-                )
-                _build(compiler, flags, libtorch, Path(work)).replace(library)
+                _tell(f"building the observer for torch {version}, once; it takes up to a minute")
+                _build_with_or_without(cuda, compiler, libtorch, library)
     except OSError as error:
         raise BuildError(f"cannot keep the observer: {error}; name a writable folder in TORCHVET_CACHE_DIR") from error
     return library
