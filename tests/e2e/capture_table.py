@@ -2,10 +2,7 @@
 
 import re
 import sys
-import traceback
 from pathlib import Path
-
-import torch
 
 TABLE = Path(__file__).resolve().parents[2] / "analyzers/torch/capture/capture_table.txt"
 
@@ -40,6 +37,32 @@ fused_adam = torch.optim.Adam(linear.parameters(), fused=True)
 scaler = torch.amp.GradScaler(device)
 """
 
+# An error in the warm-up or the replay is no answer, so then neither is printed.
+TRIAL = """\
+import traceback
+
+side = torch.cuda.Stream()
+side.wait_stream(torch.cuda.current_stream())
+with torch.cuda.stream(side):
+    for _ in range(3):
+        {example}
+torch.cuda.synchronize()
+
+graph = torch.cuda.CUDAGraph()
+try:
+    with torch.cuda.graph(graph):
+        # Keeps the graph from being empty when the example launches nothing.
+        y.mul_(1)
+        {example}
+except Exception:
+    traceback.print_exc()
+    print("{not_captured}", flush=True)
+else:
+    graph.replay()
+    torch.cuda.synchronize()
+    print("{captured}", flush=True)
+"""
+
 
 def read_blocks():
     """Each row as its (field, value) pairs, in the order written."""
@@ -67,40 +90,19 @@ def prepare(device):
     return names
 
 
-def captures(example):
-    """Whether the example can be captured. An error in the warm-up or the replay is no answer, and is raised."""
-    code = compile(example, "<example>", "exec")
-    names = prepare("cuda")
-
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        for _ in range(3):
-            exec(code, names)
-    torch.cuda.synchronize()
-
-    graph = torch.cuda.CUDAGraph()
-    try:
-        with torch.cuda.graph(graph):
-            # Keeps the graph from being empty when the example launches nothing.
-            names["y"].mul_(1)
-            exec(code, names)
-    except RuntimeError:
-        traceback.print_exc()
-        return False
-
-    graph.replay()
-    torch.cuda.synchronize()
-    return True
+def trial_of(example):
+    """A program whose last line of output says whether the example can be captured."""
+    # The first optimizer imports the compiler, which takes as long as importing torch.
+    lines = preparation("cuda").splitlines(keepends=True)
+    needed = [line for line in lines if "torch.optim" not in line or line.split()[0] in example]
+    return "".join(needed) + TRIAL.format(example=example, captured=CAPTURED, not_captured=NOT_CAPTURED)
 
 
 def main():
     examples = {row["row"]: row["example"] for row in read_rows()}
     if len(sys.argv) != 2 or sys.argv[1] not in examples:
         sys.exit(f"usage: capture_table.py ROW_ID\nrows: {' '.join(examples)}")
-    if not torch.cuda.is_available():
-        sys.exit("a capture needs a CUDA GPU")
-    print(CAPTURED if captures(examples[sys.argv[1]]) else NOT_CAPTURED, flush=True)
+    exec(trial_of(examples[sys.argv[1]]), {})
 
 
 if __name__ == "__main__":

@@ -4,16 +4,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import torch
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ.setdefault("TORCHVET", str(ROOT / "build/dev/bin/torchvet"))
 os.environ.setdefault("TORCHVET_CACHE_DIR", str(ROOT / "build/cache"))
-
-
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("a real capture needs a CUDA GPU")
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,7 @@
-"""Holds the capture table against a GPU, against the installed torch, and against what torchvet reports."""
+"""Holds the capture table against the installed torch and what torchvet reports. tests/gpu holds it against a GPU."""
 
 import functools
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import capture_table
@@ -40,23 +38,6 @@ LOOKED_UP_BY_ID = {
 
 def for_each(rows):
     return pytest.mark.parametrize("row", rows, ids=lambda row: row["row"])
-
-
-@pytest.mark.gpu
-@for_each(ROWS)
-def test_a_gpu_captures_the_legal_rows_and_no_others(row, tmp_path):
-    # A failed capture can leave CUDA unusable, so each row has a process of its own.
-    result = subprocess.run(
-        [sys.executable, capture_table.__file__, row["row"]],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        timeout=300,
-        check=False,
-    )
-    # A failure in the warm-up or the replay prints neither answer.
-    expected = capture_table.CAPTURED if row["verdict"] in ("legal", "old") else capture_table.NOT_CAPTURED
-    assert result.stdout.splitlines()[-1:] == [expected], result.stderr
 
 
 def test_no_id_op_or_field_is_repeated():

@@ -1,10 +1,8 @@
-"""Real PyTorch judges the programs in tests/cases. The C++ tests pin what torchvet finds in them."""
+"""Real PyTorch judges the CPU programs in tests/cases. The C++ tests pin what torchvet finds in them."""
 
 import gc
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -17,13 +15,6 @@ RAISING = re.compile(r"# expect: (TV10[12346])")
 
 def needs_gpu(path):
     return bool(re.search(r"CUDAGraph|make_graphed_callables|reduce-overhead", path.read_text()))
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("path", [p for p in CASES if needs_gpu(p)], ids=lambda p: p.name)
-def test_a_capture_fails_only_where_it_is_expected_to(path):
-    result = subprocess.run([sys.executable, path], capture_output=True, text=True, timeout=300, check=False)
-    assert (result.returncode != 0) == bool(re.search(r"# expect: TV40[12]", path.read_text())), result.stderr
 
 
 @pytest.mark.parametrize(

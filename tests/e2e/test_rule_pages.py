@@ -2,8 +2,6 @@
 
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -76,15 +74,6 @@ def test_example_gets_exactly_its_marked_findings(findings, tmp_path, code):
 @pytest.mark.parametrize("code", PAGES)
 def test_instead_gets_no_finding(findings, tmp_path, code):
     assert findings("-", stdin=program(code, "Instead"), cwd=tmp_path) == []
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("code", ON_GPU)
-@pytest.mark.parametrize("heading", ["Example", "Instead"])
-def test_only_the_example_of_a_capture_fails_or_is_incorrect(code, heading):
-    source = program(code, heading) + "assert globals().get('correct', True)\n"
-    result = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, timeout=300, check=False)
-    assert (result.returncode == 0) == (heading == "Instead"), result.stderr
 
 
 @pytest.mark.parametrize("code", ON_CPU)

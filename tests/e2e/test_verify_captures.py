@@ -1,32 +1,9 @@
 """Captures under `torchvet verify`. Without a GPU, a stand-in for CUDAGraph drives the same logic on the CPU."""
 
-import re
-
 import pytest
 from verifying import PYTHON, TESTS, confirmed, marked, program, verify, verify_each
 
-STAND_IN = """
-import contextlib, torch
-from torchvet_agent import graphs
-
-class CUDAGraph:
-    fails = False
-    def capture_begin(self): ...
-    def capture_end(self):
-        if self.fails:
-            raise RuntimeError("operation failed due to a previous error during capture")
-    def replay(self): ...
-
-graphs.watch(CUDAGraph, on_gpu=False)
-torch.cuda.CUDAGraph = CUDAGraph
-
-class graph(contextlib.AbstractContextManager):
-    def __init__(self, graph): self.graph = graph
-    def __enter__(self): self.graph.capture_begin()
-    def __exit__(self, *_): self.graph.capture_end()
-
-torch.cuda.graph = graph
-"""
+STAND_IN = (TESTS / "gpu/stand_in_cuda.py").read_text()
 
 PRELUDE = """
         import stand_in
@@ -121,9 +98,6 @@ FACTORY = program("""
         device = "cuda" if torch.cuda.is_available() else "cpu"
         return Gate(4, 4, device=device), (torch.ones(2, 4, device=device),)
 
-    def mended():
-        return nn.Linear(4, 4, device="cuda"), (torch.randn(2, 4, device="cuda"),)
-
     def wrong():
         return nn.Linear(4, 4)
 """)
@@ -158,10 +132,6 @@ SKIPPED = program("""
     from torch._inductor import output_code
     output_code.log_cudagraph_skip_and_bump_counter("skipping cudagraphs due to mutated inputs")
 """)
-
-GPU_CASES = [
-    path for path in sorted(TESTS.glob("cases/*.py")) if re.search("CUDAGraph|-autotune|-overhead", path.read_text())
-]
 
 
 @pytest.mark.parametrize("name", FAILING)
@@ -208,32 +178,3 @@ def test_a_replay_that_differs_is_found_and_lost_graphs_are_told(project):
     assert confirmed([differs]) == marked(COMPARISON)
     assert "`Step.bias` differed in replay 2" in differs["evidence"]
     assert "were skipped: skipping cudagraphs due to mutated inputs" in result.of["skipped.py"][0]["evidence"]
-
-
-@pytest.mark.gpu
-def test_a_trial_on_a_gpu_confirms_obstacles_or_compares_replays(project):
-    folder = project({"model.py": FACTORY})
-    assert confirmed(verify(folder, "--capture", "model:make", "--", PYTHON).found) == marked(FACTORY)
-    result = verify(folder, "--capture", "model:mended", "--", PYTHON)
-    assert (result.returncode, result.found) == (0, [])
-    assert "agree with an eager run" in result.stderr
-
-
-@pytest.mark.gpu
-def test_assigning_data_costs_a_compiled_model_its_graphs(project):
-    text = SKIPPED.partition("with torch.no_grad")[0] + (
-        "model = torch.compile(nn.Sequential(Masked(8, 8), Masked(8, 8)).cuda(), mode='max-autotune')\n"
-        "with torch.no_grad():\n    for _ in range(3):\n        model(torch.ones(4, 8, device='cuda'))\n"
-    )
-    [finding] = verify(project({"run.py": text}), "--", PYTHON, "run.py").found
-    assert (finding["code"], finding["verdict"]) == ("TV201", "confirmed")
-    assert "CUDA graphs" in finding["evidence"]
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("path", GPU_CASES, ids=lambda path: path.name)
-def test_a_case_is_confirmed_on_a_gpu(tmp_path, path):
-    result = verify(tmp_path, "--", PYTHON, path)
-    expected = {(row, code) for row, code in marked(path.read_text()) if code != "TV404"}
-    assert confirmed(result.found) <= expected
-    assert result.returncode == (1 if expected else 0), result.stderr

@@ -1,15 +1,11 @@
 """C++ programs under `torchvet verify`, and the observer's CUDA path."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
-import torch
-from torchvet_agent import build
-from verifying import TESTS, confirmed, marked, related_rows, verify
-
-TORCH = Path(torch.__file__).parent
-CUDA_FLAGS = build.cuda_flags(TORCH / "lib/libtorch_cpu.so")
+from gpu import libtorch
+from torchvet_agent import build, node_table
+from verifying import confirmed, marked, related_rows, verify
 
 PROGRAM = """
 #include <ATen/core/Tensor.h>
@@ -26,17 +22,11 @@ int main(int count, char**) {
 """
 
 
-def compile_program(source, output, *flags):
-    includes = [f"-I{TORCH}/include", f"-I{TORCH}/include/torch/csrc/api/include"]
-    libraries = [f"-L{TORCH}/lib", f"-Wl,-rpath,{TORCH}/lib", "-ltorch_cpu", "-lc10"]
-    subprocess.run(["c++", "-std=c++20", "-O1", "-g", *includes, source, *libraries, *flags, "-o", output], check=True)
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cpp")
     (folder / "train.cpp").write_text(PROGRAM)
-    compile_program(folder / "train.cpp", folder / "train")
+    subprocess.run(libtorch.command(folder / "train.cpp", folder / "train", "-O1", "-g"), check=True)
     return folder
 
 
@@ -64,22 +54,52 @@ def test_without_debug_information_the_program_is_named(folder):
     assert "`-g`" in finding["message"]
 
 
-@pytest.mark.skipif(not CUDA_FLAGS, reason="needs a CUDA build of torch, and the toolkit's headers")
+@pytest.mark.skipif(not libtorch.CUDA_FLAGS, reason=libtorch.NO_TOOLKIT)
 def test_the_cuda_path_stands_in_front_of_libtorchs_graphs():
     def symbols(library):
         return set(subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True).split())
 
-    ours = {name for name in symbols(build.observer_for(TORCH / "lib/libtorch_cpu.so")) if "CUDAGraph" in name}
+    ours = {name for name in symbols(build.observer_for(libtorch.LIBTORCH)) if "CUDAGraph" in name}
     assert len(ours) == 3
-    assert ours <= symbols(TORCH / "lib/libtorch_cuda.so")
+    assert ours <= symbols(libtorch.LIBRARIES / "libtorch_cuda.so")
     assert all(f'"{name}"' in (build.SOURCES / "cuda_path.cpp").read_text() for name in ours)
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("path", sorted(TESTS.glob("cases/*.cpp")), ids=lambda path: path.name)
-def test_a_case_is_confirmed_on_a_gpu(tmp_path, path):
-    compile_program(path, tmp_path / "case", *CUDA_FLAGS, "-Wl,--no-as-needed", "-ltorch_cuda", "-lc10_cuda")
-    result = verify(tmp_path, "--", "./case")
-    expected = marked(path.read_text())
-    assert confirmed(result.found) <= expected
-    assert result.returncode == (1 if expected else 0), result.stderr
+@pytest.fixture
+def wheel_for_cuda_99(project, monkeypatch):
+    """The files of a torch, and of a toolkit of each of two versions, as far as the build reads them itself."""
+    files = {
+        f"site/torch/lib/{name}.so": b"\0libcudart.so.99\0" for name in ("libtorch_cpu", "libtorch_cuda", "libc10_cuda")
+    }
+    files[f"site/torch/include/{node_table.HEADER}"] = ""
+    files["site/torch/include/torch/headeronly/version.h"] = (
+        "#define TORCH_VERSION_MAJOR 2\n#define TORCH_VERSION_MINOR 11"
+    )
+    for toolkit, version in (("old", 11070), ("new", 99010)):
+        for name in ("cuda.h", "cuda_runtime_api.h", "crt/host_defines.h"):
+            files[f"{toolkit}/include/{name}"] = f"#define CUDART_VERSION  {version}\n"
+    folder = project(files)
+    monkeypatch.delenv("TORCHVET_OBSERVER", raising=False)
+    monkeypatch.setenv("TORCHVET_CACHE_DIR", str(folder / "cache"))
+    monkeypatch.setenv("CUDA_HOME", str(folder / "old"))
+    monkeypatch.setenv("CUDA_PATH", str(folder / "new"))
+    return folder / "site/torch/lib/libtorch_cpu.so"
+
+
+def test_the_toolkit_of_torchs_own_cuda_comes_first(wheel_for_cuda_99, tmp_path):
+    assert build.cuda_flags(wheel_for_cuda_99)[-1] == f"-I{tmp_path}/new/include"
+
+
+def test_headers_that_do_not_compile_do_not_stop_a_run(wheel_for_cuda_99, monkeypatch, capfd):
+    def build_only_without_cuda(compiler, flags, libtorch, work):
+        if "-DTORCHVET_CUDA" in flags:
+            raise build.BuildError("cannot build the observer\nerror: no cudaGraph_t")
+        (work / build.NAME).touch()
+        return work / build.NAME
+
+    # A real build takes a minute.
+    monkeypatch.setattr(build, "_build", build_only_without_cuda)
+    assert build.observer_for(wheel_for_cuda_99).is_file()
+    told = capfd.readouterr().err
+    assert "will not see the captures of a C++ program" in told
+    assert "error: no cudaGraph_t" in told

@@ -266,19 +266,28 @@ def observed(tmp_path_factory):
     return verify_each(tmp_path_factory.mktemp("faults"), programs, "--no-static").of
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_a_case_is_confirmed_at_a_marked_line_or_not_at_all(observed, name):
-    found = confirmed(observed[name])
+# tests/gpu judges the same programs by these two.
+def judge_case(name, findings):
+    found = confirmed(findings)
     assert {row for row, _ in found} <= {row for row, _ in marked(CASES[name])}
     assert bool(found & marked(CASES[name])) == (".bad." in name and name not in HARMLESS_AS_RUN)
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_a_fault_is_found_where_it_is_marked(observed, name):
-    text, findings = program(PROGRAMS[name]), observed[f"{name}.py"]
+def judge_program(name, findings):
+    text = program(PROGRAMS[name])
     assert confirmed(findings) == marked(text)
     for row, _ in marked(text, "saves"):
         assert row in related_rows(findings[0])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_case_is_confirmed_at_a_marked_line_or_not_at_all(observed, name):
+    judge_case(name, observed[name])
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_fault_is_found_where_it_is_marked(observed, name):
+    judge_program(name, observed[f"{name}.py"])
 
 
 def test_a_tensor_on_a_context_comes_with_its_size(observed):

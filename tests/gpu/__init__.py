@@ -1,0 +1,1 @@
+"""The tests that need a GPU. `scripts/test-gpu` runs them; docs/gpu-tests.md describes them."""
