@@ -135,9 +135,10 @@ def _build_with_or_without(cuda: list[str], compiler: list[str], libtorch: Path,
         if not cuda:
             raise
         _build_with_or_without([], compiler, libtorch, library)
+        first_error = "".join(str(error).splitlines()[1:2])
         _tell(
             f"the observer was built without CUDA's headers, and will not see the captures of a C++ program. With "
-            f"`{cuda[-1]}` it failed: {str(error).splitlines()[-1]}\nTo try again, name a toolkit of torch's CUDA "
+            f"`{cuda[-1]}` it failed: {first_error}\nTo try again, name a toolkit of torch's CUDA "
             f"version in CUDA_HOME, or remove {library.parent}"
         )
 
