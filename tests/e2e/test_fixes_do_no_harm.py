@@ -50,7 +50,8 @@ KEPT_WRITES = {
         "out = f(x, torch.float32)",
     ),
     "dropout_in_eval": (
-        "def f(x: Tensor, training=True):\n y = x.sigmoid()\n z = F.dropout(y, training=training)\n y += 1\n return y, z",
+        "def f(x: Tensor, training=True):\n y = x.sigmoid()\n z = F.dropout(y, training=training)\n"
+        " y += 1\n return y, z",
         "out = f(x, False)",
     ),
     "numpy": (
@@ -62,8 +63,8 @@ KEPT_WRITES = {
         "out = f(x)",
     ),
     "next_round": (
-        "def f(x: Tensor):\n y = x.exp()\n row, sums = y[0], []\n for _ in range(2):\n  sums.append(row.sum())\n  y += 1\n"
-        " return sums",
+        "def f(x: Tensor):\n y = x.exp()\n row, sums = y[0], []\n for _ in range(2):\n"
+        "  sums.append(row.sum())\n  y += 1\n return sums",
         "out = f(x)",
     ),
     "attribute": (
@@ -92,7 +93,8 @@ KEPT_WRITES = {
     ),
     "wider_dtype": ("def f(x: Tensor):\n y = x.exp()\n y += x.double()\n return y", "out = f(x)"),
     "target_network": (
-        "def update(online: nn.Linear, target: nn.Linear):\n for p, t in zip(online.parameters(), target.parameters()):\n"
+        "def update(online: nn.Linear, target: nn.Linear):\n"
+        " for p, t in zip(online.parameters(), target.parameters()):\n"
         "  t.copy_(0.5 * p + 0.5 * t)\nupdate(nn.Linear(2, 2), nn.Linear(2, 2))",
         "a, b = nn.Linear(2, 2), nn.Linear(2, 2)\nupdate(a, b)",
     ),
