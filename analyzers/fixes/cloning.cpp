@@ -123,9 +123,9 @@ class Proof {
     if (assigns && node.range.end <= statement.last().range.begin && !journal_.at(node).empty() &&
         journal_.at(node).front()->kind == Journal::Entry::Kind::Bound)
       return is_needed_in(block.subspan(at + 1), text);
-    for (std::size_t earlier = at; earlier-- > 0 && at - earlier < Limits::kProofSteps;) {
-      if (may_replace(block[earlier], text)) break;
-      if (is_needed_by(block[earlier], text)) return true;
+    for (std::size_t back = 1; back <= std::min(at, Limits::kProofSteps); ++back) {
+      if (may_replace(block[at - back], text)) break;
+      if (is_needed_by(block[at - back], text)) return true;
     }
     return is_needed_in(block.subspan(at), text);
   }
@@ -242,7 +242,10 @@ std::string cost_of_cloning(const Surroundings& code) {
   };
   // `x[i]` is another element in each round, but `x[:i]` grows to be all of them.
   bool is_same = true;
-  walk(node, [&](const Node& part) { return (is_same = is_same && !varies(part)) && !part.is(Syntax::Slice); });
+  walk(node, [&](const Node& part) {
+    is_same &= !varies(part);
+    return !part.is(Syntax::Slice);
+  });
   return is_same ? "; this copies `" + code.text(node) + "` in every round of the loop" : "";
 }
 

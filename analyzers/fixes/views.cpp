@@ -37,7 +37,7 @@ std::optional<Cutting> read_cutting(const Surroundings& code, Symbol op) {
 
 std::string each_index(const Surroundings& code, const std::string& tensor, const std::string& dimension) {
   std::string index = "i";
-  while (has_name(*code.statement, intern(index))) index += "i";
+  while (has_name(*code.statement, intern(index))) index += 'i';
   return tensor + ".select(" + dimension + ", " + index + ") for " + index + " in range(" + tensor + ".size(" +
          dimension + "))";
 }
@@ -61,7 +61,7 @@ std::string plain_parts(const Journal& journal, const Surroundings& code, const 
       sum += (sum.empty() ? "" : " + ") + as_operand(code.file, part, Operator::Add);
       cuts += (cuts.empty() ? "[" : ", ") + sum;
     }
-    cuts += "]";
+    cuts += ']';
   }
   return cuts.empty() ? "" : tensor + ".tensor_split(" + cuts + (dimension == "0" ? "" : ", " + dimension) + ")";
 }
