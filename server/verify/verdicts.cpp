@@ -41,6 +41,10 @@ const ObservedRule* observed_rule(std::string_view code) {
   return rule == kObservedRules.end() ? nullptr : rule;
 }
 
+/// A call that breaks a capture may do so in both ways, and a run stops at the first. `print(x)` reads values on the
+/// host, but selects the finite ones before it does.
+constexpr Words kObstacles = "TV401 TV402";
+
 class Judge {
  public:
   Judge(const Observations& observations, Lines& lines, const Workspace& workspace)
@@ -98,19 +102,27 @@ class Judge {
     }
   }
 
-  /// Gives the fault's verdict to the static findings that foretold it. Returns whether there are any.
+  /// Gives the fault's verdict to the static findings that foretold it best. Returns whether there are any.
   bool attach(const Fault& fault, std::vector<Finding>& findings) {
-    for (const bool exactly : {true, false}) {
+    const auto attach_to = [&](const auto& fits) {
       bool found = false;
       for (Finding& finding : findings) {
-        if (finding.code != fault.code || !(exactly ? is_at(fault, finding.place) : is_part_of(fault, finding)))
-          continue;
+        if (!fits(finding)) continue;
         found = true;
         if (!finding.verdict) describe(fault, finding);
       }
-      if (found) return true;
-    }
-    return false;
+      return found;
+    };
+    const auto is_same = [&](const Finding& finding) {
+      return finding.code == fault.code && is_at(fault, finding.place);
+    };
+    const auto is_other_step = [&](const Finding& finding) {
+      return finding.code == fault.code && is_part_of(fault, finding);
+    };
+    const auto is_other_obstacle = [&](const Finding& finding) {
+      return is_one_of(fault.code, kObstacles) && is_one_of(finding.code, kObstacles) && is_at(fault, finding.place);
+    };
+    return attach_to(is_same) || attach_to(is_other_step) || attach_to(is_other_obstacle);
   }
 
   [[nodiscard]] bool is_wanted(Finding finding) const {
@@ -135,8 +147,7 @@ class Judge {
       const bool is_there = other.place.file == finding.place.file &&
                             (other.place.range == finding.place.range || is_at(fault, other.place));
       return other.verdict && is_there &&
-             (other.code == rule.code || find_rule(other.code)->precedence > rule.precedence ||
-              (other.code == "TV401" && rule.code == "TV402"));
+             (other.code == rule.code || find_rule(other.code)->precedence > rule.precedence);
     };
     if (std::ranges::any_of(findings, covers) || std::ranges::any_of(added, covers)) return;
     describe(fault, finding);

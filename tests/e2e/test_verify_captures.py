@@ -141,6 +141,20 @@ def test_the_obstacles_of_a_capture_that_fails_are_confirmed(project, name):
     assert (result.returncode, confirmed(result.found)) == (1, marked(text))
 
 
+def test_printing_a_tensor_is_one_fault_though_its_first_obstacle_is_a_mask(project):
+    printing = """
+        x, graph = torch.randn(4, device="cuda" if torch.cuda.is_available() else "cpu"), torch.cuda.CUDAGraph()
+        graph.fails = True
+        with torch.cuda.graph(graph):
+            print(x)  # expect: TV402
+    """
+    text = program(PRELUDE + printing)
+    folder = project({"stand_in.py": STAND_IN, "run.py": text})
+    result = verify(folder, "--", PYTHON, "run.py", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert confirmed(result.found) == marked(text)
+    assert len(result.found) == 1
+
+
 @pytest.mark.parametrize("flags", [["--no-static"], []])
 def test_inputs_and_outputs_are_followed_between_replays(project, flags):
     programs = {f"{name}.py": program(PRELUDE + text) for name, text in REPLAYING.items()}

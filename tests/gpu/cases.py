@@ -27,6 +27,8 @@ def twins(stem, suffix=".py"):
 # The part "reports" runs these, and the other parts leave them out.
 MASK_REPORT = twins("capture_bool_mask_assignment")
 MASK_REPORT_CPP = twins("capture_bool_mask_index_list_cpp", ".cpp")
+# Without a GPU there is no such copy for the observer to see.
+COPYING_TO_THE_GPU = ["causal_bias_built_on_host_then_moved.bad.py", "placeholder_id_tensor_built_in_forward.bad.py"]
 
 
 def breaks_capture(text):
@@ -49,14 +51,17 @@ def assert_confirms_a_mark(result, text):
 def judge_python_capture(folder, name):
     """By itself, so that PyTorch alone judges the marks, and then under `verify`."""
     text = text_of(name)
-    path = write_program(folder / name, text)
+    path = write_program(folder / name, text, breaks_capture(text))
     plain, observed = python(folder, path), verify(folder, "--", sys.executable, path)
-    if IS_REHEARSAL or not breaks_capture(text):
+    if breaks_capture(text):
+        assert_capture_failed(plain)
+    else:
         assert plain.returncode == 0
+    if name in COPYING_TO_THE_GPU:
+        only_a_gpu_shows("a copy to the GPU")
+    assert_confirms_a_mark(observed, text)
     if breaks_capture(text):
         only_a_gpu_shows("that the capture fails")
-        assert_capture_failed(plain)
-    assert_confirms_a_mark(observed, text)
 
 
 def judge_cpp_capture(folder, name, request):

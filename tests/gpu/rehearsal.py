@@ -15,11 +15,13 @@ WITHOUT_CUDA = {
     r"\.pin_memory\(\)": ".clone()",
     r"\b(pin_memory|capturable)=True": r"\1=False",
 }
+FAILING_CAPTURE = {r"gpu\.stand_in_cuda$": r"\g<0>; gpu.stand_in_cuda.CUDAGraph.fails = True"}
 
 
-def write_program(path, text):
+def write_program(path, text, breaks_capture=False):
     """Writes a program that uses CUDA. For a rehearsal it uses the CPU and a stand-in, on the same lines."""
-    for pattern, replacement in WITHOUT_CUDA.items() if IS_REHEARSAL else ():
+    changes = WITHOUT_CUDA | (FAILING_CAPTURE if breaks_capture else {})
+    for pattern, replacement in changes.items() if IS_REHEARSAL else ():
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     path.write_text(text)
     return path

@@ -1,6 +1,7 @@
 """Importing this puts stand-ins for CUDA's graphs and streams in `torch.cuda`.
 
 A capture runs its ops on the CPU and forbids none, and a replay does nothing. The observer hears of both.
+With `fails`, a capture raises at its end, as one does that an op has broken.
 """
 
 import contextlib
