@@ -99,7 +99,12 @@ def test_headers_that_do_not_compile_do_not_stop_a_run(wheel_for_cuda_99, monkey
 
     # A real build takes a minute.
     monkeypatch.setattr(build, "_build", build_only_without_cuda)
-    assert build.observer_for(wheel_for_cuda_99).is_file()
-    told = capfd.readouterr().err
-    assert "will not see the captures of a C++ program" in told
-    assert "error: no cudaGraph_t" in told
+    library = build.observer_for(wheel_for_cuda_99)
+    assert library.is_file()
+    monkeypatch.delattr(build, "_build")
+    for _ in range(2):
+        build.prepare_for_cpp(wheel_for_cuda_99)
+        printed, told = capfd.readouterr()
+        assert printed == f"{library}\n"
+        assert "will not see the captures of a C++ program" in told
+        assert "error: no cudaGraph_t" in told

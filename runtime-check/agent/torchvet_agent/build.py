@@ -18,6 +18,7 @@ from .records import give_up
 OLDEST_TORCH = (2, 11)
 SOURCES = Path(__file__).parents[2] / "observer"
 NAME = "libtorchvet_observer.so"
+_CUDA_ERROR = "cuda-error.txt"
 _FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fvisibility=hidden", "-w"]
 
 
@@ -128,19 +129,32 @@ def _tell(text: str) -> None:
 
 def _build_with_or_without(cuda: list[str], compiler: list[str], libtorch: Path, library: Path) -> None:
     """Only a C++ program's captures need the toolkit, so headers that do not suit this torch must not stop a run."""
-    try:
+
+    def build_with(flags: list[str]) -> None:
         with tempfile.TemporaryDirectory(dir=library.parent) as work:
-            _build(compiler, _FLAGS + cuda, libtorch, Path(work)).replace(library)
+            _build(compiler, _FLAGS + flags, libtorch, Path(work)).replace(library)
+
+    library.with_name(_CUDA_ERROR).unlink(missing_ok=True)
+    try:
+        build_with(cuda)
     except BuildError as error:
         if not cuda:
             raise
-        _build_with_or_without([], compiler, libtorch, library)
-        first_error = "".join(str(error).splitlines()[1:2])
-        _tell(
-            f"the observer was built without CUDA's headers, and will not see the captures of a C++ program. With "
-            f"`{cuda[-1]}` it failed: {first_error}\nTo try again, name a toolkit of torch's CUDA "
-            f"version in CUDA_HOME, or remove {library.parent}"
-        )
+        # Written first, so that no run finds the library without it.
+        library.with_name(_CUDA_ERROR).write_bytes(os.fsencode(f"With `{cuda[-1]}`: {error}"))
+        build_with([])
+
+
+def cuda_warning(library: Path) -> str:
+    """Empty unless this observer's build with CUDA's headers failed."""
+    error = library.with_name(_CUDA_ERROR)
+    if not error.is_file():
+        return ""
+    return (
+        "the observer was built without CUDA's headers, and will not see the captures of a C++ program.\n"
+        f"{error.read_bytes().decode(errors='replace')}\n"
+        f"To try again, name a toolkit of torch's CUDA version in CUDA_HOME, or remove {library.parent}"
+    )
 
 
 def _cache_folder() -> Path:
@@ -180,8 +194,15 @@ def observer_for(libtorch: Path) -> Path:
     return library
 
 
+def prepare_for_cpp(libtorch: Path) -> None:
+    library = observer_for(libtorch)
+    if warning := cuda_warning(library):
+        _tell(warning)
+    print(library)
+
+
 if __name__ == "__main__":
     try:
-        print(observer_for(Path(sys.argv[1])))
+        prepare_for_cpp(Path(sys.argv[1]))
     except BuildError as error:
         give_up(str(error))
