@@ -8,10 +8,12 @@ import sys
 import time
 
 import pytest
-from gpu.runner import journal
+from gpu.batches import assert_no_warning, run_batch
+from gpu.commands import Clock
+from gpu.runner import journal, machine
 from gpu.runner.parts import PARTS
 from gpu.runner.report import Report
-from verifying import TESTS
+from verifying import TESTS, confirmed, marked, program
 
 SCRIPT = TESTS.parent / "scripts/test-gpu"
 # In the place of torchvet, it never ends a `verify`.
@@ -52,6 +54,38 @@ def test_a_rehearsal_has_backward_on_a_devices_thread_and_is_no_pass(tmp_path):
     assert "passed" not in report.lower()
     for fact in ("GPU", "driver", "CUDA of torch", "torch", "Python", "compiler", "torchvet"):
         assert f"\n| {fact} | " in report
+
+
+def test_a_rehearsal_compares_the_marks_of_a_capture_that_fails(tmp_path):
+    status, report = finish(tmp_path, start(tmp_path, "--rehearse", "captures", "-k", "formats_tensor and bad"))
+    assert status == 3, report
+    assert "Only a GPU shows that the capture fails" in report
+
+
+def test_a_warning_of_the_observer_leaves_the_results_of_its_batch(tmp_path, monkeypatch):
+    programs = {
+        "warns.py": "from torchvet_agent.records import record\nrecord('trouble', message='planted')\n",
+        "faulty.py": program("torch.ones(2, requires_grad=True).add_(1)  # expect: TV102\n"),
+    }
+    monkeypatch.setenv("PYTHONPATH", str(TESTS))
+    Clock.start(900)
+    outcomes = run_batch(tmp_path, programs, verify_flags=["--no-static"])
+    assert confirmed(outcomes["faulty.py"].found) == marked(programs["faulty.py"])
+    with pytest.raises(AssertionError, match="planted"):
+        assert_no_warning(outcomes)
+
+
+@pytest.mark.parametrize("newest", ["dev", "release"])
+def test_the_newest_build_is_tested(project, monkeypatch, newest):
+    folder = project({f"build/{name}/bin/torchvet": HANGING for name in ("dev", "release")})
+    for path in folder.glob("build/*/bin/torchvet"):
+        path.chmod(0o755)
+        os.utime(path, (0, 2 if path.parents[1].name == newest else 1))
+    monkeypatch.delenv("TORCHVET")
+    monkeypatch.setattr(machine, "ROOT", folder)
+    found = machine.Machine()
+    machine.find_torchvet(found)
+    assert found.torchvet == folder / f"build/{newest}/bin/torchvet"
 
 
 def test_a_test_that_hangs_fails_with_its_output(project):

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from .commands import LIMIT, describe, python, verify
+from .commands import LIMIT, describe, observe, python
 from .runner.report import clipped
 
 DIED = "it hung, or ended the process"
@@ -21,9 +21,11 @@ class Outcome:
     devices: dict
     gpu_allocations: int
     found: list = dataclasses.field(default_factory=list)
+    warnings: list = dataclasses.field(default_factory=list)
+    """The observer's, for the whole process in which it ran."""
 
     def show(self, heading):
-        print(f"{heading}:", self.trace or "it ran to its end", *map(describe, self.found), sep="\n")
+        print(f"{heading}:", self.trace or "it ran to its end", *map(describe, self.found), *self.warnings, sep="\n")
 
 
 def run_batch(folder, programs, *flags, verify_flags=None):
@@ -38,12 +40,19 @@ def run_batch(folder, programs, *flags, verify_flags=None):
         if verify_flags is None:
             process = python(folder, *arguments)
         else:
-            process = verify(folder, *verify_flags, "--", sys.executable, *arguments)
+            process = observe(folder, *verify_flags, "--", sys.executable, *arguments)
         ended = [Outcome(**json.loads(line)) for line in results.read_text().splitlines()]
         if len(ended) < len(waiting):
             trace = clipped(process.stderr, 8000)
             ended.append(Outcome(waiting[len(ended)], DIED, trace, {}, 0))
         for outcome in ended:
             outcome.found = [f for f in getattr(process, "found", ()) if Path(f["filename"]).name == outcome.name]
+            outcome.warnings = getattr(process, "warnings", [])
             outcomes[outcome.name] = outcome
     return outcomes
+
+
+def assert_no_warning(outcomes):
+    """A warning names no program, so it fails a test of its own, and each program keeps its result."""
+    warnings = {warning for outcome in outcomes.values() for warning in outcome.warnings}
+    assert not warnings, "\n".join(sorted(warnings))

@@ -79,13 +79,20 @@ def describe(finding):
     return f"{where}: {finding['code']} {finding['message']} [{finding['verdict']}: {finding['evidence']}]{related}"
 
 
-def verify(folder, *arguments):
-    """The finished process, with the report's findings as `found`."""
+def observe(folder, *arguments):
+    """The finished `verify`, with its findings as `found`, and the observer's own failures as `warnings`."""
     report = folder / "report.json"
     report.unlink(missing_ok=True)
     result = run(folder, os.environ["TORCHVET"], "verify", "--output-format", "json", "-o", report, *arguments)
     assert report.exists() and report.read_text(), "verify wrote no report"
     result.found = json.loads(report.read_text())
     print(*map(describe, result.found), sep="\n")
-    assert "may have been missed" not in result.stderr
+    result.warnings = [line for line in result.stderr.splitlines() if "may have been missed" in line]
+    return result
+
+
+def verify(folder, *arguments):
+    """`observe`, for a run that only one test rests on. A warning fails that test."""
+    result = observe(folder, *arguments)
+    assert not result.warnings
     return result

@@ -3,9 +3,9 @@ import sys
 import filelock
 import pytest
 
-pytest.register_assert_rewrite("gpu.cases", "gpu.commands")
+pytest.register_assert_rewrite("gpu.batches", "gpu.cases", "gpu.commands")
 
-from .commands import LIMIT, Clock, verify  # noqa: E402
+from .commands import LIMIT, Clock, observe  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -44,6 +44,6 @@ def once(tmp_path_factory):
 @pytest.fixture(scope="session")
 def observer(once):
     def build(folder):
-        assert verify(folder, "--", sys.executable, "-c", "import torch").returncode == 0
+        assert observe(folder, "--", sys.executable, "-c", "import torch").returncode == 0
 
     once("observer", build)

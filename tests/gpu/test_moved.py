@@ -9,7 +9,7 @@ import test_verify_faults as faults
 from verifying import program
 
 from . import cases
-from .batches import DIED, run_batch
+from .batches import DIED, assert_no_warning, run_batch
 from .rehearsal import DEVICE
 
 PROGRAMS = {name: cases.text_of(name) for name in cases.ON_CPU} | {
@@ -56,10 +56,13 @@ def kind_of(error):
     return re.findall(r"\b[A-Za-z]+\b", error)[:8]
 
 
+def in_batch(batch, parameter):
+    """The tests of a batch go to one worker, which runs it once."""
+    return pytest.param(parameter, marks=pytest.mark.xdist_group(f"moved{batch}"))
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.xdist_group(f"moved{BATCH_OF[name]}")) for name in PROGRAMS]
-)
+@pytest.mark.parametrize("name", [in_batch(batch, name) for name, batch in BATCH_OF.items()])
 def test_a_program(outcomes, name):
     if "import numpy" in PROGRAMS[name] and importlib.util.find_spec("numpy") is None:
         pytest.skip("It needs numpy.")
@@ -80,6 +83,15 @@ def test_a_program(outcomes, name):
         faults.judge_case(name, observed.found)
     elif name not in cases.ON_CPU:
         faults.judge_program(name.removesuffix(".py"), observed.found)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [in_batch(batch, batch) for batch in range(BATCHES)])
+def test_the_observer_gives_no_warning_in_a_batch(outcomes, number):
+    batch = outcomes(number)
+    assert not isinstance(batch, str), batch
+    _, _, observed = batch
+    assert_no_warning(observed)
 
 
 def test_a_tensor_that_stays_behind_is_noticed(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from verifying import TESTS, confirmed, marked, program, related_rows
 
 from . import libtorch
-from .batches import run_batch
+from .batches import assert_no_warning, run_batch
 from .commands import run, verify
 from .rehearsal import IS_REHEARSAL
 
@@ -179,6 +179,11 @@ def test_in_python(programs, outcomes, name):
     assert confirmed(outcome.found) == marked(text)
     for row in rows_of(text, "pass"):
         assert row in related_rows(outcome.found[0])
+
+
+@pytest.mark.xdist_group("thread_in_python")
+def test_the_observer_gives_no_warning_in_python(outcomes):
+    assert_no_warning(outcomes)
 
 
 def test_steps_ends_python(tmp_path, libraries, observer):

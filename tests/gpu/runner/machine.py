@@ -52,8 +52,7 @@ def first_line_of(*command):
 
 def find_torchvet(machine):
     built = max(ROOT.glob("build/*/bin/torchvet"), key=lambda path: path.stat().st_mtime, default=None)
-    release = ROOT / "build/dev/bin/torchvet"
-    name = os.environ.get("TORCHVET") or (release if release.is_file() else built)
+    name = os.environ.get("TORCHVET") or built
     if name is None:
         return machine.missing.append("torchvet is not built. Run scripts/torchvet, or name an executable in TORCHVET.")
     machine.torchvet = Path(shutil.which(name) or name).absolute()
