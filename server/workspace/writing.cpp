@@ -79,11 +79,11 @@ class Draft {
 
   void publish() {
     if (name_.empty()) {
-      // A link cannot take the place of a file, so it needs a name of its own for a moment.
-      const fs::path name = is_new_ ? target_ : unused_name();
-      const std::string self = "/proc/self/fd/" + std::to_string(file_.get());
-      if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) throw Failure();
-      if (is_new_) return;
+      if (is_new_ && link_as(target_)) return;
+      // A link cannot take the place of a file, even of one that another process has just made. So it needs a name of
+      // its own for a moment.
+      const fs::path name = unused_name();
+      if (!link_as(name)) throw Failure();
       name_ = name;
     }
     if (std::rename(name_.c_str(), target_.c_str()) != 0) throw Failure();
@@ -91,6 +91,11 @@ class Draft {
   }
 
  private:
+  [[nodiscard]] bool link_as(const fs::path& name) const {
+    const std::string self = "/proc/self/fd/" + std::to_string(file_.get());
+    return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  }
+
   [[nodiscard]] fs::path unused_name() const {
     return target_.parent_path() / (".torchvet-" + std::to_string(std::random_device()()));
   }
@@ -159,6 +164,8 @@ std::string replace_file(const fs::path& path, const std::string& expected, cons
 std::string write_file(const fs::path& path, const std::string& bytes) {
   const fs::path real = real_path(path);
   if (is_stream(real)) return write_in_place(real, bytes, O_APPEND);
+  std::error_code error;
+  if (fs::create_directories(real.parent_path(), error); error) return error.message();
   try {
     Draft draft(real);
     draft.fill(bytes);
@@ -176,9 +183,12 @@ std::string prepare_to_write(const fs::path& path) {
   if (!fs::exists(path, error) && error == std::errc::too_many_symbolic_link_levels) return error.message();
   if (is_stream(real)) return "";
   if (is_read_only(real)) return "it is read-only";
-  if (fs::create_directories(real.parent_path(), error); error) return error.message();
+  // Where a file can be made, so can a folder.
+  fs::path first_to_make = real;
+  while (first_to_make.has_relative_path() && !fs::exists(fs::symlink_status(first_to_make.parent_path(), error)))
+    first_to_make = first_to_make.parent_path();
   try {
-    const Draft trial(real);
+    const Draft trial(first_to_make);
     return "";
   } catch (const Failure& failure) {
     return may_write_in_place(real, failure) ? "" : failure.what();

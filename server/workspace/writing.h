@@ -14,10 +14,11 @@ bool is_stream(const std::filesystem::path& path);
 /// Puts `bytes` in the place of a file that still holds `expected`.
 std::string replace_file(const std::filesystem::path& path, const std::string& expected, const std::string& bytes);
 
-/// Makes or replaces a file. What cannot be replaced, such as a stream or a mounted file, is written in place.
+/// Makes a file and its folders, or replaces it. What cannot be replaced, such as a stream or a mounted file, is
+/// written in place.
 std::string write_file(const std::filesystem::path& path, const std::string& bytes);
 
-/// Makes the folder for `write_file`, and tries whether that would succeed. It leaves the file as it is.
+/// Tries whether `write_file` would succeed. It changes nothing, and makes no folder.
 std::string prepare_to_write(const std::filesystem::path& path);
 
 }  // namespace torchvet

@@ -10,7 +10,8 @@ import subprocess
 import pytest
 from test_fix_command import SAFE, mended
 
-# Signals the process, or fills the disk, at one step of a write. It can also act as a file system without O_TMPFILE.
+# Signals the process, or fills the disk, at one step of a write. It can also act as a file system without O_TMPFILE,
+# or as a rival that makes the same file.
 SABOTAGE = """
 #include <errno.h>
 #include <linux/fcntl.h>
@@ -27,7 +28,10 @@ static int fails_at(const char* step) {
   errno = ENOSPC;
   return 1;
 }
-int fsync(int file) { return fails_at("fsync") ? -1 : syscall(SYS_fsync, file); }
+int fsync(int file) {
+  if (getenv("RIVAL")) fclose(fopen(getenv("RIVAL"), "w"));
+  return fails_at("fsync") ? -1 : syscall(SYS_fsync, file);
+}
 int rename(const char* from, const char* to) {
   return fails_at("rename") ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
@@ -104,6 +108,12 @@ def test_a_new_file_gets_the_permissions_of_the_umask(project, file_system, flag
     folder = project({"a.py": SAFE})
     check(folder, flag, "new.json", env=file_system, prepare=lambda: os.umask(0o027))
     assert (folder / "new.json").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_report_replaces_one_that_another_run_has_just_made(project, file_system):
+    folder = project({"a.py": SAFE})
+    assert check(folder, "-o", "report", env=file_system | {"RIVAL": "report"}).returncode == 1
+    assert texts(folder) == {"a.py": SAFE, "report": check(folder).stdout}
 
 
 def acl(user):
