@@ -3,8 +3,11 @@
 #include <filesystem>
 
 #include "grammar/notebook.h"
+#include "server/report/recognition.h"
+#include "server/workspace/baseline.h"
 #include "server/workspace/discovery.h"
 #include "server/workspace/disk.h"
+#include "server/workspace/git.h"
 #include "server/workspace/usage_error.h"
 #include "server/workspace/writing.h"
 
@@ -18,6 +21,8 @@ constexpr std::size_t kMostBytesRead = std::size_t{1} << 20U;
 /// Beside the source that is checked.
 constexpr Words kSourceExtensions = ".pyi .pyw .pyx .pxd .c .c++ .h++ .cppm .inl .inc .ipp .tpp .hip .sh";
 constexpr Words kSettingsNames = ".gitignore .pre-commit-config.yaml setup.cfg tox.ini";
+/// A new file may have one of these, since no check reads it.
+constexpr Words kOtherSettingsExtensions = ".yaml .yml .ini .cfg";
 
 /// What a file of that name is, if it is something to keep. Otherwise empty.
 std::string kind_by_name(const fs::path& path) {
@@ -35,20 +40,14 @@ bool is_line_of_code(std::string_view line) {
 }
 
 /// The same, by what the file holds.
-std::string kind_by_contents(const fs::path& path, Product product) {
-  std::string bytes;
-  if (const std::error_code error = read_bytes(path, kMostBytesRead, bytes))
-    return "a file that cannot be read (" + error.message() + ")";
-  const std::string_view text = std::string_view(bytes).substr(byte_order_mark(bytes).size());
+std::string kind_by_contents(std::string_view text, Product product) {
   if (text.starts_with("#!") || text.starts_with("\177ELF")) return "a program";
   if (std::ranges::any_of(split(text, '\n'), is_line_of_code)) return "source code";
+  if (looks_like_baseline(text) && product != Product::Baseline) return "a baseline";
   const std::size_t start = text.find_first_not_of(" \t\r\n");
   if (start == std::string_view::npos || text[start] != '{') return "";
-  // The keys tell, and not a parse, since a merge conflict makes neither of these worthless.
-  const auto has_key = [&](std::string_view key) { return mentions(text, {'"' + std::string(key) + '"'}); };
-  if (has_key("cells") && (has_key("cell_type") || has_key("nbformat"))) return "a notebook";
-  const bool is_baseline = has_key("findings") && (has_key("version") || has_key("scope"));
-  return is_baseline && product != Product::Baseline ? "a baseline" : "";
+  // The keys tell, and not a parse, since a merge conflict does not make a notebook worthless.
+  return mentions(text, {R"("cells")"}) && mentions(text, {R"("cell_type")", R"("nbformat")"}) ? "a notebook" : "";
 }
 
 /// The same, by the other names that hard links give it in the project.
@@ -65,6 +64,22 @@ std::string kind_by_other_names(const fs::path& file) {
   return "";
 }
 
+/// Text in any 8-bit encoding has no control characters but those of a terminal, such as tabs and escapes.
+bool is_text(std::string_view bytes) {
+  return std::ranges::all_of(bytes,
+                             [](unsigned char c) { return c >= ' ' || (c >= '\a' && c <= '\r') || c == '\x1b'; });
+}
+
+/// The same, for a file that is kept only if it is not an earlier report.
+std::string kind_unless_report(const fs::path& file, const fs::path& real, std::string_view bytes) {
+  if (looks_like_report(bytes)) return "";
+  if (!is_text(bytes)) return "not a text file";
+  for (const fs::path& name : {file, real}) {
+    if (is_one_of(lower_case(name.extension().native()), kOtherSettingsExtensions)) return "a settings file";
+  }
+  return is_tracked(real) ? "tracked by git, and is not an earlier report" : "";
+}
+
 std::string kind_of(const fs::path& file, Product product, const Inputs& inputs) {
   const fs::path real = real_path(file);
   // A name counts even for a file that is not there yet: the next check would read the report as source or settings.
@@ -73,11 +88,17 @@ std::string kind_of(const fs::path& file, Product product, const Inputs& inputs)
   }
   // Writing to a stream takes nothing away.
   if (!is_file(real) || is_stream(real)) return "";
-  if (std::string kind = kind_by_contents(real, product); !kind.empty()) return kind;
+  std::string bytes;
+  if (const std::error_code error = read_bytes(real, kMostBytesRead, bytes))
+    return "a file that cannot be read (" + error.message() + ")";
+  bytes.erase(0, byte_order_mark(bytes).size());
+  if (std::string kind = kind_by_contents(bytes, product); !kind.empty()) return kind;
   for (const std::string& input : inputs()) {
     if (is_same_file(input, real)) return "the same file as `" + input + "`, which this command uses";
   }
-  return kind_by_other_names(real);
+  if (std::string kind = kind_by_other_names(real); !kind.empty()) return kind;
+  // A baseline is read before it is written, which refuses any other file.
+  return product == Product::Report ? kind_unless_report(file, real, bytes) : "";
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "server/workspace/baseline.h"
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "analyzers/rules/registry.h"
@@ -14,6 +13,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
+/// Keeps a checkpoint or a device that is named by mistake from filling the memory.
+constexpr std::size_t kLargestBaseline = std::size_t{256} << 20U;
 
 /// As it reads back from the file, which holds only UTF-8.
 std::string storable(const std::string& text) {
@@ -30,6 +31,13 @@ bool has_scope(const SourceFile& file, const std::string& scope) {
 
 }  // namespace
 
+bool looks_like_baseline(std::string_view text) {
+  text.remove_prefix(byte_order_mark(text).size());
+  const std::size_t start = text.find_first_not_of(" \t\r\n");
+  return start != std::string_view::npos && text[start] == '{' && mentions(text, {R"("findings")"}) &&
+         mentions(text, {R"("version")", R"("scope")"});
+}
+
 std::strong_ordering Baseline::Entry::operator<=>(const Entry& other) const {
   if (const auto order = std::tie(path, code) <=> std::tie(other.path, other.code); std::is_neq(order)) return order;
   return std::pair(comparable(source), scope) <=> std::pair(comparable(other.source), other.scope);
@@ -39,19 +47,19 @@ Baseline::Baseline(const std::filesystem::path& file) : folder_(normal_path(file
 
 Baseline Baseline::read(const std::filesystem::path& file) {
   const std::string name = "the baseline `" + file.string() + "`";
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream || is_folder(file))
-    throw UsageError("cannot read " + name + ": " + std::generic_category().message(stream ? EISDIR : errno) +
-                     "; `--write-baseline` makes one");
+  std::string text;
+  if (const std::error_code error = read_bytes(file, kLargestBaseline, text))
+    throw UsageError("cannot read " + name + ": " + error.message() + "; `--write-baseline` makes one");
   Baseline baseline(file);
   try {
-    const Json json = Json::parse(stream);
+    const Json json = Json::parse(text);
     if (const int version = json.at("version"); version != kVersion)
       throw UsageError(name + " has format version " + std::to_string(version) + ", which needs another torchvet");
     for (const Json& entry : json.at("findings"))
       baseline.entries_.insert({entry.at("path"), entry.at("code"), entry.at("source"), entry.at("scope")});
   } catch (const Json::exception& error) {
-    throw UsageError(name + " is damaged, or is some other file:" + std::string(cut(error.what(), ']').second) +
+    if (!looks_like_baseline(text)) throw UsageError("`" + file.string() + "` is not a baseline; name another file");
+    throw UsageError(name + " is damaged:" + std::string(cut(error.what(), ']').second) +
                      "; after a merge conflict, delete it and write it again");
   }
   for (const Entry& entry : baseline.entries_) baseline.scopes_.emplace(entry.path, entry.scope);

@@ -9,6 +9,9 @@
 
 namespace torchvet {
 
+/// The keys tell, and not a parse, so that a baseline with a merge conflict is still known.
+bool looks_like_baseline(std::string_view text);
+
 /// The findings that a project has accepted for now. docs/adopting.md gives the file's format.
 class Baseline {
  public:

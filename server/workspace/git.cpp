@@ -59,6 +59,13 @@ std::optional<fs::path> repository_of(const fs::path& folder) {
   }
 }
 
+bool is_tracked(const fs::path& file) try {
+  const fs::path folder = file.parent_path();
+  return repository_of(folder) && !run_git(folder, {"ls-files", "--", ":(literal)" + file.filename().string()}).empty();
+} catch (const std::runtime_error&) {
+  return false;
+}
+
 Git::Git(const fs::path& folder, Warnings& warnings)
     : folder_(folder / ""), real_(real_path(folder)), warnings_(warnings) {
   const std::optional<fs::path> repository = repository_of(real_);

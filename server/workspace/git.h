@@ -14,6 +14,9 @@ namespace torchvet {
 /// The nearest folder, from this one upwards, that has a `.git`.
 std::optional<std::filesystem::path> repository_of(const std::filesystem::path& folder);
 
+/// Whether git tracks a file of any kind, whose path has no links. False if git gives no answer.
+bool is_tracked(const std::filesystem::path& file);
+
 /// What git says of the paths within one folder. git itself is asked, so the answers are those of the user's git.
 /// Where it gives none, that is added to the warnings, and no path counts as tracked or as ignored.
 class Git {

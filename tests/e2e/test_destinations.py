@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from test_command import FAULTY
+from test_discovery import commit, git
 
 BASELINE = '{"version": 1, "findings": []}\n'
 FILES = {
@@ -22,6 +23,12 @@ FILES = {
     "train": "from torch import nn\n",
     "plain": "x = 1\n",
     "pyproject.toml": "",
+    "config.yaml": "rate: 0.1\n",
+    "CI.YML": "on: push\n",
+    "pytest.ini": "[pytest]\n",
+    "model.cfg": "[net]\n",
+    "model.pt": b"PK\x03\x04\x00\x00",
+    "state.pkl": b"\x80\x02}q.",
     ".torchvet.toml": "ignore = []\n",
     "known.json": BASELINE,
     "merged.json": BASELINE.replace("[]", "[\n<<<<<<< ours\n=======\n>>>>>>> theirs\n]"),
@@ -80,6 +87,72 @@ def test_what_is_the_users_is_kept(refused, name, kind):
         assert kind in message
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *[(name, "a settings file") for name in ("config.yaml", "CI.YML", "pytest.ini", "model.cfg")],
+        *[(name, "not a text file") for name in ("model.pt", "state.pkl")],
+    ],
+)
+def test_a_report_replaces_no_data_and_no_other_tools_settings(refused, name, kind):
+    assert kind in refused("check", "-o", name)
+    assert kind in refused("verify", "-o", name, *RUN)
+
+
+def test_a_report_replaces_a_text_file_unless_git_tracks_it(project, torchvet, folder, refused):
+    tracked = {
+        "README.md": "# Notes\n\na.py:5:5: TV101 is known\n",
+        "docs/Makefile": "all:\n",
+        "data.json": '[{"code": "en"}]',
+        "vendor.patch": "--- a/x\n+++ b/x\n@@ -1 +1 @@\n",
+    }
+    others = {"notes.md": "notes\n", "READ*": "a pattern\n", "latin.log": b"\x1b[1mcaf\xe9\r\n"}
+    commit(project(tracked | others | {"empty": ""}), *tracked, "empty", "known.json")
+    (folder / "link").symlink_to("README.md")
+    for name in [*tracked, "link"]:
+        assert "tracked by git" in refused("check", "-o", name)
+    for name in [*others, "empty"]:
+        assert torchvet("check", "a.py", "-o", name, cwd=folder).returncode == 1
+    assert torchvet("check", "a.py", "--write-baseline", "known.json", cwd=folder).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *[
+            [file, f"--output-format={name}"]
+            for name in ("full", "concise", "json", "sarif", "github")
+            for file in ("a.py", "clean.py")
+        ],
+        ["broken.py"],
+        ["clean.py", "--baseline=known.json"],
+        ["a.py", "--add-ignore"],
+        ["a.py", "--statistics"],
+        ["a.py", "--statistics", "--output-format=json"],
+        ["a.py", "--diff", "--unsafe-fixes"],
+        ["--trace", "a.py:5"],
+        ["--trace", "clean.py:1"],
+        ["--trace", "script.py:3"],
+    ],
+    ids=" ".join,
+)
+def test_each_kind_of_report_is_replaced_even_where_other_text_is_kept(project, torchvet, arguments):
+    script = "import torch\nw = torch.ones(1, requires_grad=True)\nw += 1\n"
+    files = {"a.py": FAULTY, "clean.py": "x = 1\n", "broken.py": "(", "script.py": script, "known.json": BASELINE}
+    folder = project(files)
+    git(folder, "init")
+    for _ in range(2):
+        result = torchvet("check", *arguments, "-o", "report.yaml", cwd=folder)
+        assert result.returncode != 2, result.stderr
+        git(folder, "add", "report.yaml")
+
+
+def test_a_clean_report_of_verify_is_replaced(project, torchvet):
+    folder = project({"main.py": "print('ran')\n"})
+    for _ in range(2):
+        assert torchvet("verify", "-o", "report.yaml", "--", sys.executable, "main.py", cwd=folder).returncode == 0
+
+
 @pytest.mark.parametrize("name", ["known.json", "merged.json"])
 def test_a_report_replaces_no_baseline(refused, name):
     assert "it is a baseline" in refused("check", "-o", name)
@@ -112,8 +185,10 @@ def test_the_target_of_a_link_that_is_read_is_kept(project, folder, refused, lin
 
 
 def test_a_baseline_replaces_only_a_baseline_or_an_empty_file(project, torchvet, folder, refused):
-    project({"notes.txt": "kept\n", "empty": ""})
-    assert "some other file" in refused("check", "--write-baseline", "notes.txt")
+    project({"notes.txt": "kept\n", "config.json": '{"version": "1.0"}', "empty": ""})
+    for name in ("notes.txt", "config.json"):
+        assert refused("check", "--write-baseline", name).endswith(f"`{name}` is not a baseline; name another file\n")
+    assert "delete it and write it again" in refused("check", "--write-baseline", "merged.json")
     for name in ("known.json", "empty", "new/known.json"):
         assert torchvet("check", "a.py", "--write-baseline", name, cwd=folder).returncode == 0
         assert len(json.loads((folder / name).read_text())["findings"]) == 1
@@ -154,3 +229,13 @@ def test_a_report_goes_to_a_device_a_pipe_or_what_is_open(project, torchvet):
 def test_a_run_that_fails_leaves_the_earlier_report(project, refused, arguments):
     project({"report.txt": "No findings in 1 file.\n"})
     refused(arguments[0], "-o", "report.txt", *arguments[1:])
+
+
+@pytest.mark.parametrize("arguments", [["check", "-o"], ["check", "--write-baseline"], ["verify", "-o"]], ids=" ".join)
+def test_a_run_that_fails_makes_no_folder(folder, refused, arguments):
+    refused(*arguments, "new/deep/report.txt", "missing.py")
+    assert not (folder / "new").exists()
+
+
+def test_a_folder_that_cannot_be_made_is_found_before_any_work(refused):
+    assert "cannot write to" in refused("verify", "-o", "plain/new/report.txt", *RUN)

@@ -1,0 +1,50 @@
+#include "server/report/recognition.h"
+
+#include <fnmatch.h>
+
+#include "grammar/text.h"
+
+namespace torchvet {
+namespace {
+
+/// Shell patterns for the first line of each format that is not JSON or a diff.
+constexpr std::array kFirstLines{
+    // full
+    "error[[]TV[0-9][0-9][0-9]]: *",
+    "warning[[]TV[0-9][0-9][0-9]]: *",
+    "No findings in [0-9]* file*.",
+    "No new findings in [0-9]* file*.",
+    "Applied [0-9]* to [0-9]* file*.",
+    "torchvet: nothing confirmed in [0-9]* file*",
+    // concise
+    "*:[0-9]*:[0-9]*: TV[0-9][0-9][0-9] *",
+    // github
+    "::* title=torchvet (TV*",
+    // --statistics
+    "*[0-9]  TV[0-9][0-9][0-9]  *",
+    // --trace
+    "From * at *:[0-9]*:",
+    "From the top level of *:",
+    "No run reached this line. *",
+};
+
+bool is_json_report(std::string_view text) {
+  // A formatter may have been run on a report that is committed.
+  std::string squeezed(text);
+  std::erase_if(squeezed, [](char c) { return c == ' ' || c == '\t' || is_newline(c); });
+  return squeezed == "[]" || squeezed.starts_with(R"([{"code":"TV)") ||
+         (squeezed.starts_with(R"({"$schema":)") && mentions(squeezed, {R"("driver":{"name":"torchvet")"}));
+}
+
+}  // namespace
+
+bool looks_like_report(std::string_view text) {
+  const auto [first, rest] = cut(text, '\n');
+  // Other tools' diffs give the two sides different names.
+  if (first.starts_with("--- ")) return rest.starts_with("+++ " + std::string(first.substr(4)) + "\n@@ ");
+  const std::string line(cut(first, '\r').first);
+  const auto fits = [&](const char* pattern) { return fnmatch(pattern, line.c_str(), 0) == 0; };
+  return text.empty() || std::ranges::any_of(kFirstLines, fits) || is_json_report(text);
+}
+
+}  // namespace torchvet
