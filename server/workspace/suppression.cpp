@@ -23,20 +23,52 @@ Selectors words_of(std::string_view list) {
   return {selectors.begin(), selectors.end()};
 }
 
-/// The rest of a `noqa` is other tools' codes, or prose.
+/// Whether it is one of our rules, or has the form of any linter's code, as `E501` and the mistyped `TV1O1` do.
+bool is_code(const std::string& word) {
+  const std::string_view bare = std::string_view(word).substr(0, word.find_last_not_of(".:;") + 1);
+  return fits_a_rule(word) || (std::ranges::all_of(bare, is_word_byte) && std::ranges::any_of(bare, is_digit));
+}
+
+/// The other codes of a `noqa` are other tools'.
 bool is_our_code(std::string_view word) {
   return lower_case(word).starts_with("tv") && std::ranges::any_of(word, is_digit);
 }
 
 Suppression with_list(Suppression suppression, std::string_view list) {
+  Selectors& rules = suppression.rules.emplace(words_of(list));
+  // Nothing closes the list of a `noqa`, and prose may follow it.
+  if (suppression.is_noqa) rules.erase(std::ranges::find_if_not(rules, is_code), rules.end());
   std::string unknown;
-  for (const std::string& word : suppression.rules.emplace(words_of(list))) {
+  for (const std::string& word : rules) {
     if ((!suppression.is_noqa || is_our_code(word)) && !fits_a_rule(word))
       unknown.append(unknown.empty() ? "`" : ", `").append(word).append("`");
   }
   if (!unknown.empty()) suppression.mistake = "unknown rule " + unknown + " in this suppression";
-  else if (suppression.rules->empty() && !suppression.is_noqa) suppression.mistake = "this suppression lists no rule";
+  else if (rules.empty() && !suppression.is_noqa) suppression.mistake = "this suppression lists no rule";
   return suppression;
+}
+
+/// Takes the word that follows any of the separators. It may have hyphens.
+std::string take_word(std::string_view& text, std::string_view separators) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(separators)));
+  const std::string word(text.begin(),
+                         std::ranges::find_if_not(text, [](char c) { return is_word_byte(c) || c == '-'; }));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+/// Whether what follows `torchvet` is meant as a suppression, as `: ingore[TV101]` or `: disable` is, and is not prose.
+bool resembles_suppression(std::string_view text) {
+  constexpr Words kVerbs = "ignore disable noqa nolint off skip suppress";
+  const std::string verb = lower_case(take_word(text, ": \t"));
+  // A flag in a command that is quoted.
+  if (verb.starts_with("--")) return false;
+  const bool opens_list = take(text, "[") || take(text, "=");
+  const std::string first = take_word(text, "(: \t");
+  const bool names_rule = is_our_code(first) || fits_a_rule(first);
+  const std::vector<std::string_view> parts = split(verb, '-');
+  if (parts.empty() || !is_one_of(parts.front(), kVerbs)) return opens_list && names_rule;
+  return opens_list || names_rule || first.empty();
 }
 
 std::optional<Suppression> read_suppression(std::string_view text, Range comment) {
@@ -44,7 +76,11 @@ std::optional<Suppression> read_suppression(std::string_view text, Range comment
     if (take(text, ":")) return with_list({comment, {}, false, true}, text);
     return text.empty() || text.front() == ' ' ? std::optional(Suppression{comment, {}, false, true}) : std::nullopt;
   }
-  if (!take(text, "torchvet") || !take(text, ":") || !take(text, "ignore")) return std::nullopt;
+  if (!take(text, "torchvet")) return std::nullopt;
+  if (const std::string_view rest = text; !take(text, ":") || !take(text, "ignore")) {
+    if (!resembles_suppression(rest)) return std::nullopt;
+    return Suppression{comment, Selectors{}, false, false, "this suppression does not begin with `torchvet: ignore`"};
+  }
   const bool is_for_file = text.starts_with('-') && take(text, "-file");
   if (take(text, "[")) return with_list({comment, {}, is_for_file}, text.substr(0, text.find(']')));
   // `ignore TV101` or `ignore-next-line` is a slip, and must not turn every rule off.

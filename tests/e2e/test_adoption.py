@@ -155,7 +155,15 @@ def test_a_failed_write_leaves_the_old_baseline(project, torchvet):
 
 
 @pytest.mark.parametrize("flag", ["--baseline", "--write-baseline"])
-@pytest.mark.parametrize(("text", "words"), [("[1", "damaged"), ("{}", "damaged"), ('{"version": 2}', "version 2")])
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[1", "not a baseline"),
+        ("{}", "not a baseline"),
+        ('{"version": 1, "findings": [', "damaged"),
+        ('{"version": 2}', "version 2"),
+    ],
+)
 def test_another_file_is_no_baseline(project, torchvet, flag, text, words):
     folder = project({"a.py": fault(), "known.json": text})
     result = torchvet("check", flag, "known.json", cwd=folder)
@@ -186,6 +194,20 @@ def test_add_ignore_and_its_undoing(project, torchvet, findings):
         ("torchvet: ignore[]", "lists no rule"),
         ("torchvet: ignore TV101", "no list of rules"),
         ("torchvet: ignore-next-line[TV101]", "no list of rules"),
+        ("noqa: E501 TV1O1 see above", "unknown rule `TV1O1`"),
+        ("torchvet: ingore[TV101]", "does not begin with"),
+        ("torchvet ignore[TV101]", "does not begin with"),
+        ("torchvet-ignore: TV101", "does not begin with"),
+        ("torchvet: disable=TV101", "does not begin with"),
+        ("torchvet: disable-next-line leaf-modified", "does not begin with"),
+        ("torchvet: off", "does not begin with"),
+        ("noqa: E501 see tv0.15", None),
+        ("noqa: E501 tv0.15 needs tv2", None),
+        ("torchvet reports TV101 here", None),
+        ("torchvet: skip this file in the next release", None),
+        ("torchvet --ignore=TV101 passes", None),
+        ("torchvet version=0.1", None),
+        ("torchvet", None),
         ("torchvet: ignore[TV1, input-modified, ALL] TV999 is a reason", None),
         ("noqa: E501, TOR101, T201 TVM needs it", None),
     ],
@@ -199,6 +221,15 @@ def test_a_mistyped_suppression_is_reported_unasked(project, findings, comment, 
         assert words in found[0]["message"]
         assert findings("--report-unused-ignores", cwd=folder) == found
         assert findings("--ignore", "TV002", cwd=folder) == []
+
+
+@pytest.mark.parametrize(
+    ("comment", "codes"),
+    [("noqa: E501 unlike TV101", ["TV101"]), ("torchvet: disable=TV101", ["TV101", "TV002"])],
+)
+def test_what_is_no_suppression_hides_nothing(project, findings, comment, codes):
+    folder = project({"a.py": fault(comment=f"  # {comment}") + "def g():  # torchvet: capturable\n    pass\n"})
+    assert [one["code"] for one in findings(cwd=folder)] == codes
 
 
 def test_add_ignore_is_not_misled_by_prose(project, torchvet):
