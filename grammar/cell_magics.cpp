@@ -59,10 +59,10 @@ bool read_cell_magic(std::string_view name, std::string_view arguments, bool is_
 }
 
 /// What a line magic at the top makes of its cell, if it names a language.
-std::optional<Body> language_of_line(std::string_view name) {
+std::optional<Body> language_of_line(std::string_view name, std::string_view arguments) {
   if (name == "python" || name == "pyspark") return Body::Python;
-  // In Jupyter it takes one line, and Python may follow.
-  if (name == "sql") return Body::SeldomPython;
+  // With a query on its line it is Jupyter's line magic, and the rest of the cell is read as usual.
+  if (name == "sql") return split(arguments, ' ').empty() ? std::optional(Body::SeldomPython) : std::nullopt;
   return is_one_of(name, kOtherLanguagesOfLine) ? std::optional(Body::Other) : std::nullopt;
 }
 
@@ -82,7 +82,7 @@ CellMagics take_cell_magics(std::string& cell, bool is_python) {
     const std::string_view magic = std::string_view(line).substr(first + (is_for_cell ? 2 : 1));
     const auto [name, arguments] = cut(magic, ' ');
     if (!is_for_cell) {
-      const std::optional<Body> body = language_of_line(name);
+      const std::optional<Body> body = language_of_line(name, arguments);
       magics.body = body.value_or(magics.body);
       // Code may follow `%python` on its line.
       if (body == Body::Python) hide_before(cell, row + first, end - arguments.size(), "");

@@ -3,6 +3,7 @@
 #include "grammar/cell_magics.h"
 #include "grammar/limits.h"
 #include "grammar/parse.h"
+#include "grammar/scanner.h"
 
 namespace torchvet {
 namespace {
@@ -71,9 +72,15 @@ Tree parse_notebook(std::string_view text, std::span<const Cell> cells, Notebook
 std::vector<Cell> databricks_cells(std::string_view text) {
   if (!text.starts_with("# Databricks notebook source")) return {};
   constexpr std::string_view kSeparator = "\n# COMMAND ----------";
+  const std::array whole{Range{0, static_cast<std::uint32_t>(text.size())}};
+  const std::vector<StringPiece> strings = scan(text, whole).pieces;
+  auto string = strings.begin();
   std::vector<Cell> cells{{0, 1}};
-  for (auto at = text.find(kSeparator); at != std::string_view::npos; at = text.find(kSeparator, at + 1))
-    cells.push_back({static_cast<std::uint32_t>(at + 1), cells.back().number + 1});
+  for (auto at = text.find(kSeparator); at != std::string_view::npos; at = text.find(kSeparator, at + 1)) {
+    while (string != strings.end() && string->range.end <= at) ++string;
+    const bool is_in_string = string != strings.end() && string->range.begin <= at;
+    if (!is_in_string) cells.push_back({static_cast<std::uint32_t>(at + 1), cells.back().number + 1});
+  }
   return cells;
 }
 

@@ -71,7 +71,8 @@ void SourceFile::parse() const {
     const std::string_view source = unreadable ? std::string_view{} : text;
     Tree tree;
     std::optional<NotebookLayout> layout;
-    if (const std::vector<Cell> parts = cells.empty() ? databricks_cells(source) : cells; !parts.empty()) {
+    const std::vector<Cell> parts = cells.empty() && language == Language::Python ? databricks_cells(source) : cells;
+    if (!parts.empty()) {
       tree = parse_notebook(source, parts, layout.emplace());
     } else if (language == Language::Python && may_be_marimo(source)) {
       tree = parse_python(source);

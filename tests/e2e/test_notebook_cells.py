@@ -4,6 +4,7 @@ import json
 
 import pytest
 from notebooks import FAULT, IMPORT, MAKE, ONE_FAULT, TRAIN, WRITE, notebook, place_of, prefixed, sources_in
+from verifying import TESTS
 
 
 def places(found):
@@ -77,6 +78,11 @@ def test_broken_python_is_reported_and_ends_with_its_cell(project, findings, cel
     found = findings(cwd=project({"n.ipynb": notebook(IMPORT, *cells, FAULT + "\n''' '''")}))
     assert {one["code"] for one in found[:-1]} == {"TV001"}
     assert places(found[-1:]) == [("TV101", len(cells) + 2, 2, 1)]
+
+
+def test_a_line_of_sql_leaves_its_cell_python(project, findings):
+    found = findings(cwd=project({"n.ipynb": notebook(IMPORT, f"%sql select 1\n{FAULT}\nx = = 1")}))
+    assert [one["code"] for one in found] == ["TV101", "TV001"]
 
 
 def test_a_trace_tells_of_the_raise_that_skipped_its_line(project, torchvet):
@@ -212,6 +218,20 @@ def test_a_databricks_notebook_that_is_saved_as_source(project, findings):
     cells = ["!pip install torch", "# MAGIC %md\n# MAGIC Title", IMPORT, "raise KeyError", prefixed(FAULT, " ")]
     source = "# Databricks notebook source\n" + "\n\n# COMMAND ----------\n\n".join(cells)
     assert places(findings(cwd=project({"n.py": source}))) == [("TV101", None, *place_of(WRITE, [source])[1:])]
+
+
+@pytest.mark.parametrize("opening", ['"""', "f'''{1}"])
+def test_a_databricks_cell_does_not_end_within_a_string(project, findings, opening):
+    text = f"text = {opening}\n# COMMAND ----------\n{opening.strip('f{1}')}"
+    source = "\n# COMMAND ----------\n".join(["# Databricks notebook source", IMPORT, text, "raise KeyError", FAULT])
+    assert [one["code"] for one in findings(cwd=project({"n.py": source}))] == ["TV101"]
+
+
+def test_cpp_is_no_databricks_notebook(project, findings):
+    name = "capture_bool_mask_index_list_cpp.bad.cpp"
+    text = (TESTS / "cases" / name).read_text()
+    found = findings(cwd=project({name: f"# Databricks notebook source\n{text}"}))
+    assert {one["code"] for one in found} - {"TV001"} == {"TV401"}
 
 
 def test_programs_past_the_limit_are_reported(project, findings):

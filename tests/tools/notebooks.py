@@ -81,7 +81,7 @@ ONE_FAULT = {
         "%md\n# Title\nLet's train (now",
         "%md It's\ny = 0",
         "%sql\nselect * from t",
-        "%sql select a,\n b\nfrom t",
+        "%sql \nselect a,\n b\nfrom t",
         "%sh\nfor x in *; do",
         "%scala\nval x = 1",
         f"%python\n{FAULT}",
