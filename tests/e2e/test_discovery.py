@@ -115,6 +115,7 @@ def test_a_tracked_file_is_checked_unless_the_settings_exclude_it(repository, ch
     assert checked(repository) == TRACKED
     assert checked(repository, "pkg") == checked(repository, "--force-exclude", "pkg/build") == {"pkg/build/deep/a.py"}
     assert checked(repository, "--force-exclude", *TRACKED, "dist/b.py", "vendor/a.py") == TRACKED
+    assert checked(repository, "--force-exclude", "b_gen.py") == {"b_gen.py"}
     assert checked(repository, "--force-exclude", "--stdin-filename", "dist/a.py", stdin=FAULTY) == {"dist/a.py"}
     assert checked(repository, "--no-respect-gitignore") == TRACKED | {"out/deep/b.py", "b_gen.py"}
     (repository.parent / "link").symlink_to(repository / "pkg")
