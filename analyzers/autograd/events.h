@@ -74,7 +74,8 @@ struct GraphNode {
   Vector<GraphNode*> edges;
   Vector<Saved> saved;
   Time time = 0;
-  bool holds = false;  ///< It keeps something that a backward frees.
+  bool is_gradient = false;  ///< `autograd.grad` made it, with `create_graph`.
+  bool holds = false;        ///< It keeps something that a backward frees.
   const Site* freed_by = nullptr;
   bool freed_by_grad = false;     ///< That is a call of `autograd.grad`.
   const Site* kept_at = nullptr;  ///< Where its result was stored on a Module.

@@ -35,9 +35,15 @@ MaybeFix detach_state(const Journal& journal, const Carried& state, const Site& 
       std::ranges::count(journal.at(store[1]), nullptr, &Entry::tensor) > 0)
     return std::nullopt;
   const auto is_state = [&](const Node& node) { return node.is(Syntax::Attribute) && node.name() == store[0].name(); };
-  const auto sets_constant = [&](const Node& node) {
-    return node.is(Syntax::Assign) && is_state(node[0]) && node.last().kind >= Syntax::None &&
-           node.last().kind <= Syntax::Float;
+  const auto values = journal.family_of(code).assignments(store[0].name());
+  // The read would also detach what other code puts there, such as an encoder's result.
+  const auto has_no_graph = [&](const Node* value) {
+    const auto is_plain = [](const Entry* entry) {
+      return entry->tensor() != nullptr && !entry->tensor()->requires_grad();
+    };
+    const bool is_made_anew = value->is(Syntax::Call) && has_word((*value)[0].final_name(), "zeros ones detach");
+    return value == &store[1] || is_made_anew ||
+           (!journal.at(*value).empty() && std::ranges::all_of(journal.at(*value), is_plain));
   };
   // A first state that is learned gets its gradient through the same read.
   const auto is_only_carried = [&](const Entry* read) {
@@ -50,7 +56,7 @@ MaybeFix detach_state(const Journal& journal, const Carried& state, const Site& 
   Editor editor(code.file);
   if (!code.is_mentioned_later(store[0]) && !is_read_elsewhere(journal, code, store[0].name())) {
     editor.append(store[1], ".detach()");
-  } else if (find_all(code.file.outline().tree.root(), sets_constant).empty()) {
+  } else if (std::ranges::all_of(values, has_no_graph)) {
     for (const Node* read : reads) {
       if (!std::ranges::all_of(journal.at(*read), is_only_carried)) return std::nullopt;
       editor.append(*read, ".detach()");

@@ -66,6 +66,8 @@ class Proof {
     const auto position = static_cast<std::size_t>(&node - &user[1]);
     const auto* layer = callee.as<Instance>();
     const Op* op = layer != nullptr && layer->type->node == nullptr ? find_layer(layer->type->name) : nullptr;
+    // A recurrent layer also takes a packed sequence.
+    if (op != nullptr && std::ranges::count(op->bases, "RNNBase"_sym) > 0) return false;
     if (callee.is<Native>()) op = find_op(path_of(callee));
     return op != nullptr &&
            is_required_tensor(*op, position + (spelling(path_of(callee)).starts_with("Tensor.") ? 1 : 0));
@@ -139,7 +141,8 @@ class Proof {
       case Syntax::Binary: return std::ranges::any_of(node.children(), is_sure);
       case Syntax::Compare: return node[1].op <= Operator::GreaterEqual && holds(node[0]);
       case Syntax::Conditional: return holds(node[1]) && holds(node[2]);
-      case Syntax::Attribute: return is_one_of(spelling(node.name()), "T mT data real imag") && holds(node[0]);
+      case Syntax::Attribute:
+        return is_one_of(spelling(node.name()), "T mT data real imag") ? holds(node[0]) : is_kept_as_tensor(code);
       case Syntax::Subscript: return is_from_torch(node[0]) || holds(node[0]);
       case Syntax::Call: return is_from_torch(node);
       case Syntax::Name: {
@@ -150,6 +153,17 @@ class Proof {
       }
       default: return false;
     }
+  }
+
+  /// Whether it is `self.name`, and its class gives that nothing but tensors.
+  bool is_kept_as_tensor(const Surroundings& code) {
+    const Node& node = *code.around.front();
+    if (code.function == nullptr || (*code.function)[1].size == 0 || !node[0].is(Syntax::Name) ||
+        node[0].name() != (*code.function)[1][0].name() ||
+        std::ranges::count(code.around, Syntax::Class, &Node::kind) == 0)
+      return false;
+    const auto values = journal_.family_of(code).assignments(node.name());
+    return !values.empty() && std::ranges::all_of(values, [&](const Node* value) { return holds(*value); });
   }
 
   /// An op or a Module gives the same kind of result each time.

@@ -127,8 +127,9 @@ class Move {
       return statement.is(Syntax::Delete) || (has_target && use->range.end <= statement.last().range.begin);
     };
     const Node* type = code_.parent_of(*code_.parent_of(*code_.function));
-    const auto all = find_all(key_ || type == nullptr ? code_.file.outline().tree.root() : *type,
-                              [&](const Node& node) { return is_key(node) || (!key_ && is_attribute(node)); });
+    const auto all = find_all(
+        key_ || type == nullptr || journal_.family_of(code_).has_subclass() ? code_.file.outline().tree.root() : *type,
+        [&](const Node& node) { return is_key(node) || (!key_ && is_attribute(node)); });
     return all.size() != 1 + deletions_ + uses_in_forward_.size() + uses_in_backward_.size() ||
            std::ranges::any_of(uses_in_forward_, is_assigned) || std::ranges::any_of(uses_in_backward_, is_assigned);
   }

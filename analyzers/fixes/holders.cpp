@@ -1,5 +1,6 @@
 #include "analyzers/fixes/holders.h"
 
+#include "analyzers/fixes/callees.h"
 #include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/torch.h"
@@ -88,7 +89,8 @@ bool is_followed(const Journal& journal, const Entry& entry) {
     case Syntax::Augmented: return entry.tensor() != nullptr;
     case Syntax::Assign:
     case Syntax::Annotated: return is_assigned_openly(journal, entry, *user);
-    case Syntax::Call: return is_transparent(journal.callee_of(*user, entry));
+    case Syntax::Call:
+      return is_transparent(journal.callee_of(*user, entry)) && !depends_on_options(journal, *user, entry);
     // Another `return` may give something that is shared.
     case Syntax::Return: return is_in_model(entry) || journal.scope_of(*code.body).returns == 1;
     case Syntax::Conditional: return is_in_model(entry) || entry.node == &(*user)[0];
@@ -125,7 +127,8 @@ bool only_computes(const Surroundings& code) {
 std::string keeper(const Entry& entry) {
   const Site site = entry.site();
   const Surroundings code(user_site(site));
-  if (code.statement == nullptr || code.statement->is(Syntax::Return)) return std::string(kAnyone);
+  if (is_in_model(entry) || code.statement == nullptr || code.statement->is(Syntax::Return))
+    return std::string(kAnyone);
   const std::string text = code.text(code.statement->is(Syntax::For) ? (*code.statement)[1] : *code.statement);
   return is_short(text) ? "`" + text + "` may keep this tensor too" : std::string(kAnyone);
 }
@@ -140,15 +143,17 @@ class Search {
     if (memory_.unknown != nullptr && moment_.spared == nullptr)
       return std::string(memory_.unknown->whole().origin == Unknown::Origin::Argument ? kCaller : kAnyone);
     const Journal::Entries entries = between(journal_.of(memory_), start, moment_.entry);
-    if (start == nullptr || !journal_.can_afford(entries.size()) || is_shared_unseen(start))
+    if (start == nullptr || !journal_.can_afford(entries.size() + 1) || is_shared_unseen(start))
       return std::string(kAnyone);
     for (const Entry* entry : entries) {
       if (!overlaps(entry->value)) continue;
       if (!is_followed(journal_, *entry)) return keeper(*entry);
-      if (entry->kind != Entry::Kind::Bound) continue;
-      if (std::string holder = through_variable(*entry); !holder.empty()) return holder;
+      std::string holder = entry->kind == Entry::Kind::Bound ? through_variable(*entry) : through_arguments(*entry);
+      if (!holder.empty()) return holder;
     }
-    return "";
+    // The moment may be that of a call's result.
+    const bool is_result = moment_.is_result && moment_.entry->kind == Entry::Kind::Evaluated;
+    return is_result ? through_arguments(*moment_.entry) : "";
   }
 
  private:
@@ -176,6 +181,22 @@ class Search {
     return std::ranges::any_of(tensors_within(value), [&](const Tensor* other) {
       return &other->storage->memory() == &memory_ && !are_apart(*other, tensor_);
     });
+  }
+
+  /// With other options, the result of a call may be its argument. Then whoever holds that sees the write.
+  [[nodiscard]] std::string through_arguments(const Entry& result) const {
+    const Node& call = *result.node;
+    if (!call.is(Syntax::Call) || !depends_on_options(journal_, call, result)) return "";
+    for (const Node& argument : call.children().subspan(1)) {
+      const Entry* given =
+          journal_.last_before(&result, argument.is(Syntax::Keyword) ? argument[0] : argument, result.frame->caller);
+      if (given == nullptr || given->tensor() == nullptr) continue;
+      // The entry of the argument itself says only that this call may keep it.
+      const Moment then{result.site(), given, Symbol::Empty, moment_.spared, true};
+      if (std::string holder = Search(journal_, *given->tensor(), then).run(); !holder.empty())
+        return "with other options, " + holder;
+    }
+    return "";
   }
 
   /// What the frame is running at the moment, or null if it is not running.

@@ -15,6 +15,7 @@ struct Moment {
   const Journal::Entry* entry = nullptr;  ///< The first that is not before it.
   Symbol renamed = Symbol::Empty;         ///< The variable there that the fix gives the copy to.
   const Node* spared = nullptr;           ///< A function whose callers are meant not to see the write.
+  bool is_result = false;                 ///< The tensor is the value of `entry`.
 };
 
 /// A clause such as "`row` shares this memory", or empty if nobody else can see the tensor from then on.

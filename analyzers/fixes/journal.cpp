@@ -118,8 +118,15 @@ const Journal::Scope& Journal::scope_of(const Node& body) const {
   return scope;
 }
 
+const ClassFamily& Journal::family_of(const Surroundings& code) const {
+  const auto found = std::ranges::find(code.around, Syntax::Class, &Node::kind);
+  const Node* type = found != code.around.end() ? *found : nullptr;
+  return families_.try_emplace(type != nullptr ? type : &code.file.outline().tree.root(), code.file, type)
+      .first->second;
+}
+
 bool Journal::can_afford(std::size_t entries) const {
-  return entries == 0 || (examined_ += entries) <= Limits::kExaminedEntries;
+  return entries <= 1 || (examined_ += entries) <= Limits::kExaminedEntries;
 }
 
 }  // namespace torchvet

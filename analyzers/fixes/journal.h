@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "analyzers/autograd/books.h"
+#include "analyzers/fixes/class_family.h"
+#include "analyzers/fixes/surroundings.h"
 #include "analyzers/interpreter/interpreter.h"
 
 namespace torchvet {
@@ -65,6 +67,8 @@ class Journal final : public Recorder {
     int returns = 0;
   };
   [[nodiscard]] const Scope& scope_of(const Node& body) const;
+  /// Of the innermost class around that code.
+  [[nodiscard]] const ClassFamily& family_of(const Surroundings& code) const;
   /// Counts the entries that a question has to look at. Returns false once there have been too many.
   [[nodiscard]] bool can_afford(std::size_t entries) const;
 
@@ -89,6 +93,7 @@ class Journal final : public Recorder {
   std::vector<const Application*> applications_;
   std::vector<const Capture*> captures_;
   mutable std::unordered_map<const Node*, Scope> scopes_;
+  mutable std::unordered_map<const Node*, ClassFamily> families_;
   mutable std::size_t examined_ = 0;
 };
 

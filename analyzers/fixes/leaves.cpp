@@ -13,11 +13,19 @@
 namespace torchvet {
 namespace {
 
-/// Whether a backward comes to the leaf later, and would reach some other leaf only through what is written here.
-bool is_only_path(const Write& write) {
-  const GraphNode* leaf = write.target->owner().accumulator;
-  if (leaf == nullptr || leaf->visited < write.time || write.node == nullptr) return false;
-  return std::ranges::any_of(Books::sources_of({write.node}), [](const GraphNode* node) { return node->visited == 0; });
+/// Whether a backward comes to the leaf later, and is meant to go on through what is written here.
+bool passes_gradient_on(const Write& write) {
+  const Tensor& leaf = write.target->owner();
+  if (leaf.accumulator == nullptr || leaf.accumulator->visited < write.time || !write.source.needed()) return false;
+  bool is_from_gradient = false;  // As in the inner step of meta-learning.
+  bool is_computed = false;       // A mere blend of parameters, for which no op saves anything, is a moving average.
+  const auto sources = Books::sources_of({write.node}, [&](const GraphNode& node) {
+    is_from_gradient |= node.is_gradient;
+    is_computed |= !node.saved.empty();
+    return false;
+  });
+  const bool is_only_path = is_computed && std::ranges::count(sources, Time{0}, &GraphNode::visited) > 0;
+  return !leaf.parameter || is_from_gradient || is_only_path;
 }
 
 /// Whether later code may need the variable to be a leaf, as `.grad` and an optimizer do.
@@ -77,10 +85,10 @@ MaybeFix write_without_grad(const Journal& journal, const Write& write, const Su
   const auto writes = journal.writes_at(*write.site->node);
   // The same line may also be given a tensor whose history the write belongs to.
   const auto must_be_tracked = [](const Write* one) {
-    return one->tracked && (one->target->owner().node != nullptr || is_only_path(*one));
+    return one->tracked && (one->target->owner().node != nullptr || passes_gradient_on(*one));
   };
   // As `unsqueeze_` does. Its gradient would no longer fit the leaf.
-  const Op* plain = find_op(intern(spelling(write.op).substr(0, spelling(write.op).size() - 1)));
+  const Op* plain = find_op(plain_form(write.op));
   const bool reshapes = plain != nullptr && std::ranges::count(plain->cases.front().outputs,
                                                                OpCase::Output::Alias::View, &OpCase::Output::alias) > 0;
   if (!only_writes || reshapes || std::ranges::any_of(writes, must_be_tracked)) return std::nullopt;
@@ -88,9 +96,8 @@ MaybeFix write_without_grad(const Journal& journal, const Write& write, const Su
   if (!journal.spoiled_at(*write.site->node).empty() && !clone_what_is_saved(journal, write)) return std::nullopt;
   Editor editor(code.file);
   editor.nest(*code.statement, "with " + editor.imported("torch.no_grad", *code.statement) + "():");
-  return std::move(editor).finish(
-      Safety::KeepsValues,
-      std::string("Write under `no_grad`") + (write.source.needed() ? "; no gradient flows into what is written" : ""));
+  return std::move(editor).finish(Safety::KeepsValues,
+                                  "Write under `no_grad`, as an update that no gradient flows through");
 }
 
 }  // namespace

@@ -16,9 +16,13 @@ struct Masking {
   std::string result;  ///< The code that computes the masked weight.
 };
 
-Masking read_masking(const Surroundings& code) {
+Masking read_masking(const Journal& journal, const Surroundings& code) {
   const Node& node = *code.around.front();
   const auto product = [&](const Node& weight, const Node& mask) {
+    // A number makes it a decay, which is meant to add up.
+    if (std::ranges::any_of(journal.at(mask),
+                            [](const Journal::Entry* entry) { return entry->value.usually().number().has_value(); }))
+      return Masking{};
     return Masking{&weight, code.text(weight) + " * " + as_operand(code.file, mask, Operator::Multiply)};
   };
   if (node.is(Syntax::Augmented) && node.op == Operator::Multiply) return product(without_data(node[0]), node[1]);
@@ -92,12 +96,12 @@ bool may_read_weight(const Node& call, const Node& weight, const Surroundings& c
 
 }  // namespace
 
-MaybeFix use_local_weight(const Write& write) {
+MaybeFix use_local_weight(const Journal& journal, const Write& write) {
   const Surroundings code(*write.site);
   const ForwardCall& call = *write.forward;
   if (call.forward == nullptr || code.function != call.forward->node || (*code.function)[1].size == 0)
     return std::nullopt;
-  const Masking masking = read_masking(code);
+  const Masking masking = read_masking(journal, code);
   if (masking.weight == nullptr || !masking.weight->is(Syntax::Attribute) || !is_dotted_name(*masking.weight))
     return std::nullopt;
   const Node& weight = *masking.weight;

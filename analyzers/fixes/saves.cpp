@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analyzers/fixes/callees.h"
 #include "analyzers/fixes/cloning.h"
 #include "analyzers/fixes/holders.h"
 #include "analyzers/fixes/writes.h"
@@ -87,6 +88,7 @@ class Clones {
   /// Whether, in one execution, the op or the call does nothing with this operand but read it.
   [[nodiscard]] bool is_only_read(const Entry& given, const Site& site, bool is_op) const {
     const Tensor* tensor = given.tensor();
+    if (site.node->is(Syntax::Call) && depends_on_options(journal_, *site.node, given)) return false;
     if (tensor == nullptr) return is_op;
     const Entry* result = journal_.first_from(&given, *site.node, given.frame->caller);
     const auto& writes = tensor->storage->writes;
@@ -133,7 +135,7 @@ class Clones {
     return std::ranges::all_of(journal_.at(call), [&](const Entry* result) {
       return std::ranges::all_of(tensors_within(result->value), [&](const Tensor* tensor) {
         return (result->grad_mode || !tensor->requires_grad()) &&
-               other_holder(journal_, *tensor, {result->site(), result}).empty();
+               other_holder(journal_, *tensor, {.site = result->site(), .entry = result, .is_result = true}).empty();
       });
     });
   }
@@ -223,9 +225,9 @@ Proposal keep_saved_intact(const Journal& journal, const Saved& saved, const Wri
   // A copy would give a gradient for parameters that are gone. The order of the steps has to change.
   if (write.kind == Write::Kind::Optimizer) return {};
   const Relocation elsewhere = write_elsewhere(journal, write);
-  if (elsewhere.fix && !elsewhere.is_costly) return {elsewhere.fix};
+  if (elsewhere.fix && !elsewhere.is_costly) return {elsewhere.fix, elsewhere.help};
   MaybeFix fix = clone_what_is_saved(journal, write);
-  if (!fix && elsewhere.fix) return {elsewhere.fix};
+  if (!fix && elsewhere.fix) return {elsewhere.fix, elsewhere.help};
   if (elsewhere.holder.empty() && !fix) return {};
   return {std::move(fix),
           (elsewhere.holder.empty() ? "" : elsewhere.holder + ", so ") + "keep the write, and " + cloning_help(saved)};

@@ -43,11 +43,12 @@ std::string each_index(const Surroundings& code, const std::string& tensor, cons
 }
 
 /// Code that gives the same parts as plain views, or empty.
-std::string plain_parts(const Journal& journal, const Surroundings& code, const Cutting& cutting) {
+std::string plain_parts(const Surroundings& code, const Cutting& cutting) {
   const auto& [op, tensor, sizes, dimension] = cutting;
   if (op == "unbind") return "tuple(" + each_index(code, tensor, dimension) + ")";
-  const auto is_number = [](const Journal::Entry* entry) { return entry->value.integer().has_value(); };
-  const bool by_one_size = std::ranges::all_of(journal.at(*sizes), is_number);
+  // Another caller may give a list of sizes.
+  const bool by_one_size =
+      sizes->is(Syntax::Integer) || (sizes->is(Syntax::Binary) && sizes->op == Operator::FloorDivide);
   const std::string size = code.text(*sizes);
   std::string cuts;
   // With more chunks, the two differ in where they put the remainder.
@@ -56,9 +57,13 @@ std::string plain_parts(const Journal& journal, const Surroundings& code, const 
     cuts = "list(range(" + size + ", " + tensor + ".size(" + dimension + "), " + size + "))";
   if (op.starts_with("split") && (sizes->is(Syntax::List) || sizes->is(Syntax::Tuple)) && sizes->size > 1) {
     std::string sum;
+    std::optional<std::int64_t> total = 0;
     for (const Node& part : sizes->children().first(sizes->size - 1)) {
       if (part.is(Syntax::Starred)) return "";
       sum += (sum.empty() ? "" : " + ") + as_operand(code.file, part, Operator::Add);
+      if (total && part.is(Syntax::Integer) && code.text(part).size() < 10)
+        sum = std::to_string(*total += code.file.outline().tree.integers[part.value]);
+      else total.reset();
       cuts += (cuts.empty() ? "[" : ", ") + sum;
     }
     cuts += ']';
@@ -75,10 +80,13 @@ MaybeFix take_plain_parts(const Journal& journal, const Surroundings& code) {
     parts = "[" + each_index(code, code.text(node), "0") + "]";
   } else if (node.is(Syntax::Call)) {
     const auto cutting = read_cutting(code, path_of(journal.callee_of(node, *journal.at(node).front())));
-    if (cutting && is_one_of(cutting->op, "unbind chunk split split_with_sizes"))
-      parts = plain_parts(journal, code, *cutting);
+    if (cutting && is_one_of(cutting->op, "unbind chunk split split_with_sizes")) parts = plain_parts(code, *cutting);
   }
-  if (parts.empty()) return std::nullopt;
+  const auto is_hidden = [&](Symbol name) {
+    return code.is_local(name) || code.file.outline().globals_at(node).find(name) != nullptr;
+  };
+  if (parts.empty() || std::ranges::any_of(std::array{"list"_sym, "range"_sym, "tuple"_sym}, is_hidden))
+    return std::nullopt;
   Editor editor(code.file);
   editor.replace(node.range, parts);
   return std::move(editor).finish(Safety::KeepsValues, "Take the same parts as views that may be written");
@@ -113,7 +121,7 @@ MaybeFix make_writable(const Journal& journal, const Write& write, const Tensor&
 
 Proposal mend_protected_view(const Journal& journal, const Write& write, const Tensor& view) {
   Relocation elsewhere = write_elsewhere(journal, write);
-  if (elsewhere.fix) return {std::move(elsewhere.fix)};
+  if (elsewhere.fix) return {std::move(elsewhere.fix), std::move(elsewhere.help)};
   MaybeFix fix = make_writable(journal, write, view);
   if (!fix && elsewhere.holder.empty()) return {};
   std::string way = "`.clone()` the view as soon as it is returned";

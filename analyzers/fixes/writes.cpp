@@ -30,13 +30,6 @@ Subject subject_of(const Journal& journal, const Write& write) {
   return subject;
 }
 
-/// `gt_` keeps the dtype of its tensor, and `gt` does not.
-bool has_plain_form(Symbol in_place, Symbol plain) {
-  const Op* op = find_op(plain);
-  return op != nullptr && !is_one_of(last_name(in_place), "bernoulli_ normal_ fill_") &&
-         std::ranges::count(op->cases.front().outputs, DType::Bool, &OpCase::Output::dtype) == 0;
-}
-
 bool lies_within(const Saved& saved, const SourceFile& file, const Node& node) {
   for (const Site* site = saved.site; site != nullptr; site = site->caller) {
     if (site->file == &file && node.range.contains(site->node->range)) return true;
@@ -104,21 +97,16 @@ class Relocator {
     return widens;
   }
 
-  [[nodiscard]] Symbol plain_op() const {
-    return intern(spelling(write_.op).substr(0, spelling(write_.op).size() - 1));
-  }
-
   [[nodiscard]] bool has_plain_call() const {
-    return node_.is(Syntax::Call) && subject_.whole && spelling(write_.op).ends_with('_') &&
-           node_[0].is(Syntax::Attribute) && node_[0].name() == intern(last_name(write_.op)) &&
-           has_plain_form(write_.op, plain_op()) && keeps_history();
+    return node_.is(Syntax::Call) && subject_.whole && node_[0].is(Syntax::Attribute) &&
+           node_[0].name() == intern(last_name(write_.op)) && has_plain_form(write_.op) && keeps_history();
   }
 
   MaybeFix call_plain_form(const std::string& assignment) {
     if (!assignment.empty()) editor_.replace({code_.statement->range.begin, code_.statement->range.begin}, assignment);
     editor_.replace({node_[0].range.end - 1, node_[0].range.end}, "");
     return std::move(editor_).finish(Safety::KeepsValues,
-                                     "Call " + quoted(plain_op()) + " instead of " + quoted(write_.op));
+                                     "Call " + quoted(plain_form(write_.op)) + " instead of " + quoted(write_.op));
   }
 
   /// Whether `x += 1` follows the op that made `x` and saved it. With a tensor on the right, `x + y` may have a wider
@@ -129,14 +117,12 @@ class Relocator {
       return spoiled.first.role == Saved::Role::Result && is_named_op(spoiled.first) &&
              spoiled.first.site->node == &binding->last();
     };
-    const auto is_other_variable = [&](const Journal::Entry* entry) {
-      return entry->kind == Journal::Entry::Kind::Bound && entry->time < write_.time &&
-             entry->node->name() != subject_.name->name();
-    };
+    const Journal::Entries sightings = journal_.of(*write_.target->storage);
+    // The result of the op, and its assignment.
+    const bool is_unseen = std::ranges::lower_bound(sightings, journal_.since(write_.time)) - sightings.begin() == 2;
     const auto spoiled = journal_.spoiled_at(node_);
     return spared_ == nullptr && (node_[1].is(Syntax::Integer) || node_[1].is(Syntax::Float)) && binding != nullptr &&
-           !spoiled.empty() && std::ranges::all_of(spoiled, is_by_binding) &&
-           std::ranges::none_of(journal_.of(*write_.target->storage), is_other_variable);
+           !spoiled.empty() && std::ranges::all_of(spoiled, is_by_binding) && is_unseen;
   }
 
   MaybeFix spell_out() {
@@ -166,7 +152,7 @@ class Relocator {
     const std::string text(spelling(name));
     editor_.insert_before(*anchor, text + " = " + text + ".clone()");
     return {std::move(editor_).finish(Safety::KeepsValues, "Clone `" + text + "` before writing to it" + cost), "",
-            !cost.empty()};
+            !cost.empty(), "write to a `.clone()` of `" + text + "`"};
   }
 
   const Journal& journal_;

@@ -10,6 +10,7 @@ struct Relocation {
   MaybeFix fix;
   std::string holder;      ///< Who would no longer see the write, as a clause, if that is why there is no fix.
   bool is_costly = false;  ///< It copies the tensor in every round of a loop.
+  std::string help;        ///< As in a Proposal.
 };
 
 /// The new tensor takes the name of the old one, so this is only done if nobody else can see the old one. If `spared`

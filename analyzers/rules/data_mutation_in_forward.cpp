@@ -22,7 +22,7 @@ void changed_parameter_again(const Write& write, Reports& reports) {
       .help = "compute a local tensor, as in `weight = self.weight * self.mask`, and use that; make it a buffer if it "
               "is not meant to train; or make the change "
               "after `optimizer.step()`",
-      .fix = [&write](const Journal& /*journal*/) { return Proposal{use_local_weight(write)}; },
+      .fix = [&write](const Journal& journal) { return Proposal{use_local_weight(journal, write)}; },
   });
   if (!assigns || write.capture == nullptr || write.capture->kind != Capture::Kind::Compiled) return;
   Report& report = reports.back();

@@ -39,7 +39,10 @@ MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
   const Node& source = statement[1];
   const auto is_early = [&](const Journal::Entry* entry) { return entry->time < input.capture->began; };
   const auto is_none = [](const Journal::Entry* entry) { return entry->value.usually().is_none(); };
-  if (std::ranges::any_of(journal.at(source), is_none) ||
+  const bool is_lookup = source.is(Syntax::Call) && is_one_of(spelling(source[0].final_name()), "get getattr");
+  const bool is_optional =
+      source.is(Syntax::Conditional) && std::ranges::count(source.children(), Syntax::None, &Node::kind) > 0;
+  if (is_lookup || is_optional || std::ranges::any_of(journal.at(source), is_none) ||
       (source.is(Syntax::Name) && may_be_none(Surroundings(site), source.name())))
     return std::nullopt;
   Editor editor(*site.file);
@@ -55,13 +58,16 @@ MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
     editor.replace({after, value}, ".copy_(");
     editor.replace({statement.range.end, statement.range.end}, ")");
   }
-  return std::move(editor).finish(Safety::Unsafe,
-                                  "Copy into the tensor that was captured, so that replays read the new values");
+  return std::move(editor).finish(
+      Safety::Unsafe,
+      "Copy into the tensor that was captured, so that replays, and whoever else holds it, get the new values");
 }
 
 void replayed_old_input(const ReboundInput& input, Reports& reports) {
   const Site& site = user_site(*input.site);
-  const Node* target = assigned_by(*site.node);
+  // The first round of a loop assigns its variable at what it iterates over.
+  const Node* statement = Surroundings(site).statement;
+  const Node* target = statement != nullptr && statement->is(Syntax::For) ? &(*statement)[0] : assigned_by(*site.node);
   const bool is_single = target != nullptr && !target->is(Syntax::Tuple) && is_short(target->range.in(site.file->text));
   const std::string name = is_single ? std::string(target->range.in(site.file->text)) : "old";
   reports.push_back({

@@ -56,6 +56,10 @@ void wrote(const Write& write, Reports& reports) {
     if (!shares_storage(given, write.target->storage)) continue;
     if (is_for_writing(parameter.name()) || offers_inplace(*call, write)) return;
     const std::string name(spelling(parameter.name()));
+    const Node& node = *write.site->node;
+    const bool is_direct = node.is(Syntax::Augmented) && node[0].is(Syntax::Name) &&
+                           node[0].name() == parameter.name() && write.site->file == call->forward->enclosing->file &&
+                           call->forward->node->range.contains(node.range);
     reports.push_back({
         .site = write.site,
         .severity = Severity::Warning,
@@ -63,13 +67,12 @@ void wrote(const Write& write, Reports& reports) {
         .label = write_label(write),
         .notes = {{make(Site{call->forward->enclosing->file, &parameter}),
                    "passed in here; training fails if it is a leaf, or if an earlier op saved it"}},
-        .help = write.site->node->is(Syntax::Augmented) && (*write.site->node)[0].is(Syntax::Name)
-                    ? out_of_place_help(write)
-                    : std::string("clone it before the first write: `")
-                          .append(name)
-                          .append(" = ")
-                          .append(name)
-                          .append(".clone()`"),
+        .help = is_direct ? out_of_place_help(write)
+                          : std::string("clone it before the first write: `")
+                                .append(name)
+                                .append(" = ")
+                                .append(name)
+                                .append(".clone()`"),
         .fix = [&write, &parameter](const Journal& journal) { return spare_caller(journal, write, parameter); },
         .forward = call->forward->node,
         .position = index - 1,

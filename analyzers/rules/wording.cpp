@@ -2,6 +2,7 @@
 
 #include "analyzers/fixes/editor.h"
 #include "analyzers/fixes/surroundings.h"
+#include "analyzers/torch/op_table.h"
 
 namespace torchvet {
 namespace {
@@ -73,10 +74,13 @@ std::string out_of_place_help(const Write& write) {
   if (write.target->through_data || write.kind == Kind::Reassigned)
     return "compute a new tensor, or make this change after backward";
   if (write.site->file->role != SourceFile::Role::Model) {
+    // A Module refuses a plain tensor in a parameter's place.
+    if (node.is(Syntax::Augmented) && node[0].is(Syntax::Attribute) && write.target->parameter)
+      return "compute a new tensor, and keep it in a local variable";
     if (node.is(Syntax::Augmented) && !node[0].is(Syntax::Subscript)) return augmented_help(*write.site);
     if (node.is(Syntax::Call) && out_argument(node) != nullptr) return "drop `out=` and use the result";
     const std::string_view op = last_name(write.op);
-    if (node.is(Syntax::Call) && op.ends_with('_') && !is_one_of(op, "copy_ zero_ fill_ normal_ uniform_")) {
+    if (node.is(Syntax::Call) && has_plain_form(write.op)) {
       return "call `" + std::string(op.substr(0, op.size() - 1)) + "` instead of `" + std::string(op) +
              "`, and use its result";
     }
@@ -105,6 +109,18 @@ std::vector<Report::Note> stale_notes(const Saved& saved, const Write& write, co
   notes.insert(notes.begin(), {saved.site, who + " for backward"});
   if (!backward.assumed) notes.push_back({backward.site, std::move(outcome)});
   return notes;
+}
+
+Symbol plain_form(Symbol in_place) {
+  const std::string_view name = spelling(in_place);
+  return name.ends_with('_') ? intern(name.substr(0, name.size() - 1)) : Symbol::Empty;
+}
+
+bool has_plain_form(Symbol in_place) {
+  const Op* op = find_op(plain_form(in_place));
+  // `gt_` keeps the dtype of its tensor, and `gt` does not.
+  return op != nullptr && !is_one_of(last_name(in_place), "bernoulli_ normal_ fill_") &&
+         std::ranges::count(op->cases.front().outputs, DType::Bool, &OpCase::Output::dtype) == 0;
 }
 
 bool is_for_writing(Symbol name) {

@@ -24,6 +24,10 @@ bool is_short(std::string_view text);
 std::string quoted(Symbol name);
 std::string counted(std::size_t count, std::string_view noun);
 
+/// `Tensor.add` for `Tensor.add_`. Empty for a name with no underscore.
+Symbol plain_form(Symbol in_place);
+/// Whether there is such an op, and it gives the same result as a new tensor.
+bool has_plain_form(Symbol in_place);
 /// Whether a parameter's name says that it is there to be written.
 bool is_for_writing(Symbol name);
 /// Whether autograd would have to record the write.

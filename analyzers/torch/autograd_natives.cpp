@@ -34,8 +34,12 @@ Value compute_gradients(Interpreter& in, Arguments& arguments) {
   const Vector<Value> sources =
       Interpreter::usual_truth(creates, false) ? Vector<Value>(roots.begin(), roots.end()) : Vector<Value>{};
   Sequence* gradients = make(Sequence{.open = !inputs.is<Tensor>()});
-  for (std::size_t count = std::max<std::size_t>(1, wanted.size()); count > 0; --count)
-    gradients->items.emplace_back(torch.derive(sources)).as<Tensor>()->gradient.of_gradient |= sources.empty();
+  for (std::size_t count = std::max<std::size_t>(1, wanted.size()); count > 0; --count) {
+    Tensor* gradient = torch.derive(sources);
+    if (gradient->node != nullptr) gradient->node->is_gradient = true;
+    gradient->gradient.of_gradient |= sources.empty();
+    gradients->items.emplace_back(gradient);
+  }
   return gradients;
 }
 

@@ -62,9 +62,14 @@ std::string count_fixes(std::size_t count, std::string_view kind = "") {
 
 std::string applied(const Fixing& result, const CheckOptions& options) {
   std::size_t fixes = 0;
-  for (const auto& [path, file] : result.files) fixes += file.fixes;
+  std::string changes;
+  for (const auto& [path, file] : result.files) {
+    fixes += file.fixes;
+    for (const std::string& title : file.changes) changes += "  " + shown_path(path) + ": " + printable(title) + "\n";
+  }
   return (options.add_ignore ? counted(fixes, "suppression") : count_fixes(fixes)) + " to " +
-         counted(result.files.size(), "file") + ".\n";
+         counted(result.files.size(), "file") + ".\n" +
+         (changes.empty() ? "" : "These change what the program does:\n") + changes;
 }
 
 /// The flags that would apply the fixes that are left.

@@ -88,6 +88,9 @@ class Fixer {
     track_lines(fixed, bytes, *edits);
     if (fresh) fixed.before = std::move(bytes);
     fixed.fixes += taken.size();
+    for (const std::size_t index : taken) {
+      if (fixes[index]->safety == Safety::Unsafe) fixed.changes.insert(fixes[index]->message);
+    }
     fixed.after = edited;
     sources_.set_buffer(file.path, std::move(edited));
     return "";

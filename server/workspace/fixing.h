@@ -9,6 +9,8 @@ struct FixedFile {
   std::string before;  ///< Bytes, like `after`.
   std::string after;
   std::size_t fixes = 0;
+  /// The titles of those that may change values. One fix can bring out another, whose title the user has not yet seen.
+  std::set<std::string> changes;
   /// For each line of `after`, its index in `before`, or nothing if an edit has touched it.
   std::vector<std::optional<std::size_t>> old_lines;
 };

@@ -7,6 +7,18 @@ from differential.fixes import difference, run
 HEADER = "import numpy as np\nimport torch\nimport torch.nn.functional as F\nfrom torch import Tensor, nn\n"
 INPUT = "x = torch.randn(3, 3, requires_grad=True) * 1\n"
 
+OPTIONAL_LAYER = """\
+class M(nn.Module):
+ def __init__(self, on=True):
+  super().__init__()
+  self.act = {}
+ def forward(self, x):
+  a = torch.mul(x, 2)
+  b = self.act(a)
+  b += 1
+  return a + b
+"""
+
 # The code that is fixed, and a use of it that torchvet is not shown.
 KEPT_WRITES = {
     "tuple": ("def f(x: Tensor):\n y = x.sigmoid()\n both = (y, x)\n y += 1\n return y, both", "out = f(x)"),
@@ -91,6 +103,16 @@ KEPT_WRITES = {
         "def f(x: Tensor):\n u, s, v = torch.linalg.svd(x)\n kept = [s]\n s *= 2\n return kept",
         "out = f(x)",
     ),
+    "overridden_hook": (
+        "class M(nn.Module):\n def note(self, y): pass\n def forward(self, x):\n  y = torch.relu(x)\n  self.note(y)\n"
+        "  y += 1\n  return y\nclass N(M):\n def note(self, y): self.y = y",
+        "n = N()\nn(x)",
+    ),
+    "layer_that_may_be_the_identity": (
+        OPTIONAL_LAYER.format("nn.ReLU() if on else nn.Identity()"),
+        "out = M(False)(x)",
+    ),
+    "layer_that_may_be_in_place": (OPTIONAL_LAYER.format("nn.ReLU(inplace=not on)"), "out = M(False)(x)"),
     "wider_dtype": ("def f(x: Tensor):\n y = x.exp()\n y += x.double()\n return y", "out = f(x)"),
     "target_network": (
         "def update(online: nn.Linear, target: nn.Linear):\n"
@@ -99,6 +121,8 @@ KEPT_WRITES = {
         "a, b = nn.Linear(2, 2), nn.Linear(2, 2)\nupdate(a, b)",
     ),
 }
+# With the other option, the write has to reach the layer's input, so neither a new tensor nor a clone will do.
+UNFIXABLE = {"layer_that_may_be_the_identity", "layer_that_may_be_in_place"}
 
 MODULE = """\
 class M(nn.Module):
@@ -145,6 +169,18 @@ NOT_ALWAYS_TENSORS = {
         + "z = torch.ones(3)\nM()(z, z)",
         "M()(x)",
     ),
+    "packed_sequence": (
+        "class M(nn.Module):\n def __init__(self):\n  super().__init__()\n  self.r = nn.GRU(3, 3)\n"
+        " def forward(self, x, pack=False):\n  h = torch.mul(x, 2)\n"
+        "  s = nn.utils.rnn.pack_sequence([h]) if pack else h\n"
+        "  _, last = self.r(s)\n  kept = [h]\n  if not pack:\n   h += 1\n  return last, kept",
+        "M()(x, True)",
+    ),
+    "read_by_a_subclass": (
+        FUNCTION.format("ctx.a = a", "g = g + 0 * ctx.a.sin()")
+        + "class Soft(Op):\n @staticmethod\n def backward(ctx, g):\n  return g * ctx.a, None",
+        "Soft.apply(x, x).sum().backward()",
+    ),
     "on_the_context": (FUNCTION.format("ctx.b = b", "g = g + 0 * ctx.b"), "Op.apply(x, 2.0).sum().backward()"),
     "saved_none": (
         FUNCTION.format(
@@ -173,6 +209,13 @@ ONLY_ADVICE = {
         "None", "  h = self.h\n  if h is None:\n   h = self.l(x).tanh()\n   self.h = h\n  return self.out(h)"
     ),
     "learned_first_state": RECURRENT.format("self.first * 1", "  self.h = self.l(self.h + x).tanh()\n  return self.h"),
+    "state_from_an_encoder": RECURRENT.format(
+        "torch.zeros(3)",
+        "  if len(x) == 0:\n   self.h = self.out(x)\n  self.h = self.l(self.h).tanh()\n  return self.h",
+    ),
+    "inner_step_of_meta_learning": "w = nn.Parameter(torch.ones(1))\n"
+    "(g,) = torch.autograd.grad((w * w).sum(), w, create_graph=True)\nw -= 0.1 * g\n(w * w).sum().backward()",
+    "decay_in_forward": RECURRENT.format("0", "  self.l.weight.data *= 0.9\n  return self.l(x)"),
     "weights_from_a_network": "maker, net = nn.Linear(3, 9), nn.Linear(3, 3)\n"
     "net.weight.copy_(maker(torch.ones(3)).view(3, 3))\nnet(torch.ones(3)).sum().backward()",
     "parameter_in_forward": RECURRENT.format("0", "  mean = self.first\n  mean *= 0.9\n  return x - mean"),
@@ -202,7 +245,9 @@ def assert_same_values(before, after, use):
 def test_whoever_saw_the_write_still_does(name, fixed):
     code, use = KEPT_WRITES[name]
     result = fixed(HEADER + code)
-    assert (result.returncode, result.stdout != HEADER + code) == (0, True), result.stderr
+    assert (result.returncode, result.stdout != HEADER + code) == ((1, False) if name in UNFIXABLE else (0, True)), (
+        result.stderr
+    )
     assert_same_values(HEADER + code, result.stdout, use)
 
 
@@ -219,6 +264,22 @@ def test_there_is_no_fix_where_each_would_do_harm(name, findings, tmp_path):
     found = findings("-", stdin=HEADER + ONLY_ADVICE[name], cwd=tmp_path)
     assert found
     assert not [finding["fix"] for finding in found if finding["fix"]]
+
+
+def test_a_change_is_told_even_if_only_an_earlier_fix_brought_it_out(fixed, findings, tmp_path):
+    source = HEADER + MODULE.format("0", ", h: Tensor", "  h[0] = self.l(h[0])\n  return h[0] * 1")
+    assert [finding["code"] for finding in findings("-", stdin=source, cwd=tmp_path)] == ["TV101"]
+    result = fixed(source)
+    assert "h = h.clone()" in result.stdout
+    assert "Clone `h` before writing to it; the caller's tensor is then left as it was" in result.stderr
+
+
+def test_a_buffer_is_cloned_without_a_test(fixed):
+    source = MODULE.format(
+        "torch.zeros(3)", "", "  y = self.l(x) * self.b\n  if self.on:\n   self.b.mul_(2)\n  return y"
+    )
+    source = source.replace("  self.on = on", "  self.on = on\n  self.register_buffer('b', torch.ones(3))")
+    assert "self.l(x) * self.b.clone()\n" in fixed(HEADER + source).stdout
 
 
 def test_the_advice_names_who_else_sees_the_write(findings, tmp_path):
