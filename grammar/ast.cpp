@@ -36,13 +36,26 @@ std::vector<const Node*> nodes_over(const Node& root, Range range) {
   return nodes;
 }
 
+namespace {
+
+/// The range of a definition, and so of a block that begins with one, leaves out its decorators.
+Range with_decorators(const Node& node) {
+  const bool is_definition = node.is(Syntax::Function) || node.is(Syntax::Class);
+  const Node* first = is_definition && node[0].size > 0 ? &node[0][0] : nullptr;
+  if (node.is(Syntax::Block) && node.size > 0) first = &node[0];
+  return {first != nullptr ? std::min(node.range.begin, with_decorators(*first).begin) : node.range.begin,
+          node.range.end};
+}
+
+}  // namespace
+
 std::vector<const Node*> enclosing(const Node& root, const Node& inner) {
   if (&root == &inner) return {&root};
   // The statements that are made of C++ are not always in the order of the text, so the search goes round.
   const std::size_t skipped = root.size - children_from(root, inner.range.end).size();
   for (std::size_t count = 0; count < root.size; ++count) {
     const Node& child = root[(skipped + count) % root.size];
-    const bool may_hold = child.range.contains(inner.range) || child.is(Syntax::Group);
+    const bool may_hold = with_decorators(child).contains(inner.range) || child.is(Syntax::Group);
     std::vector<const Node*> path = may_hold ? enclosing(child, inner) : std::vector<const Node*>{};
     if (path.empty()) continue;
     path.push_back(&root);
