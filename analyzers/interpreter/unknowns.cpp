@@ -206,6 +206,7 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
       library_->make_tensor_of(*subject);
     if (outcome && unknown.implies.is<Class>()) subject->declared = unknown.implies.as<Class>();
     if (outcome && unknown.implies.is<Native>()) library_->make_tensor_of(*subject);
+    subject->is_no_tensor |= !outcome && unknown.implies.is<Native>();
   }
   return outcome != unknown.negated;
 }

@@ -190,6 +190,7 @@ struct Unknown {
   bool likely = true;  ///< What to guess when nothing else decides.
   Value implies;       ///< What `parent` is if the test holds.
 
+  bool is_no_tensor = false;        ///< The run has guessed that it is none.
   bool consumed = false;            ///< Some operation has treated it as unknown, and would do more with a tensor.
   const Site* call = nullptr;       ///< For a Result.
   const char* reason = "";          ///< Why a function that is known was not followed.

@@ -57,7 +57,8 @@ Tensor* Torch::hidden_parameter(Unknown& module) {
 Tensor* Torch::as_tensor(Value value) {
   value = value.settled();
   auto* unknown = value.as<Unknown>();
-  if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External)
+  if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External ||
+      unknown->is_no_tensor)
     return value.as<Tensor>();
   return make_tensor_of(*unknown).as<Tensor>();
 }
