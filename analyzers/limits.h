@@ -39,6 +39,8 @@ struct Limits {
   static constexpr std::size_t kExaminedEntries = 200'000;
   /// How many expressions, or statements in a row, are searched for a proof that something is a tensor.
   static constexpr std::size_t kProofSteps = 64;
+  /// How many statements are searched for the assignment that gave a variable its value.
+  static constexpr std::size_t kSearchedStatements = 256;
   /// The journal copies a list of up to this length, and looks for tensors in this many sequences within a value.
   static constexpr std::size_t kRecordedList = 16;
   static constexpr std::size_t kNestedSequences = 64;

@@ -20,7 +20,10 @@ bool has_variable_inplace(const Node& call, std::span<const Slot> slots) {
 
 /// Whether a name such as `nn.ReLU` or `F.relu` stands for the same thing in every run.
 bool is_spelled_out(const Node& callee, const Surroundings& code) {
-  return is_dotted_name(callee) && !code.is_local(root_of(callee).name());
+  if (!is_dotted_name(callee) || code.is_local(root_of(callee).name())) return false;
+  const Bindings* bindings = code.file.outline().globals_at(callee).find(root_of(callee).name());
+  const auto is_import = [](const Binding& binding) { return binding.alias != nullptr; };
+  return bindings == nullptr || bindings->size() == 1 || std::ranges::all_of(*bindings, is_import);
 }
 
 bool is_chosen(const Journal& journal, const Instance& layer) {
@@ -32,9 +35,7 @@ bool is_chosen(const Journal& journal, const Instance& layer) {
   const Op* op = layer.type->node == nullptr ? find_layer(layer.type->name) : nullptr;
   if (!is_spelled_out(call[0], code) || (op != nullptr && has_variable_inplace(call, op->constructor))) return true;
   const auto end = std::ranges::find(code.around, code.statement);
-  const auto chooses = [](const Node* node) {
-    return node->is(Syntax::Conditional) || node->is(Syntax::And) || node->is(Syntax::Or) || node->is(Syntax::Pair);
-  };
+  const auto chooses = [](const Node* node) { return is_choice(*node) || node->is(Syntax::Pair); };
   const auto is_branch = [](const Node* node) { return node->is(Syntax::If) || node->is(Syntax::Match); };
   const bool is_in_branch =
       code.function != nullptr && std::any_of(end, std::ranges::find(code.around, code.body), is_branch);

@@ -1,7 +1,6 @@
 #include "analyzers/fixes/carried_state.h"
 
-#include "analyzers/fixes/editor.h"
-#include "analyzers/fixes/surroundings.h"
+#include "analyzers/fixes/cloning.h"
 
 namespace torchvet {
 namespace {
@@ -32,7 +31,7 @@ MaybeFix detach_state(const Journal& journal, const Carried& state, const Site& 
   const Surroundings code(*state.site);
   const Node& store = *state.site->node;
   if (!store.is(Syntax::Assign) || store.size != 2 || code.function == nullptr ||
-      std::ranges::count(journal.at(store[1]), nullptr, &Entry::tensor) > 0)
+      !seems_always_tensor(journal, code.file, store[1]))
     return std::nullopt;
   const auto is_state = [&](const Node& node) { return node.is(Syntax::Attribute) && node.name() == store[0].name(); };
   const auto values = journal.family_of(code).assignments(store[0].name());

@@ -23,8 +23,12 @@ bool is_repeatable(const Node& expression) {
       .empty();
 }
 
-/// The table does not say which arguments may be None, but none of these is.
+/// The table does not say which arguments may be None or a number, but none of these is.
 bool is_required_tensor(const Op& op, std::size_t position) {
+  // As in `torch.mul(2, x)`.
+  if (op.positional > 1 && !op.slots[1].always_tensor &&
+      is_one_of(spelling(op.slots[1].names.front()), "other exponent"))
+    return false;
   const auto allows_none = [&](const OpCase& facts) {
     return std::ranges::count(facts.conditions, std::pair(position, std::string_view("none"))) > 0;
   };
@@ -36,13 +40,13 @@ class Proof {
  public:
   Proof(const Journal& journal, const SourceFile& file) : journal_(journal), file_(file) {}
 
-  bool holds(const Node& node) {
+  bool is_tensor(const Node& node) {
     const auto is_other = [](const Journal::Entry* entry) { return entry->tensor() == nullptr; };
     if (++steps_ > Limits::kProofSteps || std::ranges::any_of(journal_.at(node), is_other)) return false;
     const Surroundings code(file_, node);
     if (node.is(Syntax::Parameter))
-      return is_given_tensor(code) || is_needed_in(code.body->children(), spelling(node.name()));
-    return is_needed(code) || is_needed_nearby(code) || is_made(code);
+      return is_given_tensor(code) || one_uses_as_tensor(code.body->children(), spelling(node.name()));
+    return is_used_as_tensor(code) || is_used_as_tensor_nearby(code) || is_made_as_tensor(code);
   }
 
  private:
@@ -53,7 +57,7 @@ class Proof {
   }
 
   /// Whether the code right around it would raise for anything but a tensor.
-  [[nodiscard]] bool is_needed(const Surroundings& code) const {
+  [[nodiscard]] bool is_used_as_tensor(const Surroundings& code) const {
     const Node& node = *code.around.front();
     const Node& user = *code.parent_of(node);
     if (user.is(Syntax::Attribute)) return is_tensor_member(user.name());
@@ -73,14 +77,13 @@ class Proof {
            is_required_tensor(*op, position + (spelling(path_of(callee)).starts_with("Tensor.") ? 1 : 0));
   }
 
-  [[nodiscard]] bool is_needed_by(const Node& statement, std::string_view text) const {
+  [[nodiscard]] bool uses_as_tensor(const Node& statement, std::string_view text) const {
     bool needed = false;
     walk(statement, [&](const Node& node) {
-      const bool may_not_run = node.is(Syntax::Conditional) || node.is(Syntax::And) || node.is(Syntax::Or) ||
-                               node.is(Syntax::Lambda) || (node.kind > Syntax::Return && !node.is(Syntax::With)) ||
-                               (node.kind >= Syntax::ListComprehension && node.kind <= Syntax::Generator);
+      const bool may_not_run = is_choice(node) || node.is(Syntax::Lambda) ||
+                               (node.kind > Syntax::Return && !node.is(Syntax::With)) || is_comprehension(node);
       if (node.kind <= Syntax::Subscript && node.range.in(file_.text) == text)
-        needed = needed || is_needed(Surroundings(file_, node));
+        needed = needed || is_used_as_tensor(Surroundings(file_, node));
       return !needed && !may_not_run;
     });
     return needed;
@@ -88,7 +91,7 @@ class Proof {
 
   [[nodiscard]] bool may_replace(const Node& statement, std::string_view text) const {
     const auto replaces = [&](const Node& node) {
-      const bool assigns = node.kind >= Syntax::Assign && node.kind <= Syntax::Annotated;
+      const bool assigns = is_assignment(node);
       return assigns && std::ranges::any_of(node.children().first(node.size - 1), [&](const Node& target) {
                return text.starts_with(target.range.in(file_.text));
              });
@@ -99,57 +102,60 @@ class Proof {
   }
 
   /// Whether one of the statements that always follow needs a tensor there.
-  [[nodiscard]] bool is_needed_in(std::span<const Node> statements, std::string_view text) const {
+  [[nodiscard]] bool one_uses_as_tensor(std::span<const Node> statements, std::string_view text) const {
     const auto ends = [](const Node& node) {
       return node.is(Syntax::Return) || node.is(Syntax::Break) || node.is(Syntax::Continue);
     };
     for (const Node& statement : statements.first(std::min(statements.size(), Limits::kProofSteps))) {
-      if (is_needed_by(statement, text)) return true;
+      if (uses_as_tensor(statement, text)) return true;
       if (may_replace(statement, text) || !find_all(statement, ends).empty()) break;
     }
     return false;
   }
 
   /// The same for the statements around it. The value of an assignment goes by the name of its target.
-  [[nodiscard]] bool is_needed_nearby(const Surroundings& code) const {
+  [[nodiscard]] bool is_used_as_tensor_nearby(const Surroundings& code) const {
     if (!code.is_plain_statement()) return false;
     const Node& node = *code.around.front();
     const Node& statement = *code.statement;
     const auto block = code.parent_of(statement)->children();
     const auto at = static_cast<std::size_t>(&statement - block.data());
     const bool assigns = statement.is(Syntax::Assign) || statement.is(Syntax::Annotated);
-    if (assigns && &statement.last() == &node && is_needed_in(block.subspan(at + 1), code.text(statement[0])))
+    if (assigns && &statement.last() == &node && one_uses_as_tensor(block.subspan(at + 1), code.text(statement[0])))
       return true;
     if (!is_repeatable(node)) return false;
     const std::string text = code.text(node);
     if (assigns && node.range.end <= statement.last().range.begin && !journal_.at(node).empty() &&
         journal_.at(node).front()->kind == Journal::Entry::Kind::Bound)
-      return is_needed_in(block.subspan(at + 1), text);
+      return one_uses_as_tensor(block.subspan(at + 1), text);
     for (std::size_t back = 1; back <= std::min(at, Limits::kProofSteps); ++back) {
       if (may_replace(block[at - back], text)) break;
-      if (is_needed_by(block[at - back], text)) return true;
+      if (uses_as_tensor(block[at - back], text)) return true;
     }
-    return is_needed_in(block.subspan(at), text);
+    return one_uses_as_tensor(block.subspan(at), text);
   }
 
   /// Whether what makes it gives only tensors.
-  bool is_made(const Surroundings& code) {
+  bool is_made_as_tensor(const Surroundings& code) {
     const Node& node = *code.around.front();
-    const auto is_sure = [&](const Node& part) { return holds(part); };
+    const auto is_sure = [&](const Node& part) { return is_tensor(part); };
     switch (node.kind) {
-      case Syntax::Unary: return node.op != Operator::Not && holds(node[0]);
+      case Syntax::Unary: return node.op != Operator::Not && is_tensor(node[0]);
       case Syntax::Binary: return std::ranges::any_of(node.children(), is_sure);
-      case Syntax::Compare: return node[1].op <= Operator::GreaterEqual && holds(node[0]);
-      case Syntax::Conditional: return holds(node[1]) && holds(node[2]);
+      case Syntax::Compare: return node[1].op <= Operator::GreaterEqual && is_tensor(node[0]);
+      case Syntax::Conditional: return is_tensor(node[1]) && is_tensor(node[2]);
       case Syntax::Attribute:
-        return is_one_of(spelling(node.name()), "T mT data real imag") ? holds(node[0]) : is_kept_as_tensor(code);
-      case Syntax::Subscript: return is_from_torch(node[0]) || holds(node[0]);
+        return is_one_of(spelling(node.name()), "T mT data real imag") ? is_tensor(node[0]) : is_kept_as_tensor(code);
+      case Syntax::Subscript: return gives_tensors(node[0], code.text(node[1]) == "0") || is_tensor(node[0]);
       case Syntax::Call: return is_from_torch(node);
       case Syntax::Name: {
         const bool is_target = !journal_.at(node).empty() && journal_.at(node)[0]->kind == Journal::Entry::Kind::Bound;
         const Node* binding = is_target ? code.statement : reaching_binding(code, node.name());
-        if (binding == nullptr || binding->is(Syntax::Parameter)) return binding != nullptr && holds(*binding);
-        return (*binding)[0].is(Syntax::Name) ? holds(binding->last()) : is_from_torch(binding->last());
+        if (binding == nullptr || binding->is(Syntax::Parameter)) return binding != nullptr && is_tensor(*binding);
+        return (*binding)[0].is(Syntax::Name)
+                   ? is_tensor(binding->last())
+                   : gives_tensors(binding->last(),
+                                   (*binding)[0].size > 0 && (*binding)[0][0].final_name() == node.name());
       }
       default: return false;
     }
@@ -163,23 +169,31 @@ class Proof {
         std::ranges::count(code.around, Syntax::Class, &Node::kind) == 0)
       return false;
     const auto values = journal_.family_of(code).assignments(node.name());
-    return !values.empty() && std::ranges::all_of(values, [&](const Node* value) { return holds(*value); });
+    return !values.empty() && std::ranges::all_of(values, [&](const Node* value) { return is_tensor(*value); });
   }
 
-  /// An op or a Module gives the same kind of result each time.
+  /// An op, or a layer of torch's, gives the same kind of result each time.
   [[nodiscard]] bool is_from_torch(const Node& node) const {
     const Value callee = node.is(Syntax::Call) ? callee_of(node) : Value{};
     // The method of an argument is looked up before the argument proves to be a tensor.
     const auto* method = callee.as<Unknown>();
     if (method != nullptr && method->parent != nullptr)
       return method->parent->became.is<Tensor>() && is_tensor_member(method->name);
-    return callee.is<Instance>() ||
+    const auto* layer = callee.as<Instance>();
+    const bool is_layer = layer != nullptr &&
+                          (layer->type->node == nullptr || layer->type->members->file->role == SourceFile::Role::Model);
+    return is_layer ||
            (callee.is<Native>() && is_one_of(cut(spelling(path_of(callee)), '.').first, "torch Tensor einops"));
+  }
+
+  /// For one part of a result. A layer may give None for any but the first, as attention does for its weights.
+  [[nodiscard]] bool gives_tensors(const Node& call, bool is_first) const {
+    return is_from_torch(call) && (is_first || !callee_of(call).is<Instance>());
   }
 
   bool is_given_tensor(const Surroundings& code) {
     const Node& parameter = *code.around.front();
-    if (code.function == nullptr || parameter[1].present() || may_be_none(code, parameter.name())) return false;
+    if (code.function == nullptr || parameter[1].present() || journal_.may_be_none(code)) return false;
     if (parameter[0].present()) return spelling(parameter[0].final_name()).ends_with("Tensor");
     const auto position = static_cast<std::size_t>(&parameter - (*code.function)[1].children().data());
     for (const Application* application : journal_.applications()) {
@@ -201,7 +215,7 @@ class Proof {
     const Node& returned = (*site->node)[0];
     const auto gradients = returned.is(Syntax::Tuple) ? returned.children() : std::span(&returned, 1);
     return journal_.scope_of(*Surroundings(*site).body).returns == 1 && input < gradients.size() &&
-           holds(gradients[input]);
+           is_tensor(gradients[input]);
   }
 
   const Journal& journal_;
@@ -216,7 +230,16 @@ std::string guard(Editor& editor, const Node& place, const std::string& text) {
 }  // namespace
 
 bool is_surely_tensor(const Journal& journal, const SourceFile& file, const Node& node) {
-  return Proof(journal, file).holds(node);
+  return Proof(journal, file).is_tensor(node);
+}
+
+bool seems_always_tensor(const Journal& journal, const SourceFile& file, const Node& expression) {
+  if (is_surely_tensor(journal, file, expression)) return true;
+  const Surroundings code(file, expression);
+  const Node* binding = expression.is(Syntax::Name) ? reaching_binding(code, expression.name()) : nullptr;
+  const bool is_chosen = is_choice(expression) || (binding != nullptr && is_choice(binding->last()));
+  return !is_chosen && std::ranges::count(journal.at(expression), nullptr, &Journal::Entry::tensor) == 0 &&
+         !(expression.is(Syntax::Name) && binding == nullptr && journal.may_be_none(code));
 }
 
 bool can_clone(const Journal& journal, const SourceFile& file, const Node& expression) {

@@ -9,7 +9,9 @@ namespace torchvet {
 
 /// Whether the expression, or the Parameter, is a tensor on every path on which the code works as it is.
 bool is_surely_tensor(const Journal& journal, const SourceFile& file, const Node& node);
-/// Whether that is so, or else the expression can be tested and then evaluated again.
+/// Whether it was a tensor each time, and the code shows no way to anything else. That is less than a proof.
+bool seems_always_tensor(const Journal& journal, const SourceFile& file, const Node& expression);
+/// Whether it is surely one, or else the expression can be tested and then evaluated again.
 bool can_clone(const Journal& journal, const SourceFile& file, const Node& expression);
 /// Puts `.clone()` after such an expression, with the test if it needs one.
 void clone_expression(const Journal& journal, Editor& editor, const Surroundings& code);

@@ -1,6 +1,7 @@
 #include "analyzers/fixes/context.h"
 
 #include "analyzers/fixes/cloning.h"
+#include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
@@ -123,7 +124,7 @@ class Move {
   [[nodiscard]] bool is_used_elsewhere() const {
     const auto is_assigned = [&](const Node* use) {
       const Node& statement = *Surroundings(code_.file, *use).statement;
-      const bool has_target = statement.kind >= Syntax::Assign && statement.kind <= Syntax::Annotated;
+      const bool has_target = is_assignment(statement);
       return statement.is(Syntax::Delete) || (has_target && use->range.end <= statement.last().range.begin);
     };
     const Node* type = code_.parent_of(*code_.parent_of(*code_.function));
@@ -143,7 +144,11 @@ class Move {
     };
     if (std::ranges::any_of(stored_.values, is_written_later)) return false;
     const auto is_sure = [&](const Node* node) { return is_surely_tensor(journal_, code_.file, *node); };
-    return is_sure(value_) || std::ranges::any_of(uses_in_backward_, is_sure);
+    const auto shows_it = [&](const Node* use) {
+      const Surroundings code(code_.file, *use);
+      return code.is_plain_statement() && always_precedes(code, nullptr) && is_sure(use);
+    };
+    return is_sure(value_) || std::ranges::any_of(uses_in_backward_, shows_it);
   }
 
   void remove_store() {

@@ -34,10 +34,6 @@ bool stays_whole(const Node& expression, Operator op) {
   return is_primary(expression) || (expression.is(Syntax::Unary) && expression.op != Operator::Not);
 }
 
-std::uint32_t line_start(std::string_view text, std::uint32_t offset) {
-  return static_cast<std::uint32_t>(text.substr(0, offset).find_last_of("\r\n") + 1);
-}
-
 /// Whether a backslash joins the line that begins there to the one above.
 bool continues(std::string_view text, std::uint32_t start) {
   const std::string_view above = text.substr(0, start);
@@ -46,6 +42,10 @@ bool continues(std::string_view text, std::uint32_t start) {
 }
 
 }  // namespace
+
+std::uint32_t line_start(std::string_view text, std::uint32_t offset) {
+  return static_cast<std::uint32_t>(text.substr(0, offset).find_last_of("\r\n") + 1);
+}
 
 std::string as_operand(const SourceFile& file, const Node& expression, Operator op) {
   const std::string code(expression.range.in(file.text));
@@ -101,8 +101,7 @@ Range Editor::rest_of_line(const Node& statement) const {
   return {statement.range.end, static_cast<std::uint32_t>(end)};
 }
 
-std::string_view Editor::newline_at(std::uint32_t offset) const {
-  const std::string_view text = file_.text;
+std::string_view newline_at(std::string_view text, std::uint32_t offset) {
   std::size_t at = text.find_first_of("\r\n", offset);
   if (at == std::string_view::npos) at = text.find_first_of("\r\n");
   return at == std::string_view::npos ? "\n" : text.substr(at, text.substr(at).starts_with("\r\n") ? 2 : 1);
@@ -135,7 +134,7 @@ void Editor::insert_after(const Node& statement, std::string_view code) {
   const auto margin = indentation(statement);
   if (!margin || mentions(cut(rest.in(file_.text), '#').first, {";", "\\"}))
     return replace({rest.begin, rest.begin}, std::string("; ").append(code));
-  std::string line = std::string(newline_at(rest.end)).append(*margin).append(code);
+  std::string line = std::string(newline_at(file_.text, rest.end)).append(*margin).append(code);
   failed_ |= std::string_view(file_.text).substr(rest.end).starts_with(line);
   replace({rest.end, rest.end}, std::move(line));
 }
@@ -146,7 +145,8 @@ void Editor::nest(const Node& statement, std::string_view header) {
   if (failed_) return;
   const auto [begin, end] = statement.range;
   const std::string step(indentation_step(statement));
-  replace({begin, begin}, std::string(header).append(newline_at(begin)).append(margin.value_or("")).append(step));
+  replace({begin, begin},
+          std::string(header).append(newline_at(file_.text, begin)).append(margin.value_or("")).append(step));
   // The later lines are within brackets, or else within a string, which must not change.
   if (mentions(statement.range.in(file_.text), {R"(""")", "'''", "\\"})) return;
   for (std::uint32_t at = begin + 1; at < end; ++at) {
@@ -169,7 +169,7 @@ void Editor::spell_out(const Node& augmented) {
 void Editor::add_edits(const Node& statement, const Change& change) {
   const auto [begin, end] = statement.range;
   const auto margin = indentation(statement);
-  const std::string separator = margin ? std::string(newline_at(begin)).append(*margin) : "; ";
+  const std::string separator = margin ? std::string(newline_at(file_.text, begin)).append(*margin) : "; ";
   std::string code;
   for (const std::string& line : change.before) code.append(line).append(separator);
   // As after `%time`: a statement with a block cannot follow a `;`.
@@ -185,7 +185,7 @@ void Editor::add_edits(const Node& statement, const Change& change) {
   if (!margin || block.size == 1 || (next != rest.end && file_.text[next] != '#'))
     return replace(statement.range, "pass");
   if (next != rest.end) return replace({begin, static_cast<std::uint32_t>(next)}, "");
-  const std::size_t ending = rest.end < file_.text.size() ? newline_at(rest.end).size() : 0;
+  const std::size_t ending = rest.end < file_.text.size() ? newline_at(file_.text, rest.end).size() : 0;
   replace({line_start(file_.text, begin), static_cast<std::uint32_t>(rest.end + ending)}, "");
 }
 

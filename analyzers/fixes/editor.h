@@ -46,7 +46,6 @@ class Editor {
   [[nodiscard]] std::string_view indentation_step(const Node& statement) const;
   /// What follows it, up to the line ending.
   [[nodiscard]] Range rest_of_line(const Node& statement) const;
-  [[nodiscard]] std::string_view newline_at(std::uint32_t offset) const;
 
   const SourceFile& file_;
   std::vector<Edit> edits_;
@@ -55,6 +54,9 @@ class Editor {
   bool failed_ = false;
 };
 
+std::uint32_t line_start(std::string_view text, std::uint32_t offset);
+/// The ending of that line, else of the first in the text.
+std::string_view newline_at(std::string_view text, std::uint32_t offset);
 /// The code of an expression, in parentheses if it would not otherwise stay whole as the right operand of `op`.
 std::string as_operand(const SourceFile& file, const Node& expression, Operator op);
 /// How code at `place` would write something like `torch.no_grad`, or empty if no import that it sees leads there.

@@ -43,7 +43,9 @@ bool are_apart(const Tensor& first, const Tensor& second) {
 bool is_transparent(Value callee) {
   const auto* native = callee.as<Native>();
   if (native == nullptr) return !callee.missing() && !callee.is<Class>();
-  if (is_one_of(last_name(native->name), "numpy untyped_storage storage data_ptr set_")) return false;
+  // These give out the memory in a way that the books do not show, or tie something to this very tensor.
+  if (is_one_of(last_name(native->name), "numpy untyped_storage storage data_ptr set_ sum_to_size retain_grad"))
+    return false;
   return is_one_of(cut(spelling(native->name), '.').first,
                    "torch Tensor einops intrinsics len print isinstance float int bool");
 }
@@ -53,14 +55,13 @@ bool has_only_names(const Node& target) {
   return target.is(Syntax::Name) || (is_group && std::ranges::all_of(target.children(), has_only_names));
 }
 
-bool is_assigned_openly(const Journal& journal, const Entry& entry, const Node& statement) {
+bool goes_to_names_or_elements(const Journal& journal, const Entry& entry, const Node& statement) {
   const auto targets = statement.children().first(statement.is(Syntax::Assign) ? statement.size - 1 : 1);
   const auto copies_it = [&](const Node& target) {
     const Entry* object =
         target.is(Syntax::Subscript) ? journal.first_from(&entry, target[0], entry.frame->caller) : nullptr;
     return object != nullptr && object->tensor() != nullptr;
   };
-  // What is not the value is the object or the index of a target.
   return std::ranges::all_of(targets, [&](const Node& target) { return has_only_names(target) || copies_it(target); });
 }
 
@@ -73,7 +74,6 @@ bool is_followed(const Journal& journal, const Entry& entry) {
   if (user == nullptr) return false;
   switch (user->kind) {
     case Syntax::Unary:
-    case Syntax::Binary:
     case Syntax::Compare:
     case Syntax::Comparator:
     case Syntax::Subscript:
@@ -86,9 +86,19 @@ bool is_followed(const Journal& journal, const Entry& entry) {
     case Syntax::Assert:
     case Syntax::If:
     case Syntax::While: return true;
-    case Syntax::Augmented: return entry.tensor() != nullptr;
+    // A tuple that is added to something unknown ends up there.
+    case Syntax::Binary: {
+      const Entry* sum = journal.first_from(&entry, *user, entry.frame->caller);
+      return entry.tensor() != nullptr || (sum != nullptr && sum->value.is<Sequence>());
+    }
+    // A list would keep its rows.
+    case Syntax::Augmented: {
+      const auto writes = journal.writes_at(*user);
+      const auto is_assumed = [](const Write* write) { return write->target->storage->unknown != nullptr; };
+      return !writes.empty() && std::ranges::none_of(writes, is_assumed);
+    }
     case Syntax::Assign:
-    case Syntax::Annotated: return is_assigned_openly(journal, entry, *user);
+    case Syntax::Annotated: return goes_to_names_or_elements(journal, entry, *user);
     case Syntax::Call:
       return is_transparent(journal.callee_of(*user, entry)) && !depends_on_options(journal, *user, entry);
     // Another `return` may give something that is shared.
@@ -105,7 +115,10 @@ bool is_followed(const Journal& journal, const Entry& entry) {
       const Node* call = code.parent_of(*user);
       const bool is_called = call->is(Syntax::Call) && &(*call)[0] == user;
       const auto* method = member != nullptr ? member->value.as<Method>() : nullptr;
-      return method != nullptr ? is_called && is_transparent(method->callable) : member != nullptr && !is_called;
+      if (method != nullptr) return is_called && is_transparent(method->callable);
+      // What is not modelled may be a view.
+      const auto* unknown = member != nullptr ? member->value.as<Unknown>() : nullptr;
+      return member != nullptr && !is_called && (unknown == nullptr || unknown->origin == Unknown::Origin::Plain);
     }
     default: return false;
   }
@@ -115,10 +128,13 @@ bool is_followed(const Journal& journal, const Entry& entry) {
 bool only_computes(const Surroundings& code) {
   const Node& mention = *code.around.front();
   const Node& user = *code.parent_of(mention);
-  if (user.is(Syntax::Subscript)) return &user[0] != &mention || &(*code.statement)[0] == &user;
+  if (code.statement == nullptr) return false;
+  if (user.is(Syntax::Subscript))
+    return &user[0] != &mention || (is_assignment(*code.statement) && &(*code.statement)[0] == &user);
   if (!user.is(Syntax::Attribute))
     return user.is(Syntax::Binary) || user.is(Syntax::Unary) || user.is(Syntax::Compare) ||
-           user.is(Syntax::Comparator) || user.is(Syntax::Augmented) || user.is(Syntax::Field);
+           user.is(Syntax::Comparator) || (user.is(Syntax::Augmented) && &user[0] == &mention) ||
+           user.is(Syntax::Field);
   if (is_one_of(spelling(user.name()), "shape size dim ndim dtype device requires_grad")) return true;
   const Op* op = find_op(method_path(user.name()));
   return op != nullptr && is_transparent(op_native(method_path(user.name()))) && !op->may_alias;
@@ -147,7 +163,7 @@ class Search {
       return std::string(kAnyone);
     for (const Entry* entry : entries) {
       if (!overlaps(entry->value)) continue;
-      if (!is_followed(journal_, *entry)) return keeper(*entry);
+      if (!is_followed(journal_, *entry) || is_iterated_whole(*entry)) return keeper(*entry);
       std::string holder = entry->kind == Entry::Kind::Bound ? through_variable(*entry) : through_arguments(*entry);
       if (!holder.empty()) return holder;
     }
@@ -183,6 +199,12 @@ class Search {
     });
   }
 
+  /// Whether a loop goes over the parts of the tensor, and the write is not to just one of them.
+  [[nodiscard]] bool is_iterated_whole(const Entry& entry) const {
+    const Node* user = Surroundings(entry.site()).parent_of(*entry.node);
+    return entry.kind == Entry::Kind::Evaluated && user->is(Syntax::For) && tensor_.view != View::OneOfMany;
+  }
+
   /// With other options, the result of a call may be its argument. Then whoever holds that sees the write.
   [[nodiscard]] std::string through_arguments(const Entry& result) const {
     const Node& call = *result.node;
@@ -207,11 +229,12 @@ class Search {
     return nullptr;
   }
 
-  /// The assignment, before the moment, that gave the variable another value.
-  [[nodiscard]] const Entry* replacement_of(const Entry& binding) const {
+  /// The assignment, before the moment, that gave the variable another value on every path to `place`.
+  [[nodiscard]] const Entry* replacement_of(const Entry& binding, const Node* place) const {
     const Journal::Entries later = between(journal_.bindings_in(*binding.frame), &binding, moment_.entry);
     const auto found = std::ranges::find_if(later, [&](const Entry* other) {
-      return other->node->name() == binding.node->name() && other->value.settled() != binding.value.settled();
+      return other->node->name() == binding.node->name() && other->value.settled() != binding.value.settled() &&
+             (is_in_model(binding) || always_precedes(Surroundings(other->site()), place));
     });
     return found != later.end() ? *found : nullptr;
   }
@@ -228,7 +251,8 @@ class Search {
       if (!node.is(Syntax::Name) || node.name() != binding.node->name()) return false;
       if (journal_.first_from(&binding, node, frame.caller) != nullptr) return false;
       const Surroundings code(*frame.file, node);
-      return code.body == &body_of(frame) && !only_computes(code);
+      const bool is_own = code.body == &body_of(frame) || body_of(frame).kind < Syntax::Block;
+      return is_own && !only_computes(code);
     });
   }
 
@@ -236,7 +260,7 @@ class Search {
     const Frame& frame = *binding.frame;
     const Symbol name = binding.node->name();
     const Node* place = place_in(frame);
-    const Entry* replacement = replacement_of(binding);
+    const Entry* replacement = replacement_of(binding, place);
     if (!is_in_model(binding)) {
       const Surroundings code(binding.site());
       const bool is_given = binding.node->is(Syntax::Parameter);
@@ -253,7 +277,6 @@ class Search {
   [[nodiscard]] bool can_be_read(const Frame& frame, Symbol name, const Node* place) const {
     const bool is_global = frame.function == nullptr;
     const bool is_renamed = name == moment_.renamed && place == moment_.site.node;
-    if (is_global && is_renamed) return false;
     const Journal::Scope& scope = journal_.scope_of(body_of(frame));
     if (scope.shared.contains(name)) return true;
     if (is_renamed) return false;

@@ -1,5 +1,6 @@
 #include "analyzers/fixes/imports.h"
 
+#include "analyzers/fixes/editor.h"
 #include "analyzers/program/notebook.h"
 
 namespace torchvet {
@@ -69,21 +70,11 @@ const Node* place_for(const SourceFile& file, std::uint32_t use) {
   return notebook->is_marimo() ? place_in_marimo(*notebook) : place_in_notebook(file, *notebook, use);
 }
 
-std::uint32_t row_start(std::string_view text, std::uint32_t offset) {
-  return static_cast<std::uint32_t>(text.substr(0, offset).find_last_of("\r\n") + 1);
-}
-
-std::string_view newline_at(std::string_view text, std::uint32_t offset) {
-  std::size_t at = text.find_first_of("\r\n", offset);
-  if (at == std::string_view::npos) at = text.find_first_of("\r\n");
-  return at == std::string_view::npos ? "\n" : text.substr(at, text.substr(at).starts_with("\r\n") ? 2 : 1);
-}
-
 Edit import_before(std::string_view text, const Node& statement) {
   const bool is_decorated = (statement.is(Syntax::Function) || statement.is(Syntax::Class)) && statement[0].size > 0;
   const auto begin =
       static_cast<std::uint32_t>(is_decorated ? text.rfind('@', statement[0][0].range.begin) : statement.range.begin);
-  const std::uint32_t row = row_start(text, begin);
+  const std::uint32_t row = line_start(text, begin);
   const std::string_view margin = Range{row, begin}.in(text);
   // Another statement or a magic may come first on the row. Indentation and a prompt are copied.
   const bool shares_row = margin.find_first_not_of(" \t\f", prompt_length(margin)) != std::string_view::npos;

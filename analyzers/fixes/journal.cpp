@@ -1,5 +1,6 @@
 #include "analyzers/fixes/journal.h"
 
+#include "analyzers/fixes/variables.h"
 #include "analyzers/limits.h"
 
 namespace torchvet {
@@ -11,6 +12,26 @@ void gather(Value value, std::vector<const Tensor*>& tensors, std::vector<const 
   if (sequence == nullptr || seen.size() >= Limits::kNestedSequences || std::ranges::count(seen, sequence) > 0) return;
   seen.push_back(sequence);
   for (const Value element : sequence->items) gather(element, tensors, seen);
+}
+
+/// The names that a definition takes from the scopes around it, and perhaps some more.
+void add_free_names(const Node& definition, FlatSet<Symbol>& names) {
+  FlatSet<Symbol> own;
+  if (definition.is(Syntax::Function)) {
+    for (const Node& parameter : definition[1].children()) own.insert(parameter.name());
+    for (const Node& statement : definition.last().children()) {
+      if (is_assignment(statement) && statement[0].is(Syntax::Name)) own.insert(statement[0].name());
+    }
+  }
+  const Range body = definition.is(Syntax::Function) ? definition.last().range : Range{};
+  walk(definition, [&](const Node& node) {
+    const bool declares = node.is(Syntax::Global) || node.is(Syntax::Nonlocal);
+    for (const Node& name : declares ? node.children() : std::span(&node, 1)) {
+      if (name.is(Syntax::Name) && (declares || !own.contains(name.name()) || !body.contains(name.range)))
+        names.insert(name.name());
+    }
+    return true;
+  });
 }
 
 }  // namespace
@@ -41,6 +62,10 @@ void Journal::evaluated(const Frame& frame, const Node& expression, Value value)
 
 void Journal::bound(const Frame& frame, const Node& target, Value value) {
   add(Entry::Kind::Bound, frame, target, value);
+  // Dicts are not followed, and `**options` is the one way into one that shows no key or store.
+  const auto* options = target.op == Operator::VariadicKeywords ? value.as<Dict>() : nullptr;
+  if (options == nullptr || frame.file->role == SourceFile::Role::Model) return;
+  for (const Dict::Entry& option : options->entries) lost(frame, option.value);
 }
 
 void Journal::lost(const Frame& frame, Value value) { add(Entry::Kind::Lost, frame, *frame.at, value); }
@@ -102,20 +127,26 @@ const Journal::Scope& Journal::scope_of(const Node& body) const {
   const auto [known, fresh] = scopes_.try_emplace(&body);
   Scope& scope = known->second;
   if (!fresh) return scope;
-  const auto share = [&](const Node& node) {
-    if (node.is(Syntax::Name)) scope.shared.insert(node.name());
-    return true;
-  };
   walk(body, [&](const Node& node) {
     scope.returns += node.is(Syntax::Return) ? 1 : 0;
     scope.shares_all |= node.is(Syntax::Call) && node[0].is(Syntax::Name) &&
                         is_one_of(spelling(node[0].name()), "locals vars eval exec");
     const bool shares = node.is(Syntax::Function) || node.is(Syntax::Lambda) || node.is(Syntax::Generator) ||
                         node.is(Syntax::Global) || node.is(Syntax::Nonlocal);
-    if (shares) walk(node, share);
+    if (shares) add_free_names(node, scope.shared);
     return !shares;
   });
   return scope;
+}
+
+bool Journal::may_be_none(const Surroundings& code) const {
+  const Node& node = *code.around.front();
+  const bool is_variable = node.is(Syntax::Name) || node.is(Syntax::Parameter);
+  const Node& root = is_variable && code.function != nullptr ? *code.function : code.file.outline().tree.root();
+  const auto [known, fresh] = nones_.try_emplace(&root);
+  if (fresh) known->second = possible_nones(code.file, root);
+  return known->second.contains(is_variable || node.is(Syntax::Attribute) ? spelling(node.name())
+                                                                          : node.range.in(code.file.text));
 }
 
 const ClassFamily& Journal::family_of(const Surroundings& code) const {

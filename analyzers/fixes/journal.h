@@ -67,6 +67,9 @@ class Journal final : public Recorder {
     int returns = 0;
   };
   [[nodiscard]] const Scope& scope_of(const Node& body) const;
+  /// Whether the code gives None to a variable or a Parameter of its function, or to an attribute of that name in its
+  /// file, or asks if that is None.
+  [[nodiscard]] bool may_be_none(const Surroundings& code) const;
   /// Of the innermost class around that code.
   [[nodiscard]] const ClassFamily& family_of(const Surroundings& code) const;
   /// Counts the entries that a question has to look at. Returns false once there have been too many.
@@ -94,6 +97,7 @@ class Journal final : public Recorder {
   std::vector<const Capture*> captures_;
   mutable std::unordered_map<const Node*, Scope> scopes_;
   mutable std::unordered_map<const Node*, ClassFamily> families_;
+  mutable std::unordered_map<const Node*, FlatSet<std::string_view>> nones_;
   mutable std::size_t examined_ = 0;
 };
 

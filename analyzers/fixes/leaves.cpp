@@ -80,8 +80,12 @@ MaybeFix spare_callers_leaf(const Journal& journal, const Write& write, const Su
 }
 
 MaybeFix write_without_grad(const Journal& journal, const Write& write, const Surroundings& code) {
-  const bool only_writes =
-      code.is_plain_statement() && (code.statement == write.site->node || code.statement->is(Syntax::Expression));
+  // As in `t.mul_(0.9).add_(p)`. Anything else that the statement does with the result would lose its gradient.
+  const Node* outer = code.statement->is(Syntax::Expression) ? &(*code.statement)[0] : code.statement;
+  while (outer != write.site->node && outer->is(Syntax::Call) && (*outer)[0].is(Syntax::Attribute) &&
+         !journal.writes_at(*outer).empty())
+    outer = &(*outer)[0][0];
+  const bool only_writes = outer == write.site->node;
   const auto writes = journal.writes_at(*write.site->node);
   // The same line may also be given a tensor whose history the write belongs to.
   const auto must_be_tracked = [](const Write* one) {

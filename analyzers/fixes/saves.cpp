@@ -24,7 +24,7 @@ void add_operand(const Node& node, Nodes& operands) {
 Nodes operands_of(const Node& node) {
   Nodes operands;
   if (node.is(Syntax::Call) && node[0].is(Syntax::Attribute)) operands.push_back(&node[0][0]);
-  const bool assigns = node.kind >= Syntax::Assign && node.kind <= Syntax::Annotated;
+  const bool assigns = is_assignment(node);
   if (assigns && node[0].is(Syntax::Subscript)) add_operand(node[0][1], operands);
   const std::size_t first = assigns ? node.size - 1 : (node.is(Syntax::Call) ? 1 : 0);
   if (assigns || node.kind < Syntax::Block) {

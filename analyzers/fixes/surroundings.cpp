@@ -36,9 +36,12 @@ bool binds_itself(const Node& node, Symbol name) {
 
 Surroundings::Surroundings(const SourceFile& file, const Node& node)
     : file(file), around(enclosing(file.outline().tree.root(), node)), body(&file.outline().tree.root()) {
+  if (around.empty()) around = {&node, body};
   for (const Node* outer : around) {
     if (statement == nullptr && is_statement(*outer)) statement = outer;
     if (function != nullptr || !outer->is(Syntax::Function)) continue;
+    // A decorator or a default is evaluated outside the function.
+    if (outer != &node && !node.is(Syntax::Parameter) && std::ranges::count(around, &outer->last()) == 0) continue;
     function = outer;
     body = &outer->last();
   }
@@ -51,8 +54,7 @@ const Node* Surroundings::parent_of(const Node& inner) const {
 
 bool Surroundings::is_plain_statement() const {
   const auto runs_apart = [](const Node* node) {
-    return node->is(Syntax::Lambda) || node->is(Syntax::Conditional) || node->is(Syntax::And) || node->is(Syntax::Or) ||
-           (node->kind >= Syntax::ListComprehension && node->kind <= Syntax::Generator);
+    return node->is(Syntax::Lambda) || is_choice(*node) || is_comprehension(*node);
   };
   return statement != nullptr && statement->kind <= Syntax::Return &&
          std::none_of(around.begin(), std::ranges::find(around, statement), runs_apart);

@@ -1,9 +1,11 @@
 #include "analyzers/fixes/variables.h"
 
+#include "analyzers/limits.h"
+
 namespace torchvet {
 namespace {
 
-bool is_assignment(const Node& node) {
+bool sets_anew(const Node& node) {
   return node.is(Syntax::Assign) || (node.is(Syntax::Annotated) && node.last().present());
 }
 
@@ -15,26 +17,26 @@ bool reads(const Node& node, Symbol name, const Node* skipped = nullptr, bool is
   if (node.is(Syntax::Name)) return !is_target && node.name() == name;
   return std::ranges::any_of(node.children(), [&](const Node& part) {
     const bool in_group = is_target && (node.is(Syntax::Tuple) || node.is(Syntax::List));
-    return reads(part, name, skipped, in_group || (is_assignment(node) && &part != &node.last()));
+    return reads(part, name, skipped, in_group || (sets_anew(node) && &part != &node.last()));
   });
 }
 
-bool replaces(const Node& statement, Symbol name) { return is_assignment(statement) && binds_itself(statement, name); }
+bool replaces(const Node& statement, Symbol name) { return sets_anew(statement) && binds_itself(statement, name); }
 
 /// Whether the first of these statements that has to do with the variable reads it. Nothing if none has.
-std::optional<bool> is_read_first(std::span<const Node> statements, Symbol name) {
+/// `may_skip` says that any of them may be passed over, so that no assignment can be relied on.
+std::optional<bool> is_read_first(std::span<const Node> statements, Symbol name, bool may_skip) {
+  const auto jumps = [](const Node& node) { return node.is(Syntax::Break) || node.is(Syntax::Continue); };
   for (const Node& statement : statements) {
     if (reads(statement, name)) return true;
-    if (replaces(statement, name)) return false;
-    // A jump may pass over what follows, so no later assignment can be relied on.
-    const auto jumps = [](const Node& node) { return node.is(Syntax::Break) || node.is(Syntax::Continue); };
-    if (!is_loop(statement) && !find_all(statement, jumps).empty()) {
-      const auto rest = statements.subspan(static_cast<std::size_t>(&statement - statements.data()));
-      const bool is_read = std::ranges::any_of(rest, [&](const Node& other) { return reads(other, name); });
-      return is_read ? std::optional(true) : std::nullopt;
-    }
+    if (!may_skip && replaces(statement, name)) return false;
+    may_skip = may_skip || (!is_loop(statement) && has_node(statement, statement.range, jumps));
   }
   return std::nullopt;
+}
+
+bool is_outermost(const Surroundings& code, const Node& node) {
+  return &node == code.body || code.parent_of(node) == nullptr;
 }
 
 std::span<const Node> siblings_after(const Node& parent, const Node& child) {
@@ -52,15 +54,18 @@ bool is_read_later(const Surroundings& code, Symbol name, bool outlives) {
   if (code.statement == nullptr) return true;
   const Node& statement = *code.statement;
   if (reads(statement, name, code.around.front())) return true;
-  if (replaces(statement, name)) return false;
-  for (const Node* inner = &statement; inner != code.body; inner = code.parent_of(*inner)) {
+  // An exception may pass over any assignment that follows.
+  const auto end = std::ranges::find(code.around, code.body);
+  const bool may_skip = std::ranges::count(code.around.begin(), end, Syntax::Try, &Node::kind) > 0;
+  if (replaces(statement, name) && !may_skip) return false;
+  for (const Node* inner = &statement; !is_outermost(code, *inner); inner = code.parent_of(*inner)) {
     const Node& outer = *code.parent_of(*inner);
     if (outer.is(Syntax::Block)) {
-      if (const auto is_read = is_read_first(siblings_after(outer, *inner), name)) return *is_read;
+      if (const auto is_read = is_read_first(siblings_after(outer, *inner), name, may_skip)) return *is_read;
     } else if (is_loop(outer) && inner->is(Syntax::Block)) {
       const bool starts_anew = outer.is(Syntax::For) && has_name(outer[0], name);
       if (!starts_anew && ((outer.is(Syntax::While) && reads(outer[0], name)) ||
-                           is_read_first(inner->children(), name).value_or(false)))
+                           is_read_first(inner->children(), name, may_skip).value_or(false)))
         return true;
     }
     // A handler, or the `else` of a loop.
@@ -72,7 +77,15 @@ bool is_read_later(const Surroundings& code, Symbol name, bool outlives) {
 }
 
 const Node* reaching_binding(const Surroundings& code, Symbol name) {
-  for (const Node* inner = code.statement; inner != nullptr && inner != code.body; inner = code.parent_of(*inner)) {
+  const auto hides_it = [&](const Node* node) {
+    const auto binds_it = [&](const Node& part) { return part.is(Syntax::Clause) && has_name(part[0], name); };
+    return node->is(Syntax::Lambda) ? has_name((*node)[0], name)
+                                    : is_comprehension(*node) && std::ranges::any_of(node->children(), binds_it);
+  };
+  if (std::ranges::any_of(code.around, hides_it)) return nullptr;
+  std::size_t searched = 0;
+  for (const Node* inner = code.statement; inner != nullptr && !is_outermost(code, *inner);
+       inner = code.parent_of(*inner)) {
     const Node& outer = *code.parent_of(*inner);
     if (!outer.is(Syntax::Block)) {
       if (!outer.is(Syntax::If) && !outer.is(Syntax::With) && assigns_anew(outer, name)) return nullptr;
@@ -80,7 +93,8 @@ const Node* reaching_binding(const Surroundings& code, Symbol name) {
     }
     for (const Node* earlier = inner; earlier != outer.children().data();) {
       --earlier;
-      if (assigns_anew(*earlier, name)) return is_assignment(*earlier) ? earlier : nullptr;
+      if (++searched > Limits::kSearchedStatements) return nullptr;
+      if (assigns_anew(*earlier, name)) return sets_anew(*earlier) ? earlier : nullptr;
     }
   }
   if (code.function == nullptr) return nullptr;
@@ -90,7 +104,8 @@ const Node* reaching_binding(const Surroundings& code, Symbol name) {
 }
 
 bool always_precedes(const Surroundings& code, const Node* place) {
-  for (const Node* inner = code.statement; inner != nullptr && inner != code.body; inner = code.parent_of(*inner)) {
+  for (const Node* inner = code.statement; inner != nullptr && !is_outermost(code, *inner);
+       inner = code.parent_of(*inner)) {
     const Node& outer = *code.parent_of(*inner);
     // A notebook has a block for each cell.
     const bool is_optional = inner->is(Syntax::Block) && !outer.is(Syntax::With) && !outer.is(Syntax::Block);
@@ -102,23 +117,30 @@ bool always_precedes(const Surroundings& code, const Node* place) {
 const Node* loop_around(const Surroundings& code) {
   const auto end = std::ranges::find(code.around, code.body);
   const auto loop = std::find_if(code.around.begin(), end, [&](const Node* node) {
-    const bool is_comprehension = node->kind >= Syntax::ListComprehension && node->kind <= Syntax::Generator;
     const bool runs_once = node->is(Syntax::For) && (*node)[1].range.contains(code.around.front()->range);
-    return (is_loop(*node) || is_comprehension) && !runs_once;
+    return (is_loop(*node) || is_comprehension(*node)) && !runs_once;
   });
   return loop != end ? *loop : nullptr;
 }
 
-bool may_be_none(const Surroundings& code, Symbol name) {
-  const auto is_it = [&](const Node& node) { return node.is(Syntax::Name) && node.name() == name; };
+FlatSet<std::string_view> possible_nones(const SourceFile& file, const Node& root) {
+  FlatSet<std::string_view> found;
   const auto is_none = [](const Node& node) { return node.is(Syntax::None); };
-  const auto shows_it = [&](const Node& node) {
-    if (node.is(Syntax::Compare)) return is_it(node[0]) && is_none(node[1][0]);
-    if (node.is(Syntax::Parameter))
-      return node.name() == name && (!find_all(node, is_none).empty() || has_name(node, "Optional"_sym));
-    return is_assignment(node) && is_it(node[0]) && is_none(node.last());
+  const auto add = [&](const Node& targets) {
+    for (const Node& target : targets.is(Syntax::Tuple) ? targets.children() : std::span(&targets, 1))
+      found.insert(target.final_name() != Symbol::Empty ? spelling(target.name()) : target.range.in(file.text));
   };
-  return !find_all(code.function != nullptr ? *code.function : *code.body, shows_it).empty();
+  walk(root, [&](const Node& node) {
+    if (node.is(Syntax::Compare) && is_none(node[1][0])) add(node[0]);
+    if (node.is(Syntax::Parameter) && (has_node(node, {0, UINT32_MAX}, is_none) || has_name(node, "Optional"_sym)))
+      found.insert(spelling(node.name()));
+    const bool lists_values = sets_anew(node) && (node.last().is(Syntax::Tuple) || is_choice(node.last()));
+    if (sets_anew(node) &&
+        (is_none(node.last()) || (lists_values && std::ranges::any_of(node.last().children(), is_none))))
+      std::ranges::for_each(node.children().first(node.is(Syntax::Assign) ? node.size - 1 : 1), add);
+    return true;
+  });
+  return found;
 }
 
 const Node& root_of(const Node& expression) {

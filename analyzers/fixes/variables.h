@@ -11,14 +11,15 @@ bool is_read_later(const Surroundings& code, Symbol name, bool outlives = false)
 /// As `binds`, but without `+=` and its kin, which leave a tensor what it is.
 bool assigns_anew(const Node& root, Symbol name);
 /// The assignment, or the Parameter, that gave the variable its value on every path to that node, leaving out `+=` and
-/// its kin. Null if that depends on the path.
+/// its kin. Null if that depends on the path, or is too far back.
 const Node* reaching_binding(const Surroundings& code, Symbol name);
 /// Whether that node has run whenever `place` is reached. A null `place` stands for the end of the function.
 bool always_precedes(const Surroundings& code, const Node* place);
 /// The innermost loop or comprehension around that node in its function, or null.
 const Node* loop_around(const Surroundings& code);
-/// Whether the function asks if the variable is None, or may give it None.
-bool may_be_none(const Surroundings& code, Symbol name);
+/// What the code below `root` compares with None, or may give None: the names of variables and attributes, and the text
+/// of anything else.
+FlatSet<std::string_view> possible_nones(const SourceFile& file, const Node& root);
 /// `a` in `a.b[0].c`.
 const Node& root_of(const Node& expression);
 

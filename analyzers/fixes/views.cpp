@@ -52,7 +52,10 @@ std::string plain_parts(const Surroundings& code, const Cutting& cutting) {
   const std::string size = code.text(*sizes);
   std::string cuts;
   // With more chunks, the two differ in where they put the remainder.
-  if (op == "chunk" && size == "2") cuts = size;
+  // For a size of 1 there is only one chunk, which a loop would notice.
+  const Node& user = *code.parent_of(*code.around.front());
+  const bool takes_both = user.is(Syntax::Subscript) || (user.is(Syntax::Assign) && user[0].is(Syntax::Tuple));
+  if (op == "chunk" && size == "2" && takes_both) cuts = size;
   if (op == "split" && by_one_size)
     cuts = "list(range(" + size + ", " + tensor + ".size(" + dimension + "), " + size + "))";
   if (op.starts_with("split") && (sizes->is(Syntax::List) || sizes->is(Syntax::Tuple)) && sizes->size > 1) {

@@ -111,7 +111,7 @@ class Relocator {
 
   /// Whether `x += 1` follows the op that made `x` and saved it. With a tensor on the right, `x + y` may have a wider
   /// dtype, as under autocast.
-  [[nodiscard]] bool is_unobservable() const {
+  [[nodiscard]] bool adds_number_to_new_result() const {
     const Node* binding = reaching_binding(code_, subject_.name->name());
     const auto is_by_binding = [&](const Journal::Spoiled& spoiled) {
       return spoiled.first.role == Saved::Role::Result && is_named_op(spoiled.first) &&
@@ -128,7 +128,7 @@ class Relocator {
   MaybeFix spell_out() {
     editor_.spell_out(node_);
     return std::move(editor_).finish(
-        is_unobservable() ? Safety::Safe : Safety::KeepsValues,
+        adds_number_to_new_result() ? Safety::Safe : Safety::KeepsValues,
         "Give `" + code_.text(node_[0]) + "` a new tensor instead of using `" + std::string(spelling(node_.op)) + "=`");
   }
 
@@ -164,7 +164,7 @@ class Relocator {
   Editor editor_;
 };
 
-/// Whether the code calls a layer, which is kept under that name, in a place that the run did not reach.
+/// Whether the code uses a layer, by the name that it is kept under, in a place that the run did not reach.
 bool has_unseen_call(const Journal& journal, const Site& construction) {
   const Surroundings code(construction);
   if (code.statement == nullptr || !code.statement->is(Syntax::Assign)) return false;
@@ -172,9 +172,11 @@ bool has_unseen_call(const Journal& journal, const Site& construction) {
   const auto type = std::ranges::find(code.around, Syntax::Class, &Node::kind);
   const Node& scope = kept.is(Syntax::Attribute) && type != code.around.end() ? **type : *code.body;
   return has_node(scope, {0, UINT32_MAX}, [&](const Node& node) {
-    // In `self.act(f(x))`, nothing else holds what is overwritten.
-    return node.is(Syntax::Call) && node[0].kind == kept.kind && node[0].final_name() == kept.final_name() &&
-           journal.at(node).empty() && !(node.size == 2 && node[1].is(Syntax::Binary));
+    if (node.kind != kept.kind || node.final_name() != kept.final_name() || &node == &kept || !journal.at(node).empty())
+      return false;
+    // In `self.act(a + b)`, nothing else holds what is overwritten.
+    const Node& user = *Surroundings(code.file, node).parent_of(node);
+    return !(user.is(Syntax::Call) && user.size == 2 && user[1].is(Syntax::Binary));
   });
 }
 
@@ -203,7 +205,10 @@ MaybeFix clone_parameter(const Journal& journal, const Site& function, const Nod
   const Node* first = first_statement(function.node->last());
   if (first == nullptr || first->is(Syntax::Function) || first->is(Syntax::Class)) return std::nullopt;
   Editor editor(*function.file);
-  editor.insert_before(*first, cloning_of(journal, editor, Surroundings(*function.file, parameter)));
+  std::string cloning = cloning_of(journal, editor, Surroundings(*function.file, parameter));
+  // It has been tried, and has not helped.
+  if (first->range.in(function.file->text) == cloning) return std::nullopt;
+  editor.insert_before(*first, std::move(cloning));
   return std::move(editor).finish(Safety::Unsafe, "Clone " + quoted(parameter.name()) + " before writing to it");
 }
 

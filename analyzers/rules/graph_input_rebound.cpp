@@ -1,30 +1,11 @@
 #include "analyzers/fixes/editor.h"
 #include "analyzers/fixes/journal.h"
-#include "analyzers/fixes/variables.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
 namespace {
-
-/// Whether the file gives None to what is written like `target`, or asks if it is None.
-bool may_be_unset(const SourceFile& file, const Node& target) {
-  const auto is_it = [&](const Node& node) { return node.range.in(file.text) == target.range.in(file.text); };
-  const auto is_none = [](const Node& node) { return node.is(Syntax::None); };
-  const auto is_member = [&](const Node& node) {
-    return target.is(Syntax::Attribute) && node.final_name() == target.name();
-  };
-  return has_node(file.outline().tree.root(), {0, UINT32_MAX}, [&](const Node& node) {
-    if (node.is(Syntax::Compare)) return is_it(node[0]) && is_none(node[1][0]);
-    const bool assigns = node.is(Syntax::Assign) || node.is(Syntax::Annotated);
-    return assigns && has_node(node.last(), {0, UINT32_MAX}, is_none) && !node.last().is(Syntax::Call) &&
-           !node.last().is(Syntax::Subscript) &&
-           std::ranges::any_of(node.children().first(node.size - 1), [&](const Node& targets) {
-             return has_node(targets, {0, UINT32_MAX}, [&](const Node& one) { return is_it(one) || is_member(one); });
-           });
-  });
-}
 
 MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
   const Site& site = user_site(*input.site);
@@ -43,10 +24,10 @@ MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
   const bool is_optional =
       source.is(Syntax::Conditional) && std::ranges::count(source.children(), Syntax::None, &Node::kind) > 0;
   if (is_lookup || is_optional || std::ranges::any_of(journal.at(source), is_none) ||
-      (source.is(Syntax::Name) && may_be_none(Surroundings(site), source.name())))
+      (source.is(Syntax::Name) && journal.may_be_none(Surroundings(*site.file, source))))
     return std::nullopt;
   Editor editor(*site.file);
-  if (site.file->language == Language::Python && may_be_unset(*site.file, statement[0])) {
+  if (site.file->language == Language::Python && journal.may_be_none(Surroundings(*site.file, statement[0]))) {
     const std::string target(statement[0].range.in(text));
     const std::string given = as_operand(*site.file, source, Operator::BitOr);
     if (!is_short(target + given)) return std::nullopt;

@@ -1,6 +1,4 @@
-#include "analyzers/fixes/editor.h"
-#include "analyzers/fixes/journal.h"
-#include "analyzers/fixes/surroundings.h"
+#include "analyzers/fixes/cloning.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
 
@@ -24,7 +22,7 @@ MaybeFix clone_output(const Journal& journal, const Kept& kept) {
       return std::nullopt;
     value = value->is(Syntax::Dict) ? &(*value)[kept.position][1] : &(*value)[kept.position];
   }
-  if (std::ranges::count(journal.at(*value), nullptr, &Journal::Entry::tensor) > 0) return std::nullopt;
+  if (!seems_always_tensor(journal, *kept.site->file, *value)) return std::nullopt;
   Editor editor(*kept.site->file);
   editor.append(*value, ".clone()");
   return std::move(editor).finish(Safety::Unsafe, "Keep a clone, which later replays leave as it is");

@@ -149,6 +149,8 @@ Value construct(Interpreter& in, Arguments& arguments) {
   if (const auto* like = arguments[0].as<Tensor>()) device = like->device;
   result->storage->borrowed =
       !is_one_of(name, "tensor new_tensor") && !arguments[0].is<Sequence>() && !arguments[0].is_constant();
+  if (result->storage->borrowed && arguments.size() > 0 && arguments[arguments.size() - 1].is<Tensor>())
+    result->storage->may_be = &arguments[arguments.size() - 1].as<Tensor>()->storage->memory();
   if (name == "from_numpy") device = Device::Host;
   if (spelling(arguments.callee).starts_with("torch.cuda.")) device = Device::Shared;
   // What is not known may be a tensor, which keeps its device.

@@ -11,6 +11,7 @@ from .judge import SAFE, copying_saved_tensors, label
 HELPERS = {
     "Box": "class Box:\n    def __init__(self, value=None):\n        self.value = value\n\n"
     "    def halve(self):\n        self.value /= 2",
+    "option": 'import os\ndef option():\n    return "TORCHVET_TEST_OPTION" in os.environ',
     "shift": "def shift(t):\n    t += 1",
     "scaled": "def scaled(t, factor):\n    t *= factor\n    return t",
     "clipped": "def clipped(t):\n    return t.clamp_(max=0.6)",
@@ -69,13 +70,19 @@ class AliasBuilder(Builder):
                 added = self.raised = False
         return added
 
+    def optional(self, text):
+        """torchvet cannot know the option, so its run takes only one of the two paths."""
+        return f"if {self.rng.choice(['', 'not '])}option():\n    {text}"
+
     def add_holder(self):
         empty, store, read = self.rng.choice(HOLDERS)
         box = self.fresh("box")
         # One that is made outside `forward` belongs to the caller, or to the Module.
         if empty:
             self.emit(f"{box} = {empty}", self.rng.choice(["member", "setup", "forward"]))
-        if self.emit(store.format(box=box, **self.operands())):
+        if empty and self.chance(0.3):
+            self.emit(self.optional(store.format(box=box, **self.operands())))
+        elif self.emit(store.format(box=box, **self.operands())):
             self.held[box] = read.format(box=box)
 
     def add_write_through(self, modes):
@@ -94,6 +101,9 @@ class AliasBuilder(Builder):
             self.emit(self.rng.choice(NAMINGS).format(new=self.fresh("h"), **self.operands()))
         if not self.raised and self.chance(0.3):
             self.add_holder()
+        operands = self.operands()
+        if not self.raised and operands["x"].startswith("h") and self.chance(0.08):
+            self.emit(self.optional("{x} = {y}".format(**operands)))
 
     def add_write(self):
         if self.chance(0.5):

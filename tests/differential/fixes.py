@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import tempfile
 import warnings
 from collections import Counter
@@ -98,6 +99,15 @@ class Trial:
                 )
             else:
                 found["values"] = difference(fixed, values)
+        if "option()" in self.before and not self.spares_caller:
+            with mock.patch.dict(os.environ, TORCHVET_TEST_OPTION="on"):
+                before, after = (
+                    run(source, torch.no_grad(), without_backward()) for source in (self.before, self.after)
+                )
+            if not isinstance(before, Exception):
+                found["values with the other option"] = (
+                    repr(after) if isinstance(after, Exception) else difference(after, before)
+                )
         if not self.is_clean:
             return found
         trained = run(self.after)

@@ -7,6 +7,7 @@ from differential.fixes import difference, run
 HEADER = "import numpy as np\nimport torch\nimport torch.nn.functional as F\nfrom torch import Tensor, nn\n"
 INPUT = "x = torch.randn(3, 3, requires_grad=True) * 1\n"
 
+AFTER_RELU = "def f(x: Tensor, seen, on=True):\n y = torch.relu(x)\n {}\n y += 1\n return {}"
 OPTIONAL_LAYER = """\
 class M(nn.Module):
  def __init__(self, on=True):
@@ -103,6 +104,25 @@ KEPT_WRITES = {
         "def f(x: Tensor):\n u, s, v = torch.linalg.svd(x)\n kept = [s]\n s *= 2\n return kept",
         "out = f(x)",
     ),
+    "joined_to_an_unknown_tuple": (AFTER_RELU.format("seen = seen + (y,)", "y, seen"), "out = f(x, (), False)"),
+    "keyword_arguments": (
+        "def note(seen, **named):\n seen.append(named)\n" + AFTER_RELU.format("note(seen, y=y)", "y"),
+        "c = []\nf(x, c, False)",
+    ),
+    "rows_added_to_a_list": (AFTER_RELU.format("seen += y", "y"), "c = []\nf(x, c, False)"),
+    "view_that_is_not_modelled": (AFTER_RELU.format("z = y.H", "y, z"), "out = f(x, (), False)"),
+    "same_memory_by_a_constructor": (AFTER_RELU.format("z = torch.asarray(y)", "y, z"), "out = f(x, (), False)"),
+    "replaced_on_one_path": (AFTER_RELU.format("z = y\n if on:\n  z = x * 2", "y, z"), "out = f(x, (), False)"),
+    "replaced_unless_it_raises": (
+        "def f(x: Tensor, check):\n y = torch.relu(x)\n z = y\n try:\n  y += 1\n  check()\n  z = x\n"
+        " except ZeroDivisionError:\n  pass\n return y, z",
+        "out = f(x, lambda: 1 / 0)",
+    ),
+    "read_by_a_decorator": (
+        "y = torch.ones(2, requires_grad=True).exp()\n@print(y.shape) or (lambda f: f)\ndef g(a=y): pass\n"
+        "y += 1\nif y.requires_grad:\n y.sum().backward()",
+        "out = g.__defaults__",
+    ),
     "overridden_hook": (
         "class M(nn.Module):\n def note(self, y): pass\n def forward(self, x):\n  y = torch.relu(x)\n  self.note(y)\n"
         "  y += 1\n  return y\nclass N(M):\n def note(self, y): self.y = y",
@@ -169,6 +189,23 @@ NOT_ALWAYS_TENSORS = {
         + "z = torch.ones(3)\nM()(z, z)",
         "M()(x)",
     ),
+    "result_of_a_module": (
+        "class Gate(nn.Module):\n def forward(self, x):\n  return x * 2 if self.training else 1.0\n"
+        + MODULE.format(
+            "0",
+            "",
+            "  w = self.g(x)\n  kept = [w]\n  y = self.l(x) * w\n  if self.training:\n   w += 1\n  return y, kept",
+        ).replace("self.on = on", "self.g = Gate()"),
+        "M().eval()(x)",
+    ),
+    "first_operand": (
+        MODULE.format("1.0", "", "  y = torch.mul(self.s, self.l(x))\n  if self.on:\n   self.s.mul_(2)\n  return y"),
+        "M(False)(x)",
+    ),
+    "tested_in_backward": (
+        FUNCTION.format("ctx.b = b", "if torch.is_tensor(ctx.b):\n   g = g + 0 * ctx.b.sin()"),
+        "Op.apply(x, 2.0).sum().backward()",
+    ),
     "packed_sequence": (
         "class M(nn.Module):\n def __init__(self):\n  super().__init__()\n  self.r = nn.GRU(3, 3)\n"
         " def forward(self, x, pack=False):\n  h = torch.mul(x, 2)\n"
@@ -215,6 +252,10 @@ ONLY_ADVICE = {
     ),
     "inner_step_of_meta_learning": "w = nn.Parameter(torch.ones(1))\n"
     "(g,) = torch.autograd.grad((w * w).sum(), w, create_graph=True)\nw -= 0.1 * g\n(w * w).sum().backward()",
+    "write_within_a_loss": "w = torch.ones(2, requires_grad=True)\nlosses = []\nlosses.append((w.clamp_(0, 1) * 3).sum())",
+    "state_that_may_be_none": RECURRENT.format(
+        "torch.zeros(3)", "  h = self.l(self.h + x).tanh()\n  self.h = h if self.training else None\n  return h"
+    ),
     "decay_in_forward": RECURRENT.format("0", "  self.l.weight.data *= 0.9\n  return self.l(x)"),
     "weights_from_a_network": "maker, net = nn.Linear(3, 9), nn.Linear(3, 3)\n"
     "net.weight.copy_(maker(torch.ones(3)).view(3, 3))\nnet(torch.ones(3)).sum().backward()",
@@ -272,6 +313,13 @@ def test_a_change_is_told_even_if_only_an_earlier_fix_brought_it_out(fixed, find
     result = fixed(source)
     assert "h = h.clone()" in result.stdout
     assert "Clone `h` before writing to it; the caller's tensor is then left as it was" in result.stderr
+
+
+def test_a_guarded_clone_is_added_once_and_ends_the_finding(fixed):
+    source = HEADER + "class Op(torch.autograd.Function):\n @staticmethod\n def forward(ctx, y):\n"
+    source += "  torch.add(torch.ones(2), 1, out=y)\n  return y\n @staticmethod\n def backward(ctx, g):\n  return g\n"
+    result = fixed(source)
+    assert (result.returncode, result.stdout.count("y.clone()")) == (0, 1)
 
 
 def test_a_buffer_is_cloned_without_a_test(fixed):
