@@ -61,8 +61,8 @@ bool read_cell_magic(std::string_view name, std::string_view arguments, bool is_
 /// What a line magic at the top makes of its cell, if it names a language.
 std::optional<Body> language_of_line(std::string_view name, std::string_view arguments) {
   if (name == "python" || name == "pyspark") return Body::Python;
-  // With a query on its line it is Jupyter's line magic, and the rest of the cell is read as usual.
-  if (name == "sql") return split(arguments, ' ').empty() ? std::optional(Body::SeldomPython) : std::nullopt;
+  // With a query on its line, Python may follow in Jupyter, and more of the query in Databricks.
+  if (name == "sql") return split(arguments, ' ').empty() ? Body::SeldomPython : Body::Unknown;
   return is_one_of(name, kOtherLanguagesOfLine) ? std::optional(Body::Other) : std::nullopt;
 }
 

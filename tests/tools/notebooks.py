@@ -82,6 +82,7 @@ ONE_FAULT = {
         "%md It's\ny = 0",
         "%sql\nselect * from t",
         "%sql \nselect a,\n b\nfrom t",
+        "%sql select a,\n b\nfrom t",
         "%sh\nfor x in *; do",
         "%scala\nval x = 1",
         f"%python\n{FAULT}",
