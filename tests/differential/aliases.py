@@ -51,6 +51,7 @@ class AliasBuilder(Builder):
         super().__init__(rng)
         exec("\n".join(HELPERS.values()), self.live)
         self.held = {}
+        self.made = {}
 
     def build(self):
         program = super().build()
@@ -59,7 +60,8 @@ class AliasBuilder(Builder):
 
     def emit(self, text, part=None):
         """Leaves out a write that would fail for its shapes too."""
-        copies = {id(self.live[name]): stand_in(self.live[name]) for name in self.tensors}
+        self.made |= {id(self.live[name]): self.live[name] for name in self.tensors}
+        copies = {identity: stand_in(tensor) for identity, tensor in self.made.items()}
         held = {name: copy.deepcopy(self.live[name], copies) for name in (*self.tensors, *self.held) if name in text}
         added = super().emit(text, part)
         if added and self.statements[-1].raises:

@@ -252,7 +252,8 @@ ONLY_ADVICE = {
     ),
     "inner_step_of_meta_learning": "w = nn.Parameter(torch.ones(1))\n"
     "(g,) = torch.autograd.grad((w * w).sum(), w, create_graph=True)\nw -= 0.1 * g\n(w * w).sum().backward()",
-    "write_within_a_loss": "w = torch.ones(2, requires_grad=True)\nlosses = []\nlosses.append((w.clamp_(0, 1) * 3).sum())",
+    "write_within_a_loss": "w = torch.ones(2, requires_grad=True)\n"
+    "losses = []\nlosses.append((w.clamp_(0, 1) * 3).sum())",
     "state_that_may_be_none": RECURRENT.format(
         "torch.zeros(3)", "  h = self.l(self.h + x).tanh()\n  self.h = h if self.training else None\n  return h"
     ),
