@@ -64,6 +64,7 @@ std::vector<Candidate> CandidateCollector::take_candidates() {
     Proposal proposal = fixes_[index] ? fixes_[index](*journal) : Proposal{};
     Finding& finding = candidates_[index].finding;
     finding.fix = std::move(proposal.fix);
+    candidates_[index].fix_presumes_fault = finding.fix && proposal.presumes_fault;
     if (!proposal.help.empty()) finding.help = std::move(proposal.help);
   }
   return std::move(candidates_);

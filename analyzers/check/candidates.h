@@ -17,7 +17,8 @@ struct Candidate {
   std::size_t position = 0;
   bool of_graph = false;  ///< Then `cause` is the capture or the replay.
   bool may_have_fix = false;
-  std::size_t guesses_before = 0;  ///< It cannot rest on a later guess of its run.
+  std::size_t guesses_before = 0;   ///< It cannot rest on a later guess of its run.
+  bool fix_presumes_fault = false;  ///< As in `Proposal`.
 };
 
 /// Hands each event to the rules, and turns their reports into candidates that outlive the run.

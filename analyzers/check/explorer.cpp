@@ -116,14 +116,33 @@ void Explorer::add_fixes(const std::vector<Guess>& guesses, std::vector<Candidat
   if (std::ranges::none_of(candidates, &Candidate::may_have_fix)) return;
   Experience scratch = experience_;
   Path path{scratch, idle_, file_, choices_of(guesses), true};
-  std::map<std::pair<const Rule*, const Node*>, Finding> repeated;
+  std::map<std::pair<const Rule*, const Node*>, Candidate> repeated;
   for (Candidate& candidate : run_entry_point(program_, entry_, path, nullptr).candidates)
-    repeated[{candidate.rule, candidate.node}] = std::move(candidate.finding);
+    repeated[{candidate.rule, candidate.node}] = std::move(candidate);
   for (Candidate& candidate : candidates) {
     const auto same = repeated.find({candidate.rule, candidate.node});
     if (same == repeated.end()) continue;
-    candidate.finding.fix = std::move(same->second.fix);
-    candidate.finding.help = std::move(same->second.help);
+    candidate.finding.fix = std::move(same->second.finding.fix);
+    candidate.finding.help = std::move(same->second.finding.help);
+    candidate.fix_presumes_fault = same->second.fix_presumes_fault;
+  }
+  drop_presuming_fixes(guesses, candidates);
+}
+
+/// Takes the fix from a write that is no fault once any one guess is flipped, if the fix presumes that it is.
+void Explorer::drop_presuming_fixes(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates) {
+  for (std::size_t index = 0; index < std::min(guesses.size(), Limits::kGuessesToTest); ++index) {
+    const auto is_open = [&](const Candidate& one) {
+      return one.fix_presumes_fault && one.finding.fix && index < one.guesses_before;
+    };
+    if (std::ranges::none_of(candidates, is_open)) return;
+    Experience scratch = experience_;
+    Path path{scratch, idle_, file_, with_flipped(guesses, guesses[index])};
+    const Outcome other = run_entry_point(program_, entry_, path, nullptr);
+    for (Candidate& candidate : candidates) {
+      if (is_open(candidate) && other.writes.contains(candidate.cause) && !has_same(other.candidates, candidate))
+        candidate.finding.fix.reset();
+    }
   }
 }
 

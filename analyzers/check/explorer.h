@@ -32,6 +32,7 @@ class Explorer {
   void note_dropped(const Candidate& candidate, std::string_view reason) const;
   void drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcome);
   void add_fixes(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
+  void drop_presuming_fixes(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
 
   Program& program_;
   const SourceFile& file_;

@@ -27,7 +27,8 @@ using MaybeFix = std::optional<Fix>;
 /// The way out of one finding.
 struct Proposal {
   MaybeFix fix;
-  std::string help;  ///< Replaces the rule's usual advice, where that would be wrong here.
+  std::string help;             ///< Replaces the rule's usual advice, where that would be wrong here.
+  bool presumes_fault = false;  ///< The fix would do harm on a path where the same write is no fault.
 };
 
 /// The edits of as many of the fixes as can be applied together, earlier ones first, in the order of the text.

@@ -124,7 +124,8 @@ Proposal mend_write_to_leaf(const Journal& journal, const Write& write) {
   if (!is_update && (variable == nullptr || !is_still_used_as_leaf(journal, code, variable->name()))) {
     if (MaybeFix fix = write_elsewhere(journal, write).fix) return {std::move(fix)};
   }
-  return {may_be_update ? write_without_grad(journal, write, code) : spare_callers_leaf(journal, write, code)};
+  return {.fix = may_be_update ? write_without_grad(journal, write, code) : spare_callers_leaf(journal, write, code),
+          .presumes_fault = true};
 }
 
 }  // namespace torchvet

@@ -92,7 +92,10 @@ void wrote(const Write& write, Reports& reports) {
         .label = "raises \"more than one element of the written-to tensor refers to a single memory location\"",
         .notes = {{write.target->origin, "expanded here"}},
         .help = "add `.clone()` after the `expand`",
-        .fix = [&write](const Journal& journal) { return Proposal{clone_after_expanding(journal, write)}; },
+        .fix =
+            [&write](const Journal& journal) {
+              return Proposal{.fix = clone_after_expanding(journal, write), .presumes_fault = true};
+            },
     });
   } else if (write.distinct != nullptr && surely_overlap(write)) {
     reports.push_back({

@@ -257,6 +257,8 @@ ONLY_ADVICE = {
     "state_that_may_be_none": RECURRENT.format(
         "torch.zeros(3)", "  h = self.l(self.h + x).tanh()\n  self.h = h if self.training else None\n  return h"
     ),
+    "leaf_on_only_one_path": "import sys\nw = torch.ones(2, requires_grad=True)\ny = w * 2\n"
+    "if len(sys.argv) > 1:\n y = w\ny[0] = 0\ny.sum().backward()",
     "decay_in_forward": RECURRENT.format("0", "  self.l.weight.data *= 0.9\n  return self.l(x)"),
     "weights_from_a_network": "maker, net = nn.Linear(3, 9), nn.Linear(3, 3)\n"
     "net.weight.copy_(maker(torch.ones(3)).view(3, 3))\nnet(torch.ones(3)).sum().backward()",
