@@ -59,14 +59,18 @@ class AliasBuilder(Builder):
         return replace(program, helpers=tuple(used))
 
     def emit(self, text, part=None):
-        """Leaves out a write that would fail for its shapes too."""
+        """Leaves out a write that would also fail for its shapes, or for want of a derivative."""
         self.made |= {id(self.live[name]): self.live[name] for name in self.tensors}
         copies = {identity: stand_in(tensor) for identity, tensor in self.made.items()}
         held = {name: copy.deepcopy(self.live[name], copies) for name in (*self.tensors, *self.held) if name in text}
         added = super().emit(text, part)
         if added and self.statements[-1].raises:
             try:
-                exec(text, self.live | held)
+                with copying_saved_tensors():
+                    exec(text, self.live | held)
+                for value in held.values():
+                    if getattr(value, "requires_grad", False):
+                        value.sum().backward(retain_graph=True)
             except Exception:
                 self.statements.pop()
                 added = self.raised = False

@@ -7,6 +7,7 @@ import tempfile
 import warnings
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -98,7 +99,9 @@ class Trial:
                     losses_of(fixed), losses_of(values)
                 )
             else:
-                found["values"] = difference(fixed, values)
+                # Some ops take another algorithm with grad mode on, and round differently.
+                rerun = partial(run, self.after, torch.no_grad(), without_backward())
+                found["values"] = difference(fixed, values) and difference(rerun(), values)
         if "option()" in self.before and not self.spares_caller:
             with mock.patch.dict(os.environ, TORCHVET_TEST_OPTION="on"):
                 before, after = (

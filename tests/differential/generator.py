@@ -216,7 +216,7 @@ def is_usable(value):
 
 
 def stand_in(tensor):
-    return tensor.detach().clone().requires_grad_(tensor.requires_grad).clone()
+    return tensor.detach().clone().requires_grad_(tensor.requires_grad and tensor.is_floating_point()).clone()
 
 
 class Builder:
