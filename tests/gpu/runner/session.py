@@ -45,7 +45,9 @@ def environment(options, machine, work):
         "TMPDIR": str(work),
         "TORCHINDUCTOR_CACHE_DIR": str(work / "inductor"),
     }
-    return defaults | os.environ | settings | ({"CUDA_VISIBLE_DEVICES": ""} if options.rehearse else {})
+    # This may itself be run by a worker of xdist.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST_")}
+    return defaults | inherited | settings | ({"CUDA_VISIBLE_DEVICES": ""} if options.rehearse else {})
 
 
 def kill_session(leader):
