@@ -23,6 +23,10 @@ build() {
   install_packages
   (
     cd "$ROOT"
+    if command -v ccache >/dev/null; then
+      # With paths from the root, all clones and worktrees share what has been compiled.
+      export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$ROOT
+    fi
     [[ -f build/$1/build.ninja ]] || cmake --preset "$1"
     cmake --build --preset "$1" --parallel "$(nproc)"
   ) >&2

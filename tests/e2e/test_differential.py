@@ -7,6 +7,8 @@ from differential.fixes import MISSED, score_fixes
 from differential.generator import generate
 from differential.judge import score
 
+pytestmark = pytest.mark.slow
+
 # So few programs vary more than the 5,000 of docs/accuracy.md, and the limits below allow for that.
 COUNT = 1000
 

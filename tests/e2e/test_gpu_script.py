@@ -15,6 +15,8 @@ from gpu.runner.parts import PARTS
 from gpu.runner.report import Report
 from verifying import TESTS, confirmed, marked, program
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = TESTS.parent / "scripts/test-gpu"
 # In the place of torchvet, it never ends a `verify`.
 HANGING = """#!/bin/sh

@@ -4,6 +4,8 @@ import sys
 import pytest
 import torch
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def table(request):

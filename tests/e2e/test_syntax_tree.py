@@ -40,6 +40,7 @@ def test_what_tree_sitter_misreads_is_mended(project):
     [sysconfig.get_path("stdlib"), find_spec("torch").submodule_search_locations[0]],
     ids=["standard library", "torch"],
 )
+@pytest.mark.slow
 def test_a_real_corpus(corpus):
     sys.setrecursionlimit(20_000)
     paths = [

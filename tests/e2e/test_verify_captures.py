@@ -3,6 +3,8 @@
 import pytest
 from verifying import PYTHON, TESTS, confirmed, marked, program, verify, verify_each
 
+pytestmark = pytest.mark.slow
+
 STAND_IN = (TESTS / "gpu/stand_in_cuda.py").read_text()
 
 PRELUDE = """

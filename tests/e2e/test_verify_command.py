@@ -9,6 +9,8 @@ import sys
 import pytest
 from verifying import PYTHON, confirmed, marked, program, verify
 
+pytestmark = pytest.mark.slow
+
 MODEL = program("""
     def shifted(x):
         y = torch.exp(x)

@@ -7,6 +7,8 @@ from gpu import libtorch
 from torchvet_agent import build, node_table
 from verifying import confirmed, marked, related_rows, verify
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/ones.h>

@@ -5,6 +5,8 @@ import re
 import pytest
 from verifying import OBSERVED, TESTS, confirmed, marked, program, related_rows, verify_each
 
+pytestmark = pytest.mark.slow
+
 CASES = {
     path.name: text
     for path in sorted(TESTS.glob("cases/*.py"))

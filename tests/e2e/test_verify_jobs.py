@@ -3,7 +3,10 @@
 import os
 import subprocess
 
+import pytest
 from verifying import PYTHON, TESTS, confirmed, marked, program, verify
+
+pytestmark = pytest.mark.slow
 
 TRAINING = program("""
     import os, sys, models

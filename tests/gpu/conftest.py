@@ -10,7 +10,7 @@ from .commands import LIMIT, Clock, observe  # noqa: E402
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    Clock.start(LIMIT * (2 if item.get_closest_marker("slow") else 1))
+    Clock.start(LIMIT * (2 if item.get_closest_marker("long") else 1))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -61,7 +61,7 @@ def in_batch(batch, parameter):
     return pytest.param(parameter, marks=pytest.mark.xdist_group(f"moved{batch}"))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("name", [in_batch(batch, name) for name, batch in BATCH_OF.items()])
 def test_a_program(outcomes, name):
     if "import numpy" in PROGRAMS[name] and importlib.util.find_spec("numpy") is None:
@@ -85,7 +85,7 @@ def test_a_program(outcomes, name):
         faults.judge_program(name.removesuffix(".py"), observed.found)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("number", [in_batch(batch, batch) for batch in range(BATCHES)])
 def test_the_observer_gives_no_warning_in_a_batch(outcomes, number):
     batch = outcomes(number)

@@ -53,7 +53,7 @@ def test_a_mask_in_a_cpp_capture(tmp_path, request, name):
     cases.judge_cpp_capture(tmp_path, name, request)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("name", cases.twins("causal_conv_masks_weight_data"))
 def test_assigning_data_under_max_autotune(tmp_path, observer, name):
     text, count = re.subn('backend="aot_eager"', 'mode="max-autotune"', cases.text_of(name))
