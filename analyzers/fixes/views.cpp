@@ -60,13 +60,14 @@ std::string plain_parts(const Surroundings& code, const Cutting& cutting) {
     cuts = "list(range(" + size + ", " + tensor + ".size(" + dimension + "), " + size + "))";
   if (op.starts_with("split") && (sizes->is(Syntax::List) || sizes->is(Syntax::Tuple)) && sizes->size > 1) {
     std::string sum;
-    std::optional<std::int64_t> total = 0;
+    std::int64_t total = 0;
+    bool is_literal = true;
     for (const Node& part : sizes->children().first(sizes->size - 1)) {
       if (part.is(Syntax::Starred)) return "";
       sum += (sum.empty() ? "" : " + ") + as_operand(code.file, part, Operator::Add);
-      if (total && part.is(Syntax::Integer) && code.text(part).size() < 10)
-        sum = std::to_string(*total += code.file.outline().tree.integers[part.value]);
-      else total.reset();
+      is_literal &= part.is(Syntax::Integer) && code.text(part).size() < 10;
+      total += is_literal ? code.file.outline().tree.integers[part.value] : 0;
+      if (is_literal) sum = std::to_string(total);
       cuts += (cuts.empty() ? "[" : ", ") + sum;
     }
     cuts += ']';
