@@ -134,7 +134,8 @@ Proposal mend_protected_view(const Journal& journal, const Write& write, const T
   if (view.view == View::WithoutGrad)
     way = "make the view with grad mode on; to update a leaf, write under `no_grad` too";
   return {std::move(fix),
-          (elsewhere.holder.empty() ? "" : elsewhere.holder + ", so a new tensor may lose the write; ") + way};
+          (elsewhere.holder.empty() ? "" : elsewhere.holder + ", so a new tensor may lose the write; ") + way,
+          view.view == View::WithoutGrad};
 }
 
 }  // namespace torchvet

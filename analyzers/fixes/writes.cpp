@@ -98,6 +98,8 @@ class Relocator {
   }
 
   [[nodiscard]] bool has_plain_call() const {
+    // There the two forms are written apart, and differ in their parameters and checks.
+    if (spelling(write_.op).starts_with("torch.nn.")) return false;
     return node_.is(Syntax::Call) && subject_.whole && node_[0].is(Syntax::Attribute) &&
            node_[0].name() == intern(last_name(write_.op)) && has_plain_form(write_.op) && keeps_history();
   }
