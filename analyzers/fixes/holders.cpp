@@ -240,8 +240,9 @@ class Search {
   }
 
   /// Whether code that did not run, while the variable held the tensor, may hand it on or give it another.
-  [[nodiscard]] bool has_untaken_use(const Entry& binding, const Node* until) const {
+  [[nodiscard]] bool has_untaken_use(const Entry& binding, const Entry* replacement, const Node* place) const {
     const Frame& frame = *binding.frame;
+    const Node* until = replacement != nullptr ? replacement->node : place;
     Range range{binding.node->range.end, UINT32_MAX};
     if (until != nullptr && until->range.end > range.begin) {
       const Node* loop = loop_around(Surroundings(*frame.file, *until));
@@ -249,7 +250,11 @@ class Search {
     }
     return has_node(body_of(frame), range, [&](const Node& node) {
       if (!node.is(Syntax::Name) || node.name() != binding.node->name()) return false;
-      if (journal_.first_from(&binding, node, frame.caller) != nullptr) return false;
+      // After `if flag: x = y`, a mention of `x` ran with `y`, and on the other path has this tensor.
+      const Entry* seen = journal_.first_from(&binding, node, frame.caller);
+      if (seen != nullptr && (replacement != nullptr || seen->kind == Entry::Kind::Bound || seen >= moment_.entry ||
+                              overlaps(seen->value)))
+        return false;
       const Surroundings code(*frame.file, node);
       const bool is_own = code.body == &body_of(frame) || body_of(frame).kind < Syntax::Block;
       return is_own && !only_computes(code);
@@ -267,8 +272,7 @@ class Search {
       // Whatever this caller does, another may rely on the write.
       if (is_given && place != nullptr && frame.function->node != moment_.spared) return std::string(kCaller);
       const bool is_update = !is_given && code.statement->is(Syntax::Augmented);
-      if ((!is_given && !is_update && !always_precedes(code, place)) ||
-          has_untaken_use(binding, replacement != nullptr ? replacement->node : place))
+      if ((!is_given && !is_update && !always_precedes(code, place)) || has_untaken_use(binding, replacement, place))
         return std::string(kOtherPath);
     }
     return replacement == nullptr && can_be_read(frame, name, place) ? quoted(name) + " shares this memory" : "";

@@ -213,6 +213,7 @@ MaybeFix clone_what_is_saved(const Journal& journal, const Write& write) {
   if (file.language != Language::Python) return std::nullopt;
   Clones clones(journal, file);
   for (const auto& [saved, spoiler] : journal.spoiled_at(*write.site->node)) {
+    if (saved.site->node == write.site->node && reads_what_it_writes(journal, write)) return std::nullopt;
     // A line of one of our models writes for many lines of the user's.
     if (user_site(*spoiler->site).node == user_site(*write.site).node && !clones.add(saved, *spoiler))
       return std::nullopt;

@@ -51,6 +51,7 @@ class Relocator {
 
   Relocation run() && {
     if (subject_.name == nullptr || code_.statement == nullptr) return {};
+    if (reads_what_it_writes(journal_, write_)) return {std::nullopt, "an operand shares this memory"};
     const bool is_dropped = code_.statement->is(Syntax::Expression) && &(*code_.statement)[0] == &node_;
     const bool can_rename =
         subject_.name->is(Syntax::Name) && code_.is_plain_statement() && code_.can_rebind(subject_.name->name());
@@ -226,6 +227,18 @@ const Node* written_by(const Write& write) {
   if (spelling(write.op).starts_with("Tensor.")) return has_receiver ? &node[0][0] : nullptr;
   const bool is_plain = node.size > 1 && (node[1].kind < Syntax::Tuple || node[1].kind > Syntax::Keyword);
   return is_plain && write.op != Symbol::Empty ? &node[1] : nullptr;
+}
+
+bool reads_what_it_writes(const Journal& journal, const Write& write) {
+  const auto is_view_of_target = [&](const Journal::Entry* seen) {
+    const Tensor* view = seen->tensor();
+    while (view != nullptr && view->viewed != write.target) view = view->viewed;
+    return view != nullptr;
+  };
+  if (written_by(write) == nullptr) return false;
+  return std::ranges::any_of(write.site->node->children().subspan(1), [&](const Node& operand) {
+    return std::ranges::any_of(journal.at(operand.is(Syntax::Keyword) ? operand[0] : operand), is_view_of_target);
+  });
 }
 
 bool is_named_op(const Saved& saved) {

@@ -21,6 +21,9 @@ MaybeFix spare_argument(const Journal& journal, const Write& write, const Site& 
 
 /// The expression that names what a write in the user's code changes, with any index. Null if there is none.
 const Node* written_by(const Write& write);
+/// As in `x -= x[:, :1]`, where later elements are computed from ones that were already overwritten. A copy of either
+/// side gives other values.
+bool reads_what_it_writes(const Journal& journal, const Write& write);
 /// Whether the code spells out the op that saves. What a layer or a variable stands for may differ in another run:
 /// it may have hooks, return its input, or write to it.
 bool is_named_op(const Saved& saved);

@@ -133,6 +133,15 @@ KEPT_WRITES = {
         "out = M(False)(x)",
     ),
     "layer_that_may_be_in_place": (OPTIONAL_LAYER.format("nn.ReLU(inplace=not on)"), "out = M(False)(x)"),
+    "returned_unless_replaced": (
+        "import sys\ndef g(x: Tensor):\n y = x + 1\n z = y\n if len(sys.argv) < 99:\n  z = y * y\n return y, z\n"
+        "def f(x: Tensor):\n y, z = g(x)\n y += 1\n return y, z",
+        "from unittest.mock import patch\nwith patch('sys.argv', [''] * 99):\n out = f(x)",
+    ),
+    "operand_that_is_overwritten_too": (
+        "def f(x: Tensor):\n y = torch.outer(x.flatten(), x.flatten()).exp()\n y -= y[:, :1]\n return y",
+        "out = f(x)",
+    ),
     "plain_form_that_checks_more": ("def f(x: Tensor):\n y = x.exp()\n F.hardtanh_(y, 2)\n return y", "out = f(x)"),
     "wider_dtype": ("def f(x: Tensor):\n y = x.exp()\n y += x.double()\n return y", "out = f(x)"),
     "target_network": (
@@ -263,6 +272,8 @@ ONLY_ADVICE = {
     "view_of_what_is_written_on_only_one_path": "import sys\nw = torch.ones(2, requires_grad=True)\n"
     "y, z = w * 2, w * 3\nif len(sys.argv) > 1:\n z = y\n"
     "with torch.no_grad():\n v = z[None]\ny[0] = 0\n(v + y).sum().backward()",
+    "saved_operand_that_is_overwritten": "y = torch.ones(2, 2, requires_grad=True) + 1\n"
+    "y *= y[:, :1]\ny.sum().backward()",
     "decay_in_forward": RECURRENT.format("0", "  self.l.weight.data *= 0.9\n  return self.l(x)"),
     "weights_from_a_network": "maker, net = nn.Linear(3, 9), nn.Linear(3, 3)\n"
     "net.weight.copy_(maker(torch.ones(3)).view(3, 3))\nnet(torch.ones(3)).sum().backward()",
