@@ -71,6 +71,16 @@ def difference(actual, expected):
     return None
 
 
+def undoing_noticed_writes():
+    """Backward gets a saved tensor's old values only if its version has changed."""
+
+    def unpack(packed):
+        tensor, version, copy = packed
+        return tensor if tensor._version == version else copy
+
+    return torch.autograd.graph.saved_tensors_hooks(lambda t: (t.detach(), t._version, t.detach().clone()), unpack)
+
+
 @dataclass(frozen=True)
 class Trial:
     verdict: str
@@ -82,6 +92,13 @@ class Trial:
     @property
     def is_fixed(self):
         return self.is_clean and self.after != self.before
+
+    def keeps_a_silent_fault(self):
+        """Whether its gradients are those of the original with just the writes mended that PyTorch notices.
+
+        Where they are wrong, the original then had a silent fault too, which `check` missed and no fix caused.
+        """
+        return not difference(gradients_of(run(self.after)), gradients_of(run(self.before, undoing_noticed_writes())))
 
     def harms(self):
         """For each comparison that can be made, what went wrong in it, or None."""
