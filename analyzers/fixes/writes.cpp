@@ -232,8 +232,7 @@ const Node* written_by(const Write& write) {
 bool reads_what_it_writes(const Journal& journal, const Write& write) {
   const auto is_view_of_target = [&](const Journal::Entry* seen) {
     const Tensor* view = seen->tensor();
-    while (view != nullptr && view->viewed != write.target) view = view->viewed;
-    return view != nullptr;
+    return view != nullptr && view != write.target && is_taken_from(*view, *write.target);
   };
   if (written_by(write) == nullptr) return false;
   return std::ranges::any_of(write.site->node->children().subspan(1), [&](const Node& operand) {
