@@ -3,12 +3,6 @@
 namespace torchvet {
 namespace {
 
-Tensor* enlist(Tensor tensor) {
-  Tensor* made = make(std::move(tensor));
-  made->older = std::exchange(made->storage->newest, made);
-  return made;
-}
-
 /// Whether a backward still reaches all that it is meant to, once the old state that was kept at `store` is cut off.
 bool is_detachable(const Site& store, const Vector<Tensor*>& roots, const Vector<GraphNode*>& nodes,
                    const Backward& backward) {
@@ -30,27 +24,27 @@ bool is_detachable(const Site& store, const Vector<Tensor*>& roots, const Vector
 
 Tensor* Books::fresh(Key key) {
   const Time now = tick();
-  return enlist(
+  return make(
       Tensor{.storage = make(Storage{.born = now, .output_of = capture}), .counter = now, .key = key, .born = now});
 }
 
 Tensor* Books::detach(const Tensor& source, Key key) {
-  return enlist(Tensor{.storage = source.storage,
-                       .counter = source.counter,
-                       .key = key,
-                       .born = tick(),
-                       .dtype = source.dtype,
-                       .device = source.device,
-                       .layout = source.layout,
-                       .rank = source.rank,
-                       .shape = source.shape,
-                       .region = source.region,
-                       .expanded = source.expanded,
-                       .origin = source.expanded != 0 ? source.origin : nullptr,
-                       .through_data = source.through_data,
-                       .presumed = source.presumed,
-                       .kept = source.kept,
-                       .viewed = &source});
+  return make(Tensor{.storage = source.storage,
+                     .counter = source.counter,
+                     .key = key,
+                     .born = tick(),
+                     .dtype = source.dtype,
+                     .device = source.device,
+                     .layout = source.layout,
+                     .rank = source.rank,
+                     .shape = source.shape,
+                     .region = source.region,
+                     .expanded = source.expanded,
+                     .origin = source.expanded != 0 ? source.origin : nullptr,
+                     .through_data = source.through_data,
+                     .presumed = source.presumed,
+                     .kept = source.kept,
+                     .viewed = &source});
 }
 
 Tensor* Books::view(Tensor& source, View kind, Key key) {
@@ -72,7 +66,7 @@ Tensor* Books::data(const Tensor& source) {
 Tensor* Books::sibling(Tensor part, std::size_t position) {
   part.key = mix(part.key, position);
   part.region.key = mix(part.region.key, position) | 1U;
-  return enlist(std::move(part));
+  return make(std::move(part));
 }
 
 GraphNode* Books::new_node() { return make(GraphNode{.time = tick()}); }
@@ -87,7 +81,7 @@ GraphNode* Books::edge_to(Tensor& tensor) {
 }
 
 Gradient Books::link(GraphNode& node, Tensor& input, const std::function<const Site*()>& site) {
-  input.storage->read = input.read = time_;
+  input.storage->read = time_;
   if (!grad_mode) return {};
   if (!input.requires_grad()) return input.owner().gradient;
   if (input.view != View::Plain) {
@@ -229,7 +223,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
                             const std::function<void(const Sequence&)>& run_hooks,
                             const std::function<void(Application&)>& run_custom) {
   ran_backward |= !backward.assumed && application == nullptr;
-  for (Tensor* root : roots) root->storage->read = root->read = tick();
+  for (Tensor* root : roots) root->storage->read = tick();
   const Vector<GraphNode*> nodes = reachable(roots, backward);
   check_freed(roots, nodes, backward);
   for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {

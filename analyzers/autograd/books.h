@@ -24,7 +24,6 @@ class Books {
   /// Another of the views that one op has returned.
   static Tensor* sibling(Tensor part, std::size_t position);
 
-  void note_read(Tensor& tensor) const { tensor.read = time_; }
   /// Notes that an op reads `input`, and where gradients are on, gives `node` an edge to it.
   Gradient link(GraphNode& node, Tensor& input, const std::function<const Site*()>& site);
   GraphNode* new_node();

@@ -34,7 +34,6 @@ struct Write {
   bool needs_dense = false;     ///< It refuses an expanded target.
   bool scatters = false;
   const Tensor* distinct = nullptr;  ///< A source that may not overlap the target.
-  const Tensor* indexed = nullptr;   ///< The `x` of `x[i] = y`.
 
   // Filled in by the books.
   const Site* site = nullptr;
@@ -53,7 +52,6 @@ struct Saved {
   Symbol op = Symbol::Empty;
   Role role = Role::Input;
   bool itself = false;  ///< The tensor is kept, and not a view of it, so assigning its `.data` changes what is kept.
-  bool alone = false;   ///< It is the op's one result, or all of the positional argument at `position`.
   std::size_t position = 0;
 
   // Filled in by the books.

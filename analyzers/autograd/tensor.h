@@ -41,7 +41,6 @@ struct Gradient {
 struct Storage {
   Vector<const Write*> writes;
   Tensor* parameter = nullptr;
-  const Tensor* newest = nullptr;  ///< Of the tensors on it, which `Tensor::older` links.
   Time born = 0;
   Time read = 0;
   Time saved = 0;  ///< When it first was.
@@ -76,7 +75,6 @@ struct Tensor {
 
   Key key = 0;
   Time born = 0;
-  Time read = 0;  ///< When it last was.
   DType dtype = DType::Unknown;
   Device device = Device::Shared;
   Layout layout = Layout::Contiguous;
@@ -95,7 +93,6 @@ struct Tensor {
   const Write* reassigned = nullptr;  ///< The last `.data = ...`.
   const Tensor* cast_from = nullptr;
   const Tensor* viewed = nullptr;  ///< The tensor on the same storage that it was taken from.
-  const Tensor* older = nullptr;
   Tensor* grad = nullptr;
   Attributes attributes;
 

@@ -149,15 +149,11 @@ bool Torch::set_item(Value object, Value index, Value value) {
   if (target == nullptr) return false;
   const auto* distinct = value.is<Tensor>() && value.as<Tensor>()->rank != 0 ? value.as<Tensor>() : nullptr;
   if (parsed.basic) {
-    overwrite({.target = basic_view(*this, *target, parsed, index),
-               .needs_dense = true,
-               .distinct = distinct,
-               .indexed = target},
-              value);
+    overwrite({.target = basic_view(*this, *target, parsed, index), .needs_dense = true, .distinct = distinct}, value);
     return true;
   }
   const GraphNode* before = target->owner().node;
-  overwrite({.target = target, .distinct = distinct, .indexed = target}, value);
+  overwrite({.target = target, .distinct = distinct}, value);
   if (target->owner().node != before) save_indices(*this, target->owner().node, parsed);
   return true;
 }

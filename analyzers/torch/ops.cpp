@@ -91,7 +91,7 @@ class OpCall {
       Tensor* tensor = slot.always_tensor && (!value.usually().is_none() || &input == inputs_.data())
                            ? torch_.as_tensor(value)
                            : value.settled().as<Tensor>();
-      if (tensor != nullptr) books_.note_read(*input.tensors.emplace_back(tensor));
+      if (tensor != nullptr) input.tensors.push_back(tensor);
     };
     const bool is_size = slot.names.back() == "size"_sym || slot.names.back() == "shape"_sym;
     if (input.value.is<Sequence>() && !is_size) std::ranges::for_each(input.value.as<Sequence>()->items, take);
@@ -171,8 +171,6 @@ class OpCall {
       if (node_ == nullptr || save.result != results || (results && save.index >= outputs_.size())) continue;
       const Saved::Role role =
           results ? Saved::Role::Result : (op_.slots[save.index].attribute ? Saved::Role::State : Saved::Role::Input);
-      const bool alone =
-          results ? facts_->returns == "t" : save.index < op_.positional && arguments_[save.index].is<Tensor>();
       for (const Tensor* tensor :
            results ? std::span(outputs_).subspan(save.index, 1) : std::span(inputs_[save.index].tensors)) {
         // The matrix products, which are what autocast casts for, take a matrix with any strides.
@@ -180,7 +178,7 @@ class OpCall {
         const bool relaid = save.copied[static_cast<std::size_t>(tensor->layout)] && !is_matrix;
         const bool cast = torch_.autocast && facts_->autocast && tensor->dtype != DType::Half && !tensor->is_integral();
         if (!relaid && !cast && is_wanted(save, *tensor))
-          books_.save(*node_, {tensor, name_, role, save.itself, alone, save.index}, site());
+          books_.save(*node_, {tensor, name_, role, save.itself, save.index}, site());
       }
     }
   }
