@@ -32,6 +32,18 @@ struct Limits {
   /// How many functions of a file are run only because they put a model together.
   static constexpr std::size_t kFactories = 2;
 
+  /// Through how many calls within a file an effect is carried, and through how many definitions in other files.
+  static constexpr int kEffectCalls = 8;
+  static constexpr int kReach = 3;
+  /// Through how many modules a name may be imported.
+  static constexpr int kReexports = 8;
+  /// An assignment with more nodes is not searched for the classes that it lists.
+  static constexpr std::size_t kLargestRegistry = 120;
+  /// How many variables of a function are taken for views of its parameters.
+  static constexpr std::size_t kAliases = 64;
+  /// A longer dotted name, in bytes, is not resolved.
+  static constexpr std::size_t kLongestPath = 128;
+
   /// How many headers are searched for a capture that a C++ file may use.
   static constexpr std::size_t kHeaders = 64;
 
@@ -55,10 +67,10 @@ struct Limits {
   static constexpr std::int64_t kLongestRangeOfBlocks = 2;
   static constexpr std::size_t kLongestSequence = 512;
   static constexpr std::size_t kLongestString = 1024;
-  /// A decorator with a longer definition, in bytes, is not followed.
-  static constexpr std::size_t kLongestDecorator = 2500;
-  /// A longer assignment at the top of another file, in bytes, is data, and its value is unknown.
-  static constexpr std::size_t kLongestGlobal = 4000;
+  /// A decorator of another file with more nodes is not followed.
+  static constexpr std::size_t kLargestDecorator = 400;
+  /// An assignment with more nodes at the top of another file is data, and its value is unknown.
+  static constexpr std::size_t kLargestGlobal = 500;
 };
 
 }  // namespace torchvet

@@ -195,4 +195,11 @@ void walk(const Node& node, const Visit& visit) {
   for (const Node& child : node.children()) walk(child, visit);
 }
 
+/// Whether it has more nodes than that. Unlike its length, this does not change with comments and docstrings.
+inline bool is_larger(const Node& node, std::size_t nodes) {
+  std::size_t count = 0;
+  walk(node, [&](const Node& part) { return !is_docstring(part) && ++count <= nodes; });
+  return count > nodes;
+}
+
 }  // namespace torchvet

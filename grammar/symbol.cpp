@@ -53,6 +53,14 @@ Symbol intern(std::string_view text) {
   return slot.symbol;
 }
 
+Symbol joined(Symbol parent, Symbol name) {
+  thread_local FlatMap<std::uint64_t, Symbol> known;
+  const auto [entry, fresh] =
+      known.try_emplace(static_cast<std::uint64_t>(parent) << 32U | static_cast<std::uint64_t>(name));
+  if (fresh) entry.value() = intern(std::string(spelling(parent)).append(".").append(spelling(name)));
+  return entry->second;
+}
+
 bool has_word(Symbol name, const Words& words) {
   const std::string lowered = lower_case(spelling(name));
   for (std::string_view rest = lowered; !rest.empty(); rest = cut(rest, '_').second) {

@@ -25,6 +25,9 @@ inline std::string_view spelling(Symbol symbol) {
   return (*spelling_pages[number / kSpellingsInPage])[number % kSpellingsInPage];
 }
 
+/// `parent.name`
+Symbol joined(Symbol parent, Symbol name);
+
 /// What follows the last dot.
 inline std::string_view last_name(Symbol path) { return spelling(path).substr(spelling(path).rfind('.') + 1); }
 

@@ -12,7 +12,7 @@ class FileCheck {
   FileCheck(Program& program, const SourceFile& file, Trace* trace) : program_(program), file_(file), trace_(trace) {}
 
   std::vector<Finding> run(const ForEach& in_parallel, QuietRuns* quiet_runs) && {
-    const std::vector<EntryPoint> entries = find_entry_points(program_, file_);
+    const std::vector<EntryPoint> entries = find_entry_points(program_, file_, all_triggers());
     auto rehearsals = in_parallel ? rehearse_all(entries, in_parallel, quiet_runs) : Rehearsals(entries.size());
     for (std::size_t index = 0; index < entries.size(); ++index) {
       const EntryPoint& entry = entries[index];
@@ -50,7 +50,7 @@ class FileCheck {
 
   [[nodiscard]] bool is_plain_constructor(const EntryPoint& entry) const {
     return entry.function != nullptr && entry.function->name() == "__init__"_sym &&
-           !file_.outline().marks.may_capture(*entry.function);
+           !file_.effects().may_capture(*entry.function);
   }
 
   static bool is_on_its_own(const EntryPoint& entry, const Outcome& run) {

@@ -59,10 +59,10 @@ Explorer::Attempt Explorer::attempt(const Choices& forced) {
     Path path{experience_, idle_, file_, forced};
     Outcome outcome = run_entry_point(program_, entry_, path, trace_);
     total_.steps += outcome.steps;
-    const bool may_matter =
-        !outcome.writes.empty() || !outcome.candidates.empty() || entry_.kind == EntryPoint::Kind::Script ||
-        file_.outline().marks.may_write(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
-        outcome.applied_function;
+    const bool may_matter = !outcome.writes.empty() || !outcome.candidates.empty() ||
+                            entry_.kind == EntryPoint::Kind::Script ||
+                            file_.effects().may_write(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
+                            outcome.applied_function;
     if (!path.learned_late || !may_matter || ++restarts_ > Limits::kRestarts)
       return {std::move(outcome), std::move(path.guesses), path.left_a_write};
     experience_.ran = ran;

@@ -61,7 +61,7 @@ class Inspector final : public Probe {
     const Node* function = outermost != code_.around.rend() ? *outermost : nullptr;
     const Node* type = function != nullptr ? code_.parent_of(*code_.parent_of(*function)) : nullptr;
     if (type != nullptr && !type->is(Syntax::Class)) type = nullptr;
-    const std::vector<EntryPoint> usual = find_entry_points(program, file);
+    const std::vector<EntryPoint> usual = find_entry_points(program, file, all_triggers());
     if (function == nullptr || (!usual.empty() && usual.front().kind == EntryPoint::Kind::Script))
       entries.push_back({});
     if (type != nullptr) entries.push_back({EntryPoint::Kind::Class, type});

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analyzers/program/entry_points.h"
+#include "analyzers/semantic/entry_points.h"
 
 namespace torchvet {
 

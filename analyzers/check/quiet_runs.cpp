@@ -1,6 +1,6 @@
 #include "analyzers/check/quiet_runs.h"
 
-#include "analyzers/program/counterparts.h"
+#include "analyzers/semantic/counterparts.h"
 
 namespace torchvet {
 

@@ -1,18 +1,16 @@
 #include "analyzers/check/run.h"
 
+#include <deque>
+
 #include "analyzers/fixes/journal.h"
 #include "analyzers/limits.h"
 #include "analyzers/program/notebook.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
 
 using Origin = Unknown::Origin;
-
-bool has_decorator(const Node& function, Symbol name) {
-  return std::ranges::any_of(function[0].children(),
-                             [&](const Node& decorator) { return decorator.final_name() == name; });
-}
 
 /// Binds the names that a notebook's module imports from the files that its cells write.
 void bind_written_imports(Interpreter& in, const Notebook& notebook, const Vector<Frame*>& frames, std::size_t module) {
@@ -40,16 +38,18 @@ class Runner {
   void run() {
     if (const auto& notebook = in_.path().home.outline().notebook) enter_module(in_, *notebook, entry_.module);
     if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
-      in_.path().experience.read.insert(&home.outline().tree.root());
-      torch_.assumptions.all_on_host = !mentions(home.text, {"cuda", "device", "ccelerat"});
-      torch_.assumptions.whole_program = !mentions(home.text, {"with torch.device"});
+      const Node& root = home.outline().tree.root();
+      in_.path().experience.read.insert(&root);
+      torch_.assumptions.all_on_host = !home.effects().has(root, Effect::NamesDevice);
+      torch_.assumptions.whole_program = !home.effects().has(root, Effect::SetsDevice);
       if (!torch_.assumptions.whole_program) torch_.default_device = Device::Either;
       in_.run_module(home);
       return train_compiled_modules();
     }
-    auto* type = entry_.type != nullptr ? in_.define(*entry_.type).as<Class>() : class_named_by_function();
-    if (entry_.type != nullptr && type == nullptr) return;
-    in_.within(in_.frame(), entry_.type != nullptr ? *entry_.type : *entry_.function, [&] {
+    const Node& definition = entry_.type != nullptr ? *entry_.type : *entry_.function;
+    in_.within(frame_around(definition), definition, [&] {
+      auto* type = entry_.type != nullptr ? in_.define(*entry_.type).as<Class>() : class_named_by_function();
+      if (entry_.type != nullptr && type == nullptr) return Value{};
       if (entry_.marked) run_marked(type);
       else if (entry_.kind == EntryPoint::Kind::Function) run_function(type);
       else if (type->derives_from(&torch_.function_class())) apply(*type);
@@ -62,6 +62,28 @@ class Runner {
   bool trained_module = false;
 
  private:
+  /// A nested definition sees the imports and definitions of the functions around it, and unknowns for their variables.
+  Frame& frame_around(const Node& definition) {
+    Frame* frame = &in_.frame();
+    const std::vector<const Node*> around = enclosing(frame->outline->tree.root(), definition);
+    for (auto outer = around.rbegin(); outer != around.rend() && *outer != &definition; ++outer) {
+      if (!(*outer)->is(Syntax::Function) || frame->file->language != Language::Python) continue;
+      const ast::Function function(**outer);
+      in_.path().experience.read.insert(*outer);
+      const Scope& scope = scopes_.emplace_back(function.body());
+      Frame& inner = *make(
+          Frame{.file = frame->file, .outline = frame->outline, .enclosing = frame, .scope = &scope, .at = *outer});
+      for (const Node& parameter : function.parameters())
+        inner.locals.set(parameter.name(), in_.unknown_parameter(*frame, **outer, parameter, Origin::Option));
+      for (const auto& [name, bindings] : scope.bindings) {
+        if (ast::is_assignment(*bindings.back().statement))
+          inner.locals.set(name, in_.unknown(Origin::Option, mix(mix(0, *outer), name), name));
+      }
+      frame = &inner;
+    }
+    return *frame;
+  }
+
   /// For `void Type::method() {}` in C++.
   Class* class_named_by_function() {
     const auto [owner, method] = cut(spelling(entry_.function->name()), ':');
@@ -72,7 +94,7 @@ class Runner {
   Arguments unknown_arguments(Definition definition, std::size_t skipped, Origin origin) {
     Arguments arguments;
     if (definition.node == nullptr) return arguments;
-    for (const Node& parameter : (*definition.node)[1].children()) {
+    for (const Node& parameter : ast::Function(*definition.node).parameters()) {
       const auto value = [&] {
         return in_.unknown_parameter(*definition.enclosing, *definition.node, parameter, origin);
       };
@@ -122,14 +144,13 @@ class Runner {
     return in_.call(&type, arguments);
   }
 
-  bool body_mentions(Definition definition, std::string_view text) {
-    in_.path().experience.read.insert(definition.node);
-    return mentions(definition.node->range.in(definition.enclosing->file->text), {text});
+  static bool has_effect(Definition definition, Effect effect) {
+    return definition.node != nullptr && definition.enclosing->file->effects().has(*definition.node, effect);
   }
 
   /// Code that runs its own backward is given data; other code may be given anything that trains.
   void assume_for(Definition definition, bool model_inputs) {
-    const bool runs_backward = definition.node != nullptr && body_mentions(definition, "backward(");
+    const bool runs_backward = has_effect(definition, Effect::RunsBackward);
     torch_.assumptions = {.model_inputs = model_inputs,
                           .need_grad = !runs_backward,
                           .whole_program = in_.path().home.language == Language::Cpp};
@@ -161,7 +182,7 @@ class Runner {
     const Definition forward = definition_of(function, "forward"_sym);
     if (forward.node == nullptr) return;
     const std::size_t skipped = (definition_of(function, "setup_context"_sym).node == nullptr ? 1 : 0) +
-                                (has_decorator(*forward.node, "classmethod"_sym) ? 1 : 0);
+                                (ast::Function(*forward.node).has_decorator("classmethod"_sym) ? 1 : 0);
     Arguments arguments = unknown_arguments(forward, skipped, Origin::Argument);
     const auto parameters = (*forward.node)[1].children();
     arguments.open = std::ranges::find(parameters, Operator::Variadic, &Node::op) != parameters.end();
@@ -183,8 +204,8 @@ class Runner {
 
   Subject prepare(Class* type) {
     const Node& function = *entry_.function;
-    const bool is_static = type == nullptr || has_decorator(function, "staticmethod"_sym);
-    const Value self = is_static || has_decorator(function, "classmethod"_sym) ? type : construct(*type);
+    const bool is_static = type == nullptr || ast::Function(function).has_decorator("staticmethod"_sym);
+    const Value self = is_static || ast::Function(function).has_decorator("classmethod"_sym) ? type : construct(*type);
     return {{&function, entry_.type != nullptr ? type->members : &in_.frame()}, self, is_static ? 0U : 1U};
   }
 
@@ -194,7 +215,7 @@ class Runner {
     if (entry_.marked && arguments.size() > 0) torch_.assumptions.first_input = arguments.positional.front();
     const Symbol name = intern(last_cpp_name(function.name()));
     const Value callee = subject.self.missing() ? in_.define(function) : in_.attribute(subject.self, name);
-    return has_decorator(function, "property"_sym) ? callee : in_.call(callee, arguments);
+    return ast::Function(function).has_decorator("property"_sym) ? callee : in_.call(callee, arguments);
   }
 
   void run_function(Class* type) {
@@ -202,7 +223,7 @@ class Runner {
     const Subject subject = prepare(type);
     if (last_cpp_name(entry_.function->name()) == "__init__") return replay_graphs(subject.self);
     assume_for(subject.definition, false);
-    torch_.assumptions.need_grad &= !entry_.given_data;
+
     const Value result = call(subject);
     replay_graphs(subject.self.or_else(result));
     if (type == nullptr && torch_.is_module(result) && !torch_.books.ran_backward) train(result);
@@ -230,7 +251,7 @@ class Runner {
     const auto is_waiting = [](const Capture* capture) { return capture->replays == 0; };
     if (std::ranges::none_of(torch_.captures.all(), is_waiting)) return;
     const auto run_twice = [&](const Function& code, Value callee, std::size_t skipped) {
-      if (!code.node->is(Syntax::Function) || !body_mentions({code.node, code.enclosing}, "replay(")) return;
+      if (!code.node->is(Syntax::Function) || !has_effect({code.node, code.enclosing}, Effect::Replays)) return;
       for (int round = 0; round < 2; ++round) {
         Arguments arguments = unknown_arguments({code.node, code.enclosing}, skipped, Origin::Argument);
         in_.call(callee, arguments);
@@ -266,6 +287,7 @@ class Runner {
   Interpreter& in_;
   Torch& torch_;
   const EntryPoint& entry_;
+  std::deque<Scope> scopes_;  ///< Of the functions around a nested entry point.
 };
 
 }  // namespace
@@ -274,7 +296,7 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, P
   const Arena arena;
   CandidateCollector collector(path);
   const bool is_long = entry.kind == EntryPoint::Kind::Script || entry.marked ||
-                       (entry.function != nullptr && path.home.outline().marks.may_capture(*entry.function));
+                       (entry.function != nullptr && path.effects.may_capture(*entry.function));
   Interpreter interpreter(program, path, is_long ? Limits::kScriptSteps : Limits::kRunSteps);
   Torch torch(interpreter, collector);
   std::optional<Journal> journal;

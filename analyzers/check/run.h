@@ -3,8 +3,8 @@
 #include "analyzers/check/candidates.h"
 #include "analyzers/check/trace.h"
 #include "analyzers/interpreter/path.h"
-#include "analyzers/program/entry_points.h"
 #include "analyzers/program/program.h"
+#include "analyzers/semantic/entry_points.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {

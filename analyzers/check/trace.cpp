@@ -64,7 +64,9 @@ Value peek(const Frame& frame, const Node& node) {
 std::string describe_entry(const SourceFile& home, const EntryPoint& entry) {
   if (entry.kind == EntryPoint::Kind::Script) return "the top level of " + home.path;
   std::string name = entry.type != nullptr ? std::string(spelling(entry.type->name())) : "";
-  if (entry.function != nullptr) name.append(name.empty() ? "" : ".").append(spelling(entry.function->name()));
+  if (entry.function != nullptr)
+    name.append(name.empty() ? "" : ".")
+        .append(entry.function->is(Syntax::Lambda) ? "lambda" : spelling(entry.function->name()));
   return "`" + name + "` at " + describe_site({&home, entry.function != nullptr ? entry.function : entry.type}) +
          (entry.construction != nullptr ? ", built as at " + describe_site({&home, entry.construction}) : "");
 }

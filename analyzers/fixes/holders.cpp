@@ -285,7 +285,8 @@ class Search {
     if (scope.shared.contains(name)) return true;
     if (is_renamed) return false;
     if (scope.shares_all) return true;
-    if (place == nullptr) return is_global || frame.outline->marks.yields(body_of(frame));
+    if (place == nullptr)
+      return is_global || (frame.function != nullptr && frame.outline->generators.contains(frame.function->node));
     return is_read_later(Surroundings(*frame.file, *place), name, is_global);
   }
 

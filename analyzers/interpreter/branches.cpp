@@ -17,7 +17,7 @@ bool leaves_early(const Node& block) {
 }  // namespace
 
 bool Interpreter::has_untried_write(const Node& node) const {
-  if (frame_->file != &path_.home || !frame_->outline->marks.may_write(node) || node.is(Syntax::Function) ||
+  if (frame_->file != &path_.home || !path_.effects.may_write(node) || node.is(Syntax::Function) ||
       node.is(Syntax::Class))
     return false;
   if (is_statement(node) && !path_.experience.ran.contains(&node)) return true;

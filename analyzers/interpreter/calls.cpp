@@ -11,16 +11,19 @@ const Function* function_of(Value callee) {
   return (method != nullptr ? method->callable : callee).as<Function>();
 }
 
-/// Whether a decorator could change what autograd sees. Most only document, register or check.
+bool changes_calls(const SourceFile& file, const Node& decorator) {
+  bool makes_property = false;
+  walk(decorator, [&](const Node& node) { return !(makes_property |= node.final_name() == "property"_sym); });
+  return makes_property || file.effects().has(decorator, Effect::ChangesAutograd);
+}
+
+/// Most decorators only document, register or check.
 bool is_worth_following(const Function& decorator, Path& path) {
   const SourceFile& file = *decorator.enclosing->file;
   if (&file == &path.home || file.role == SourceFile::Role::Model) return true;
-  const std::string_view text = decorator.node->range.in(file.text);
   const auto [known, first] = path.idle.try_emplace(&decorator.parameters());
   if (first)
-    known.value() =
-        text.size() > Limits::kLongestDecorator || !mentions(text, {"grad", "inference_mode", "autocast", "contiguous",
-                                                                    "clone", "detach", "checkpoint", "property"});
+    known.value() = is_larger(*decorator.node, Limits::kLargestDecorator) || !changes_calls(file, *decorator.node);
   return !known->second;
 }
 
@@ -127,7 +130,7 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
     path_.experience.ran.insert(function.node);
     path_.experience.read.insert(function.node);
   }
-  if (frame.outline->marks.yields(function.node->last())) return make(Generator{&frame});
+  if (frame.outline->generators.contains(function.node)) return make(Generator{&frame});
   const Value result = run_unless_idle(frame);
   if (result.missing()) {
     if (auto* self = arguments[0].as<Instance>()) self->open = true;
@@ -155,7 +158,7 @@ Value Interpreter::run_unless_idle(Frame& frame) {
   };
   if (!foreign || idle_limit_ != kNoLimit || std::ranges::any_of(frame.locals, is_promising)) return run_body(frame);
   const auto [known, first] = path_.idle.try_emplace(code, false);
-  if (first) known.value() = has_word(code->name(), "logger warn warning available check validate deprecate");
+
   if (known->second) return {};
   idle_limit_ = steps_ + Limits::kIdleSteps;
   const Value result = run_body(frame);

@@ -50,11 +50,10 @@ Value Interpreter::compute(const Node& node) {
     case Syntax::Or: return short_circuit(node);
     case Syntax::Compare: return comparison(node);
     case Syntax::Conditional: {
-      const Outline& outline = *frame_->outline;
       const bool differs =
-          frame_->file == &path_.home && outline.marks.may_write(node[1]) != outline.marks.may_write(node[2]);
+          frame_->file == &path_.home && path_.effects.may_write(node[1]) != path_.effects.may_write(node[2]);
       return evaluate(
-          node[test(node[0], differs ? std::optional(outline.marks.may_write(node[1])) : std::nullopt) ? 1 : 2]);
+          node[test(node[0], differs ? std::optional(path_.effects.may_write(node[1])) : std::nullopt) ? 1 : 2]);
     }
     case Syntax::Lambda: return make(Function{&node, frame_});
     case Syntax::Walrus: {

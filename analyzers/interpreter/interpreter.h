@@ -92,7 +92,7 @@ class Interpreter {
   Value member(Frame& frame, Symbol name);
   Value external(Symbol path);
   Value lookup(Symbol name);
-  /// Evaluates a definition of the home file, wherever it stands.
+  /// Evaluates a definition within the current frame, without binding its name there.
   Value define(const Node& definition);
   void run_module(const SourceFile& file);
   /// Runs `body` as if it were code of `frame`, at `node`.

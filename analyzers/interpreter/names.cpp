@@ -2,6 +2,7 @@
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -11,13 +12,6 @@ using Origin = Unknown::Origin;
 /// Other modules may add to a global container.
 void loosen(Value value) {
   if (auto* dict = value.as<Dict>()) dict->open = true;
-}
-
-Symbol joined(Symbol parent, Symbol name) {
-  thread_local FlatMap<Key, Symbol> known;
-  const auto [entry, fresh] = known.try_emplace(static_cast<Key>(parent) << 32U | static_cast<Key>(name));
-  if (fresh) entry.value() = intern(std::string(spelling(parent)).append(".").append(spelling(name)));
-  return entry->second;
 }
 
 /// Whether it gives the name a value that owes nothing to the one before.
@@ -53,8 +47,8 @@ Value Interpreter::evaluate_in(Frame& frame, const Node& node) {
 }
 
 Value Interpreter::define(const Node& definition) {
-  Frame& home = module(path_.home);
-  const Setting current(frame_, make(Frame{.file = home.file, .outline = home.outline, .enclosing = &home}));
+  if (definition.is(Syntax::Lambda)) return evaluate(definition);
+  const Setting current(frame_, make(Frame{.file = frame_->file, .outline = frame_->outline, .enclosing = frame_}));
   execute(definition);
   return frame_->locals.get(definition.name());
 }
@@ -111,9 +105,8 @@ Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, Bindings binding
   const Setting loops(vague_loops_, 0);
   const Setting insisting(insisting_, false);
   for (const Binding& binding : without_replaced(bindings, name)) {
-    const Range range = binding.statement->range;
-    const bool is_data = frame.file != &path_.home && binding.statement->kind <= Syntax::Annotated &&
-                         range.end - range.begin > Limits::kLongestGlobal;
+    const bool is_data = frame.file != &path_.home && ast::is_assignment(*binding.statement) &&
+                         is_larger(*binding.statement, Limits::kLargestGlobal);
     if (is_data || (binding.fallback && has_first_choice)) continue;
     within(frame, *binding.statement, [&] {
       if (binding.alias != nullptr) frame.locals.set(name, import_alias(*binding.statement, *binding.alias));
@@ -188,7 +181,7 @@ Value Interpreter::external(Symbol path) {
 }
 
 Value Interpreter::external_attribute(Symbol parent, Symbol name) {
-  return spelling(parent).size() > 128 ? anything() : external(joined(parent, name));
+  return spelling(parent).size() > Limits::kLongestPath ? anything() : external(joined(parent, name));
 }
 
 Value Interpreter::module_attribute(Frame& package, Symbol name) {

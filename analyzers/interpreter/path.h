@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analyzers/interpreter/value.h"
+#include "analyzers/semantic/effects.h"
 
 namespace torchvet {
 
@@ -58,6 +59,7 @@ struct Path {
   FlatMap<Key, bool> forced;
   bool makes_fixes = false;  ///< It repeats a run that found something, and records where each value goes.
 
+  const Effects& effects = home.effects();
   std::vector<Guess> guesses;
   bool left_a_write = false;  ///< It passed by an arm with a write that no run has reached.
   bool learned_late = false;  ///< It found out about a value only after it had used it.

@@ -10,8 +10,7 @@ Interpreter::Flow Interpreter::execute(const Node& statement) {
   if (halted() || nesting_ > Limits::kNesting) return Flow::Return;
   const Setting nested(nesting_, nesting_ + 1);
   frame_->at = &statement;
-  if (frame_->file == &path_.home && frame_->outline->marks.may_write(statement))
-    path_.experience.ran.insert(&statement);
+  if (frame_->file == &path_.home && path_.effects.may_write(statement)) path_.experience.ran.insert(&statement);
   if (&statement == breakpoint.statement && !breakpoint.is_after) breakpoint.visit();
   const Flow flow = dispatch(statement);
   if (&statement == breakpoint.statement && breakpoint.is_after) breakpoint.visit();

@@ -259,13 +259,6 @@ Value Interpreter::unknown_item(Unknown& object, Value index) {
 
 Value Interpreter::unknown_result(Value callee, Arguments& arguments, const char* reason) {
   auto* function = callee.as<Unknown>();
-  // A lookup that cannot be followed takes its default.
-  const Symbol name = function != nullptr
-                          ? function->name
-                          : (callee.is<Function>() ? callee.as<Function>()->node->name() : Symbol::Empty);
-  if (spelling(name).starts_with("get") && arguments.size() >= 2 &&
-      (arguments.positional.back().is<Function>() || arguments.positional.back().is<Class>()))
-    return arguments.positional.back();
   const bool scalar = function != nullptr && function->origin == Origin::Plain;
   Unknown result{.origin = scalar ? Origin::Plain : Origin::Result,
                  .key = key_of(callee),

@@ -9,7 +9,6 @@
 namespace torchvet {
 namespace {
 
-/// Packages that are modelled, or that hold nothing for autograd. A module of the same name nearby is not them.
 constexpr Words kNeverRead =
     "torch einops accelerate lightning pytorch_lightning triton numpy scipy pandas sklearn matplotlib PIL cv2 tqdm "
     "yaml "
@@ -19,6 +18,8 @@ constexpr Words kNeverRead =
     "threading time tokenize types typing unittest warnings weakref";
 
 }  // namespace
+
+bool is_never_read(std::string_view package) { return kNeverRead.has(package); }
 
 std::string parent_folder(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
@@ -87,7 +88,7 @@ LazyFile* Program::find_import(const LazyFile& importer, std::string_view dotted
     for (std::size_t up = 1; up < dots; ++up) folder = parent_folder(folder);
     return relative.empty() ? &lazy_file(folder + "/__init__.py") : module_at(folder + relative, true);
   }
-  if (is_one_of(dotted.substr(0, dotted.find('.')), kNeverRead)) return nullptr;
+  if (is_never_read(cut(dotted, '.').first)) return nullptr;
   const std::vector<std::string> roots = state_->files.import_roots(folder);
   for (const bool allow_namespace : {false, true}) {
     for (const std::string& root : roots) {

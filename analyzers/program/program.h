@@ -51,6 +51,9 @@ class Program {
 /// One of the files in analyzers/torch/models, by its name without `.py`.
 const SourceFile& model_file(std::string_view name);
 
+/// Whether a package is modelled, or holds nothing for autograd. A module of the same name nearby is not it.
+bool is_never_read(std::string_view package);
+
 std::string parent_folder(const std::string& path);
 
 }  // namespace torchvet

@@ -2,6 +2,7 @@
 
 #include "analyzers/program/notebook.h"
 #include "grammar/marimo.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -18,8 +19,9 @@ const Node* function_at(const Tree& tree, Range comment) {
   std::uint32_t distance = UINT32_MAX;
   for (const Node& node : tree.nodes) {
     if (!node.is(Syntax::Function) || node.name() == "__fields__"_sym) continue;
+    const ast::Nodes decorators = ast::Function(node).decorators();
     const std::uint32_t begin =
-        node[0].size > 0 ? std::min(node.range.begin, node[0][0].range.begin) : node.range.begin;
+        std::min(node.range.begin, (decorators.empty() ? node : decorators.front()).range.begin);
     const auto statements = node.last().children();
     const auto first = std::ranges::find_if_not(statements, is_docstring);
     const std::uint32_t body = first != statements.end() ? first->range.begin : node.range.end;
@@ -35,6 +37,14 @@ const Node* function_at(const Tree& tree, Range comment) {
   return next != nullptr && std::ranges::none_of(tree.nodes, is_between) ? next : nullptr;
 }
 
+/// The innermost function or lambda that holds a node, or null.
+const Node* function_around(const Tree& tree, const Node& node) {
+  for (const Node* outer : enclosing(tree.root(), node)) {
+    if (outer->is(Syntax::Function) || outer->is(Syntax::Lambda)) return outer;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Outline::Outline(std::string_view text, Tree parsed, const NotebookLayout* layout)
@@ -48,14 +58,16 @@ Outline::Outline(std::string_view text, Tree parsed, const NotebookLayout* layou
   globals_ = notebook != nullptr ? &notebook->globals(0) : &scope(tree.root());
   for (const Node& node : tree.nodes) {
     if (node.is(Syntax::Class)) scopes_[&node.last()] = std::make_unique<Scope>(node.last());
+    if (node.is(Syntax::Yield) || node.is(Syntax::YieldFrom)) generators.insert(function_around(tree, node));
     if (!node.is(Syntax::Global)) continue;
     for (const Node& name : node.children()) rebound.insert(name.name());
   }
   for (const Node* type : top_level_statements(*this)) {
     const auto* constructor = type->is(Syntax::Class) ? scope(type->last()).find("__init__"_sym) : nullptr;
     if (constructor == nullptr || !constructor->front().statement->is(Syntax::Function)) continue;
-    for (const Node& parameter : (*constructor->front().statement)[1].children()) {
-      if (parameter[0].is(Syntax::Name)) option_types.emplace(parameter.name(), &parameter[0]);
+    for (const Node& parameter : ast::Function(*constructor->front().statement).parameters()) {
+      const Node& annotation = ast::Parameter(parameter).annotation();
+      if (annotation.is(Syntax::Name)) option_types.emplace(parameter.name(), &annotation);
     }
   }
 }

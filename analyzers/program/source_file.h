@@ -8,12 +8,12 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "analyzers/program/marks.h"
 #include "analyzers/program/scope.h"
 #include "grammar/parse.h"
 
 namespace torchvet {
 
+class Effects;
 class Notebook;
 struct NotebookLayout;
 
@@ -29,14 +29,15 @@ struct Outline {
   [[nodiscard]] const Scope& globals_at(const Node& place) const;
 
   const Tree tree;
-  const Marks marks{tree};
+
   const std::unique_ptr<const Notebook> notebook;  ///< Null unless it is one, of Jupyter or of marimo.
   /// The functions that are marked `torchvet: capturable`, each with that comment.
   std::unordered_map<const Node*, Range> capturable;
   std::vector<Range> misplaced_marks;  ///< Such comments that stand at no function.
   /// For each name of a constructor's parameter, the first annotation that is a plain name.
   FlatMap<Symbol, const Node*> option_types;
-  FlatSet<Symbol> rebound;  ///< The names in `global` statements.
+  FlatSet<Symbol> rebound;          ///< The names in `global` statements.
+  FlatSet<const Node*> generators;  ///< The functions that have a `yield`.
 
  private:
   FlatMap<const Node*, std::unique_ptr<const Scope>> scopes_;
@@ -67,6 +68,8 @@ class SourceFile {
     if (!is_parsed_) parse();
     return *outline_;
   }
+  /// Worked out by `semantic/` when first needed, and kept here for all the checks that share the file.
+  [[nodiscard]] const Effects& effects() const;
   [[nodiscard]] bool is_parsed() const { return is_parsed_; }
   /// A hash of its text, or of why it has none.
   [[nodiscard]] std::size_t digest() const;
@@ -86,6 +89,8 @@ class SourceFile {
   mutable std::once_flag parsing_;
   mutable std::atomic<bool> is_parsed_ = false;
   mutable std::unique_ptr<Outline> outline_;
+  mutable std::once_flag resolving_;
+  mutable std::shared_ptr<const Effects> effects_;
 };
 
 }  // namespace torchvet

@@ -47,6 +47,7 @@ void found_stale(const Saved& saved, const Write& write, const Backward& backwar
 
 const Rule kDataHidesModification{.code = "TV202",
                                   .name = "data-hides-modification",
+                                  .triggers = Effect::Writes,
                                   .precedence = 2,
                                   .blames_caller = true,
                                   .found_stale = found_stale};

@@ -40,6 +40,7 @@ void changed_parameter_again(const Write& write, Reports& reports) {
 
 const Rule kDataMutationInForward{.code = "TV201",
                                   .name = "data-mutation-in-forward",
+                                  .triggers = Effect::Writes,
                                   .precedence = 1,
                                   .changed_parameter_again = changed_parameter_again};
 

@@ -58,6 +58,7 @@ void met_obstacle(const Obstacle& obstacle, Reports& reports) {
 
 const Rule kDynamicShapeInCapture{.code = "TV401",
                                   .name = "dynamic-shape-in-capture",
+                                  .triggers = Effect::Captures,
                                   .precedence = 8,
                                   .blames_caller = true,
                                   .covers_cpp = true,

@@ -126,6 +126,10 @@ void applied(const Application& application, Reports& reports) {
 
 }  // namespace
 
-const Rule kFunctionArity{.code = "TV306", .name = "function-arity", .precedence = 3, .applied = applied};
+const Rule kFunctionArity{.code = "TV306",
+                          .name = "function-arity",
+                          .triggers = Effect::DefinesBackward,
+                          .precedence = 3,
+                          .applied = applied};
 
 }  // namespace torchvet

@@ -36,6 +36,10 @@ void wrote(const Write& write, Reports& reports) {
 
 }  // namespace
 
-const Rule kGradOutputModified{.code = "TV305", .name = "grad-output-modified", .precedence = 7, .wrote = wrote};
+const Rule kGradOutputModified{.code = "TV305",
+                               .name = "grad-output-modified",
+                               .triggers = Effect::DefinesBackward,
+                               .precedence = 7,
+                               .wrote = wrote};
 
 }  // namespace torchvet

@@ -71,6 +71,7 @@ void replayed_old_input(const ReboundInput& input, Reports& reports) {
 
 const Rule kGraphInputRebound{.code = "TV403",
                               .name = "graph-input-rebound",
+                              .triggers = Effect::Captures,
                               .precedence = 7,
                               .blames_caller = true,
                               .covers_cpp = true,

@@ -49,6 +49,7 @@ void read_overwritten_output(const Kept& kept, const Site& use, Reports& reports
 
 const Rule kGraphOutputOverwritten{.code = "TV405",
                                    .name = "graph-output-overwritten",
+                                   .triggers = Effect::Captures,
                                    .precedence = 7,
                                    .blames_caller = true,
                                    .read_overwritten_output = read_overwritten_output};

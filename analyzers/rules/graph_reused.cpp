@@ -63,7 +63,11 @@ void found_freed(const GraphNode& node, const Carried& state, const Backward& ba
 
 }  // namespace
 
-const Rule kGraphReused{
-    .code = "TV106", .name = "graph-reused", .precedence = 3, .blames_caller = true, .found_freed = found_freed};
+const Rule kGraphReused{.code = "TV106",
+                        .name = "graph-reused",
+                        .triggers = Effect::Writes | Effect::ForwardKeepsState,
+                        .precedence = 3,
+                        .blames_caller = true,
+                        .found_freed = found_freed};
 
 }  // namespace torchvet

@@ -39,7 +39,11 @@ void froze(const FrozenValue& value, Reports& reports) {
 
 }  // namespace
 
-const Rule kHostValueFrozen{
-    .code = "TV404", .name = "host-value-frozen", .precedence = 7, .blames_caller = true, .froze = froze};
+const Rule kHostValueFrozen{.code = "TV404",
+                            .name = "host-value-frozen",
+                            .triggers = Effect::Captures,
+                            .precedence = 7,
+                            .blames_caller = true,
+                            .froze = froze};
 
 }  // namespace torchvet

@@ -83,6 +83,7 @@ void wrote(const Write& write, Reports& reports) {
 
 }  // namespace
 
-const Rule kInputModified{.code = "TV105", .name = "input-modified", .precedence = 0, .wrote = wrote};
+const Rule kInputModified{
+    .code = "TV105", .name = "input-modified", .triggers = Effect::Writes, .precedence = 0, .wrote = wrote};
 
 }  // namespace torchvet

@@ -25,7 +25,11 @@ void wrote(const Write& write, Reports& reports) {
 
 }  // namespace
 
-const Rule kLeafModified{
-    .code = "TV102", .name = "leaf-modified", .precedence = 6, .blames_caller = true, .wrote = wrote};
+const Rule kLeafModified{.code = "TV102",
+                         .name = "leaf-modified",
+                         .triggers = Effect::Writes,
+                         .precedence = 6,
+                         .blames_caller = true,
+                         .wrote = wrote};
 
 }  // namespace torchvet

@@ -51,6 +51,10 @@ void applied(const Application& application, Reports& reports) {
 
 }  // namespace
 
-const Rule kMissingMarkDirty{.code = "TV304", .name = "missing-mark-dirty", .precedence = 7, .applied = applied};
+const Rule kMissingMarkDirty{.code = "TV304",
+                             .name = "missing-mark-dirty",
+                             .triggers = Effect::DefinesBackward,
+                             .precedence = 7,
+                             .applied = applied};
 
 }  // namespace torchvet

@@ -31,6 +31,7 @@ void applied(const Application& application, Reports& reports) {
 
 }  // namespace
 
-const Rule kOutputOnCtx{.code = "TV302", .name = "output-on-ctx", .precedence = 2, .applied = applied};
+const Rule kOutputOnCtx{
+    .code = "TV302", .name = "output-on-ctx", .triggers = Effect::DefinesBackward, .precedence = 2, .applied = applied};
 
 }  // namespace torchvet

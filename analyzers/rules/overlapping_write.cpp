@@ -111,7 +111,11 @@ void wrote(const Write& write, Reports& reports) {
 
 }  // namespace
 
-const Rule kOverlappingWrite{
-    .code = "TV104", .name = "overlapping-write", .precedence = 4, .blames_caller = true, .wrote = wrote};
+const Rule kOverlappingWrite{.code = "TV104",
+                             .name = "overlapping-write",
+                             .triggers = Effect::Writes,
+                             .precedence = 4,
+                             .blames_caller = true,
+                             .wrote = wrote};
 
 }  // namespace torchvet

@@ -18,6 +18,7 @@ void replaced_parameter_again(const Site& site, Symbol name, Reports& reports) {
 
 const Rule kParameterReplacedInForward{.code = "TV203",
                                        .name = "parameter-replaced-in-forward",
+                                       .triggers = Effect::ForwardSetsUp,
                                        .precedence = 2,
                                        .replaced_parameter_again = replaced_parameter_again};
 

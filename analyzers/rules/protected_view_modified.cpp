@@ -46,6 +46,7 @@ void used_outdated_view(const Tensor& view, const Write& write, const Site& use,
 
 const Rule kProtectedViewModified{.code = "TV103",
                                   .name = "protected-view-modified",
+                                  .triggers = Effect::Writes,
                                   .precedence = 5,
                                   .blames_caller = true,
                                   .wrote = wrote,

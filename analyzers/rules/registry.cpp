@@ -35,6 +35,12 @@ std::span<const Rule* const> all_rules() {
   return kRules;
 }
 
+Effect all_triggers() {
+  Effect all = Effect::Nothing;
+  for (const Rule* rule : all_rules()) all |= rule->triggers;
+  return all;
+}
+
 const Rule* find_rule(std::string_view code) {
   const auto found =
       std::ranges::find_if(all_rules(), [&](const Rule* rule) { return rule->code == code || rule->name == code; });

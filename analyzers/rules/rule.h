@@ -5,6 +5,7 @@
 
 #include "analyzers/autograd/events.h"
 #include "analyzers/finding.h"
+#include "analyzers/semantic/effect.h"
 
 namespace torchvet {
 
@@ -39,6 +40,8 @@ using Reports = std::vector<Report>;
 struct Rule {
   std::string_view code;
   std::string_view name;
+  /// Only code that can reach one of these effects, of any rule, is run.
+  Effect triggers = Effect::Nothing;
   /// One fault gives one finding: where several rules fire at one place, those of the highest precedence stay.
   int precedence = 0;
   /// A fault in a dependency is reported at the checked line that calls it, since that line is what will fail.
@@ -60,6 +63,7 @@ struct Rule {
 
 /// In order of code.
 std::span<const Rule* const> all_rules();
+Effect all_triggers();
 /// By code or by name, or null.
 const Rule* find_rule(std::string_view code);
 /// The rule's page, in Markdown.

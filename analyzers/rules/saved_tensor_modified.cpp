@@ -37,6 +37,7 @@ void found_stale(const Saved& saved, const Write& write, const Backward& backwar
 
 const Rule kSavedTensorModified{.code = "TV101",
                                 .name = "saved-tensor-modified",
+                                .triggers = Effect::Writes,
                                 .precedence = 3,
                                 .blames_caller = true,
                                 .found_stale = found_stale};

@@ -28,7 +28,10 @@ void applied(const Application& application, Reports& reports) {
 
 }  // namespace
 
-const Rule kSavedTensorModifiedInBackward{
-    .code = "TV303", .name = "saved-tensor-modified-in-backward", .precedence = 7, .applied = applied};
+const Rule kSavedTensorModifiedInBackward{.code = "TV303",
+                                          .name = "saved-tensor-modified-in-backward",
+                                          .triggers = Effect::DefinesBackward,
+                                          .precedence = 7,
+                                          .applied = applied};
 
 }  // namespace torchvet

@@ -57,6 +57,7 @@ void met_obstacle(const Obstacle& obstacle, Reports& reports) {
 
 const Rule kSyncInCapture{.code = "TV402",
                           .name = "sync-in-capture",
+                          .triggers = Effect::Captures,
                           .precedence = 7,
                           .blames_caller = true,
                           .covers_cpp = true,

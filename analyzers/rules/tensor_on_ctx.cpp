@@ -29,6 +29,7 @@ void applied(const Application& application, Reports& reports) {
 
 }  // namespace
 
-const Rule kTensorOnCtx{.code = "TV301", .name = "tensor-on-ctx", .precedence = 0, .applied = applied};
+const Rule kTensorOnCtx{
+    .code = "TV301", .name = "tensor-on-ctx", .triggers = Effect::DefinesBackward, .precedence = 0, .applied = applied};
 
 }  // namespace torchvet

@@ -1,6 +1,8 @@
 // What the names in torch, and in the libraries around it, stand for.
 #include "analyzers/torch/torch.h"
 
+#include "analyzers/semantic/torch_api.h"
+
 namespace torchvet {
 namespace {
 
@@ -92,22 +94,7 @@ Value Torch::resolve_torch(std::string_view path, Symbol name) {
   return from_model(in, path, name);
 }
 
-Symbol Torch::conventional_path(Symbol name) {
-  static const FlatMap<Symbol, Symbol> kUsual{
-      {"nn"_sym, "torch.nn"_sym},
-      {"F"_sym, "torch.nn.functional"_sym},
-      {"Function"_sym, "torch.autograd.Function"_sym},
-      {"autograd"_sym, "torch.autograd"_sym},
-      {"optim"_sym, "torch.optim"_sym},
-      {"Tensor"_sym, "torch.Tensor"_sym},
-  };
-  if (const auto found = kUsual.find(name); found != kUsual.end()) return found->second;
-  const char initial = spelling(name).front();
-  const bool in_nn = initial >= 'A' && initial <= 'Z' &&
-                     (find_layer(name) != nullptr ||
-                      is_one_of(spelling(name), "Module Sequential ModuleList ModuleDict Parameter ParameterList"));
-  return in_nn ? intern("torch.nn." + std::string(spelling(name))) : Symbol::Empty;
-}
+Symbol Torch::conventional_path(Symbol name) { return usual_import(name); }
 
 Class& Torch::model_class(std::string_view file, Symbol name) {
   if (auto* type = in.member(in.module(model_file(file)), name).as<Class>()) return *type;

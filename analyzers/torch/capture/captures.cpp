@@ -227,7 +227,7 @@ Value Captures::store(const Place& place, Value old, Value value) {
 /// Code often asks a flag of its own whether it is being captured.
 std::optional<bool> Captures::presume(const Unknown& test) {
   const Unknown* named = test.origin == Unknown::Origin::Result && test.parent != nullptr ? test.parent : &test;
-  const bool asks = has_word(named->name, "capture capturing") && !has_word(named->name, "hidden aux layers");
+  const bool asks = has_word(named->name, "capture capturing");
   return recording() && (asks || test.name == "is_cuda"_sym || test.key == kHasGpu) ? std::optional(true)
                                                                                     : std::nullopt;
 }

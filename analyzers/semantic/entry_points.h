@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "analyzers/program/program.h"
+#include "analyzers/semantic/effect.h"
 
 namespace torchvet {
 
@@ -11,7 +12,7 @@ struct EntryPoint {
   enum class Kind : std::uint8_t {
     Script,    ///< The top level.
     Class,     ///< A Module is built and trained, or a Function is applied.
-    Function,  ///< A function, or a method of `type`.
+    Function,  ///< A function or a lambda, wherever it stands, or a method of `type`.
   };
 
   Kind kind = Kind::Script;
@@ -20,15 +21,16 @@ struct EntryPoint {
   const Node* construction = nullptr;  ///< A call of the class in this file, which lends its constant arguments.
   bool marked = false;                 ///< The function is marked `capturable`, and is run in a capture.
   bool is_root = false;                ///< It is a plain function, and nothing in its file calls it.
-  bool given_data = false;             ///< No gradient reaches its arguments.
-  std::size_t module = 0;              ///< In a notebook, which of its modules holds the code.
+
+  std::size_t module = 0;  ///< In a notebook, which of its modules holds the code.
 
   auto operator<=>(const EntryPoint&) const = default;
 };
 
 /// In the order in which to run them: the more a run knows of its values, the earlier it comes.
+/// Code that can reach none of the `triggers` gets none.
 /// They depend on this file and what it imports, and never on which other files are checked.
-std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file);
+std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file, Effect triggers);
 
 /// Whether an expression means the same at the top level of its file as where it stands.
 bool is_static(const Node& expression, const Outline& outline);

@@ -1,6 +1,7 @@
-#include "analyzers/program/counterparts.h"
+#include "analyzers/semantic/counterparts.h"
 
 #include "analyzers/program/notebook.h"
+#include "analyzers/semantic/effects.h"
 
 namespace torchvet {
 
@@ -28,13 +29,13 @@ bool Counterparts::same_value(const Node& old, const Node& fresh) const {
 /// Records the counterparts below `old`. Returns whether the two are alike, but for the bodies of functions.
 bool Counterparts::pair(const Node& old, const Node& fresh) {
   if (old.kind != fresh.kind || old.op != fresh.op || old.size != fresh.size || !same_value(old, fresh) ||
-      !old_.marks.agree(old, fresh_.marks, fresh))
+      before_.effects().of(old) != after_.effects().of(fresh))
     return false;
   const bool has_body = old.is(Syntax::Function);
   for (std::size_t index = 0; index < old.size - (has_body ? 1 : 0); ++index) {
     if (!pair(old[index], fresh[index])) return false;
   }
-  // The marks in a body can change with the functions that it calls, while its text does not.
+  // The effects in a body can change with the functions that it calls, while its text does not.
   if (!has_body || (old.range.in(before_.text) == fresh.range.in(after_.text) && pair(old.last(), fresh.last())))
     counterparts_[old_.tree.index(old)] = &fresh;
   return true;

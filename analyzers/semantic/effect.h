@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+namespace torchvet {
+
+/// Things that a piece of code may do. They combine with `|`.
+enum class Effect : std::uint16_t {
+  Nothing = 0,
+  Writes = 1U << 0U,       ///< It writes in place, or runs a backward, a step or a replay.
+  WritesInput = 1U << 1U,  ///< A function or a class that writes to what it is given.
+  MakesWriter = 1U << 2U,  ///< It makes a layer that writes when it is called.
+  Captures = 1U << 3U,     ///< It captures a CUDA graph, or compiles in a mode that does.
+  KeepsState = 1U << 4U,   ///< It stores something on `self`.
+  SetsUp = 1U << 5U,       ///< It makes or initialises a parameter.
+  UsesTensors = 1U << 6U,
+  ChangesAutograd = 1U << 7U,  ///< It sets or tests a mode of autograd, or copies or detaches a tensor.
+  NamesDevice = 1U << 8U,
+  SetsDevice = 1U << 9U,  ///< `with torch.device(...)`.
+
+  // A function has these only if its own body does them.
+  RunsBackward = 1U << 10U,
+  Replays = 1U << 11U,
+
+  // Only a class has these.
+  ForwardKeepsState = 1U << 12U,
+  ForwardSetsUp = 1U << 13U,
+  DefinesBackward = 1U << 14U,
+};
+
+// NOLINTBEGIN(*EnumCastOutOfRange): any combination is a value.
+constexpr Effect operator|(Effect left, Effect right) {
+  return static_cast<Effect>(static_cast<unsigned>(left) | static_cast<unsigned>(right));
+}
+constexpr Effect operator&(Effect left, Effect right) {
+  return static_cast<Effect>(static_cast<unsigned>(left) & static_cast<unsigned>(right));
+}
+constexpr Effect without(Effect all, Effect some) {
+  return static_cast<Effect>(static_cast<unsigned>(all) & ~static_cast<unsigned>(some));
+}
+// NOLINTEND(*EnumCastOutOfRange)
+constexpr Effect& operator|=(Effect& left, Effect right) { return left = left | right; }
+constexpr bool has_any(Effect all, Effect some) { return (all & some) != Effect::Nothing; }
+
+}  // namespace torchvet

@@ -1,0 +1,214 @@
+#include "analyzers/semantic/entry_points.h"
+
+#include <algorithm>
+#include <set>
+
+#include "analyzers/limits.h"
+#include "analyzers/program/notebook.h"
+#include "analyzers/semantic/reach.h"
+#include "analyzers/semantic/torch_api.h"
+
+namespace torchvet {
+namespace {
+
+using Kind = EntryPoint::Kind;
+
+using enum Effect;
+
+/// Whether a function's name says that nobody trains through it, and its body does not say otherwise.
+bool is_for_inference(const Node& function, const Effects& effects) {
+  return has_word(
+             function.name(),
+             "inference infer predict generate evaluate eval validate validation test beam preprocess postprocess nms "
+             "visualize plot export") &&
+         !has_word(function.name(), "loss") && !effects.has(function, RunsBackward);
+}
+
+/// Whether a top-level statement does more than define something.
+bool does_work(const Node& statement, const Effects& effects) {
+  bool works = false;
+  walk(statement, [&](const Node& node) {
+    works |= node.is(Syntax::Call) || (ast::is_assignment(node) && effects.may_write(node));
+    return !works && !ast::is_definition(node);
+  });
+  return works;
+}
+
+class Finder {
+ public:
+  Finder(Program& program, const SourceFile& file, Effect triggers)
+      : file_(file), triggers_(triggers), reach_(program) {
+    for (const Node& node : outline_.tree.nodes) {
+      if (node.is(Syntax::Call)) calls_[ast::Call(node).name()].push_back(&node);
+    }
+  }
+
+  std::vector<EntryPoint> find() && {
+    if (file_.language == Language::Python) add_scripts();
+    visit(outline_.tree.root(), nullptr);
+    // What nothing here calls comes first, since its run gives the others their real arguments and grad mode.
+    std::ranges::stable_sort(functions_, {}, [&](const EntryPoint& entry) {
+      return std::pair(nested_.contains(entry.function), calls_.contains(entry.function->name()));
+    });
+    if (file_.language == Language::Cpp) {
+      entries_.clear();
+      std::ranges::stable_partition(functions_,
+                                    [](const EntryPoint& entry) { return entry.function->name() == "main"_sym; });
+    }
+    entries_.insert(entries_.end(), functions_.begin(), functions_.end());
+    entries_.insert(entries_.end(), marked_.begin(), marked_.end());
+    for (EntryPoint& entry : entries_) {
+      if (entry.kind != Kind::Script) entry.module = module_of(entry.type != nullptr ? *entry.type : *entry.function);
+    }
+    return std::move(entries_);
+  }
+
+ private:
+  [[nodiscard]] std::size_t module_of(const Node& node) const {
+    return outline_.notebook != nullptr ? outline_.notebook->module_at(node.range.begin) : 0;
+  }
+
+  void add_scripts() {
+    std::set<std::size_t> modules;
+    for (const Node* statement : top_level_statements(outline_)) {
+      const std::size_t module = module_of(*statement);
+      if (modules.contains(module) || !does_work(*statement, effects_)) continue;
+      if (effects_.has(*statement, UsesTensors | Captures) || has_any(reach_.of(file_, *statement), UsesTensors))
+        modules.insert(module);
+    }
+    for (const std::size_t module : modules) entries_.push_back({.kind = Kind::Script, .module = module});
+  }
+
+  void visit(const Node& body, const Node* type, bool is_nested = false) {
+    walk(body, [&](const Node& node) {
+      if (node.is(Syntax::Class)) {
+        if (!ast::Class(node).bases().empty()) add_class(node);
+        visit(ast::Class(node).body(), &node, is_nested);
+      } else if (node.is(Syntax::Function)) {
+        add_function(node, type, is_nested);
+        visit(ast::Function(node).body(), nullptr, true);
+      } else if (node.is(Syntax::Lambda) && effects_.may_write(node)) {
+        add_function(node, nullptr, true);
+      }
+      return !ast::is_definition(node) && (!ast::is_expression(node) || effects_.may_write(node));
+    });
+  }
+
+  void add_function(const Node& function, const Node* type, bool is_nested) {
+    const bool is_root =
+        type == nullptr && !is_nested && !calls_.contains(function.name()) && file_.language == Language::Python;
+    if (is_nested) nested_.insert(&function);
+    if (is_worth_running(function, type, is_nested) || (is_root && is_factory(function)))
+      functions_.push_back({.kind = Kind::Function, .type = type, .function = &function, .is_root = is_root});
+    if (outline_.capturable.contains(&function))
+      marked_.push_back({.kind = Kind::Function, .type = type, .function = &function, .marked = true});
+  }
+
+  bool is_worth_running(const Node& function, const Node* type, bool is_nested) {
+    if (file_.language == Language::Cpp)
+      return !is_nested && function.name() != "__fields__"_sym && !outline_.capturable.contains(&function);
+    if (effects_.may_capture(function)) return true;
+    // The entry point of its class runs these.
+    const bool is_derived = type != nullptr && !ast::Class(*type).bases().empty();
+    if (is_derived &&
+        (is_training_method(function.name()) || is_one_of(spelling(function.name()), "backward setup_context")))
+      return false;
+    if (is_kernel(function) || runs_without_grad(function, 0)) return false;
+    const bool of_module = type != nullptr && outline_.scope(ast::Class(*type).body()).find("forward"_sym) != nullptr;
+    const bool triggers = effects_.has(function, triggers_);
+    const bool uses_tensors = effects_.has(function, UsesTensors);
+    if (triggers) return uses_tensors || of_module || has_any(reach_.of(file_, function), UsesTensors);
+    return uses_tensors && function.name() != "__init__"_sym && has_any(reach_.of(file_, function), triggers_);
+  }
+
+  /// Triton compiles it, and its values are no tensors of torch.
+  [[nodiscard]] bool is_kernel(const Node& function) const {
+    return std::ranges::any_of(ast::Function(function).decorators(), [&](const Node& decorator) {
+      return effects_.names.of(decorator.uncalled()).imported() == "triton.jit"_sym;
+    });
+  }
+
+  bool is_factory(const Node& function) {
+    return factories_ < Limits::kFactories && makes_writing_class(function, 0) && ++factories_ > 0;
+  }
+
+  /// Whether it turns gradients off or is meant for inference, or this file only calls it from such code.
+  [[nodiscard]] bool runs_without_grad(const Node& function, int depth) const {
+    const auto turns_grad_off = [&](const Node& manager) {
+      return grad_mode_of(manager, effects_.names.of(manager.uncalled()).imported()) == false;
+    };
+    if (effects_.has(function, RunsBackward)) return false;
+    if (std::ranges::any_of(ast::Function(function).decorators(), turns_grad_off)) return true;
+    const auto calls = calls_.find(function.name());
+    if (calls == calls_.end()) return is_for_inference(function, effects_);
+    if (depth > 3 || calls->second.size() > 16) return false;
+    const auto is_off = [&](const Node* node) {
+      if (node->is(Syntax::With))
+        return std::ranges::any_of(node->children().first(node->size - 1),
+                                   [&](const Node& item) { return turns_grad_off(item[0]); });
+      return node->is(Syntax::Function) && node != &function && runs_without_grad(*node, depth + 1);
+    };
+    return std::ranges::all_of(calls->second, [&](const Node* call) {
+      return std::ranges::any_of(enclosing(outline_.tree.root(), *call), is_off);
+    });
+  }
+
+  [[nodiscard]] bool makes_writing_class(const Node& function, int depth) const {
+    bool found = false;
+    walk(function.last(), [&](const Node& node) {
+      const auto* bindings = node.is(Syntax::Name) ? outline_.globals_at(node).find(node.name()) : nullptr;
+      const Node* used = bindings != nullptr ? bindings->front().statement : nullptr;
+      if (used != nullptr && used->is(Syntax::Class)) found |= effects_.may_write(*used);
+      if (used != nullptr && used->is(Syntax::Function) && depth == 0) found |= makes_writing_class(*used, 1);
+      return !found;
+    });
+    return found;
+  }
+
+  void add_class(const Node& type) {
+    if (effects_.has(type, triggers_) || has_any(reach_.of(file_, type), triggers_))
+      entries_.push_back({Kind::Class, &type});
+    const auto calls = calls_.find(type.name());
+    if (calls == calls_.end() || !effects_.may_write(type)) return;
+    std::set<std::string> seen;
+    for (const Node* call : calls->second) {
+      std::string options;
+      for (const Node& argument : call->children().subspan(1)) {
+        const Node& value = argument.is(Syntax::Keyword) ? argument[0] : argument;
+        if (!value.is(Syntax::Integer) && is_static(value, outline_))
+          options.append(argument.range.in(file_.text)).append(",");
+      }
+      if (!options.empty() && seen.size() < Limits::kCallSites && seen.insert(options).second)
+        entries_.push_back({Kind::Class, &type, nullptr, call});
+    }
+  }
+
+  const SourceFile& file_;
+  const Outline& outline_ = file_.outline();
+  const Effects& effects_ = file_.effects();
+  Effect triggers_;
+  Reach reach_;
+  std::size_t factories_ = 0;
+  FlatSet<const Node*> nested_;
+  FlatMap<Symbol, std::vector<const Node*>> calls_;
+  std::vector<EntryPoint> entries_;
+  std::vector<EntryPoint> functions_;
+  std::vector<EntryPoint> marked_;
+};
+
+}  // namespace
+
+bool is_static(const Node& expression, const Outline& outline) {
+  if (expression.is(Syntax::Starred) || expression.is(Syntax::DoubleStarred)) return false;
+  if (expression.is(Syntax::Name)) {
+    const auto* bindings = outline.globals_at(expression).find(expression.name());
+    return bindings != nullptr && !bindings->front().statement->is(Syntax::Assign);
+  }
+  return std::ranges::all_of(expression.children(), [&](const Node& part) { return is_static(part, outline); });
+}
+
+std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file, Effect triggers) {
+  return Finder(program, file, triggers).find();
+}
+
+}  // namespace torchvet
