@@ -1,10 +1,12 @@
 #include "analyzers/fixes/class_family.h"
 
+#include "grammar/more_views.h"
+
 namespace torchvet {
 namespace {
 
 bool derives_from(const Node& type, const Node& base) {
-  return std::ranges::count(type[1].children(), base.name(), &Node::final_name) > 0;
+  return std::ranges::count(ast::Class(type).bases(), base.name(), &Node::final_name) > 0;
 }
 
 /// `type` and the classes that steps of `is_next` lead to.
@@ -30,7 +32,7 @@ ClassFamily::ClassFamily(const SourceFile& file, const Node* type) {
   std::vector<const Node*> classes;
   walk(tree.root(), [&](const Node& node) {
     if (node.is(Syntax::Class)) classes.push_back(&node);
-    return node.kind >= Syntax::Block;
+    return !ast::is_expression(node);
   });
   const auto below =
       closure(*type, classes, [](const Node& one, const Node& other) { return derives_from(other, one); });
@@ -43,15 +45,19 @@ ClassFamily::ClassFamily(const SourceFile& file, const Node* type) {
 void ClassFamily::add(const Node& root, const Tree& tree) {
   walk(root, [&](const Node& node) {
     if (node.is(Syntax::Function)) ++definitions_[node.name()];
-    const bool registers = node.is(Syntax::Call) && node.size > 2 && node[1].is(Syntax::String) &&
-                           is_one_of(spelling(node[0].final_name()), "register_buffer register_parameter add_module");
-    if (registers) assignments_[intern(tree.strings[node[1].value])].push_back(&node[2]);
-    if (!node.is(Syntax::Assign) && !(node.is(Syntax::Annotated) && node.last().present())) return true;
-    for (const Node& targets : node.children().first(node.is(Syntax::Assign) ? node.size - 1 : 1)) {
+    const ast::Nodes arguments = node.is(Syntax::Call) ? ast::Call(node).arguments() : ast::Nodes{};
+    const bool registers = arguments.size() > 1 && arguments[0].is(Syntax::String) &&
+                           is_one_of(spelling(ast::Call(node).name()), "register_buffer register_parameter add_module");
+    if (registers) assignments_[intern(tree.strings[arguments[0].value])].push_back(&arguments[1]);
+    if (!ast::is_plain_assignment(node)) return true;
+    const ast::Assignment assignment(node);
+    const ast::Nodes members = root.is(Syntax::Class) ? ast::Class(root).body().children() : ast::Nodes{};
+    for (const Node& targets : assignment.targets()) {
       for (const Node& target : targets.is(Syntax::Tuple) ? targets.children() : std::span(&targets, 1)) {
-        const bool is_in_class_body = target.is(Syntax::Name) && root.is(Syntax::Class) &&
-                                      &node >= root.last().children().data() && &node <= &root.last().last();
-        if (target.is(Syntax::Attribute) || is_in_class_body) assignments_[target.name()].push_back(&node.last());
+        const bool is_in_class_body =
+            target.is(Syntax::Name) && !members.empty() && &node >= &members.front() && &node <= &members.back();
+        if (target.is(Syntax::Attribute) || is_in_class_body)
+          assignments_[target.name()].push_back(&assignment.value());
       }
     }
     return true;

@@ -4,6 +4,7 @@
 #include "analyzers/limits.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/torch.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -62,12 +63,14 @@ class Proof {
     const Node& user = *code.parent_of(node);
     if (user.is(Syntax::Attribute)) return is_tensor_member(user.name());
     if (user.is(Syntax::Binary)) return user.op == Operator::MatrixMultiply;
-    if (user.is(Syntax::Subscript))
-      return &user[0] == &node &&
-             (!journal_.writes_at(*code.statement).empty() || (user[1].is(Syntax::Tuple) && has_slice(user[1])));
-    if (!user.is(Syntax::Call) || &user[0] == &node) return false;
+    if (user.is(Syntax::Subscript)) {
+      const Node& index = ast::Subscript(user).index();
+      return &ast::Subscript(user).object() == &node &&
+             (!journal_.writes_at(*code.statement).empty() || (index.is(Syntax::Tuple) && has_slice(index)));
+    }
+    if (!user.is(Syntax::Call) || &ast::Call(user).callee() == &node) return false;
     const Value callee = callee_of(user);
-    const auto position = static_cast<std::size_t>(&node - &user[1]);
+    const auto position = static_cast<std::size_t>(&node - ast::Call(user).arguments().data());
     const auto* layer = callee.as<Instance>();
     const Op* op = layer != nullptr && layer->type->node == nullptr ? find_layer(layer->type->name) : nullptr;
     // A recurrent layer also takes a packed sequence.
@@ -80,9 +83,11 @@ class Proof {
   [[nodiscard]] bool uses_as_tensor(const Node& statement, std::string_view text) const {
     bool needed = false;
     walk(statement, [&](const Node& node) {
-      const bool may_not_run = is_choice(node) || node.is(Syntax::Lambda) ||
-                               (node.kind > Syntax::Return && !node.is(Syntax::With)) || is_comprehension(node);
-      if (node.kind <= Syntax::Subscript && node.range.in(file_.text) == text)
+      const bool is_straight =
+          ast::is_expression(node) || ast::is_value_statement(node) || node.is(Syntax::Block) || node.is(Syntax::With);
+      const bool may_not_run =
+          !is_straight || is_choice(node) || node.is(Syntax::Lambda) || ast::is_comprehension(node);
+      if (ast::is_atom_or_lookup(node) && node.range.in(file_.text) == text)
         needed = needed || is_used_as_tensor(Surroundings(file_, node));
       return !needed && !may_not_run;
     });
@@ -91,7 +96,7 @@ class Proof {
 
   [[nodiscard]] bool may_replace(const Node& statement, std::string_view text) const {
     const auto replaces = [&](const Node& node) {
-      const bool assigns = is_assignment(node);
+      const bool assigns = ast::is_assignment(node);
       return assigns && std::ranges::any_of(node.children().first(node.size - 1), [&](const Node& target) {
                return text.starts_with(target.range.in(file_.text));
              });
@@ -103,9 +108,7 @@ class Proof {
 
   /// Whether one of the statements that always follow needs a tensor there.
   [[nodiscard]] bool one_uses_as_tensor(std::span<const Node> statements, std::string_view text) const {
-    const auto ends = [](const Node& node) {
-      return node.is(Syntax::Return) || node.is(Syntax::Break) || node.is(Syntax::Continue);
-    };
+    const auto ends = [](const Node& node) { return node.is(Syntax::Return) || ast::is_jump(node); };
     for (const Node& statement : statements.first(std::min(statements.size(), Limits::kProofSteps))) {
       if (uses_as_tensor(statement, text)) return true;
       if (may_replace(statement, text) || !find_all(statement, ends).empty()) break;
@@ -121,11 +124,13 @@ class Proof {
     const auto block = code.parent_of(statement)->children();
     const auto at = static_cast<std::size_t>(&statement - block.data());
     const bool assigns = statement.is(Syntax::Assign) || statement.is(Syntax::Annotated);
-    if (assigns && &statement.last() == &node && one_uses_as_tensor(block.subspan(at + 1), code.text(statement[0])))
+    const ast::Assignment assignment(statement);
+    if (assigns && &assignment.value() == &node &&
+        one_uses_as_tensor(block.subspan(at + 1), code.text(assignment.target())))
       return true;
     if (!is_repeatable(node)) return false;
     const std::string text = code.text(node);
-    if (assigns && node.range.end <= statement.last().range.begin && !journal_.at(node).empty() &&
+    if (assigns && node.range.end <= assignment.value().range.begin && !journal_.at(node).empty() &&
         journal_.at(node).front()->kind == Journal::Entry::Kind::Bound)
       return one_uses_as_tensor(block.subspan(at + 1), text);
     for (std::size_t back = 1; back <= std::min(at, Limits::kProofSteps); ++back) {
@@ -140,22 +145,29 @@ class Proof {
     const Node& node = *code.around.front();
     const auto is_sure = [&](const Node& part) { return is_tensor(part); };
     switch (node.kind) {
-      case Syntax::Unary: return node.op != Operator::Not && is_tensor(node[0]);
+      case Syntax::Unary: return node.op != Operator::Not && is_tensor(ast::Unary(node).operand());
       case Syntax::Binary: return std::ranges::any_of(node.children(), is_sure);
-      case Syntax::Compare: return node[1].op <= Operator::GreaterEqual && is_tensor(node[0]);
-      case Syntax::Conditional: return is_tensor(node[1]) && is_tensor(node[2]);
+      case Syntax::Compare:
+        return !ast::is_identity_or_membership(ast::Compare(node).op()) && is_tensor(ast::Compare(node).left());
+      case Syntax::Conditional:
+        return is_tensor(ast::Conditional(node).if_true()) && is_tensor(ast::Conditional(node).if_false());
       case Syntax::Attribute:
-        return is_one_of(spelling(node.name()), "T mT data real imag") ? is_tensor(node[0]) : is_kept_as_tensor(code);
-      case Syntax::Subscript: return gives_tensors(node[0], code.text(node[1]) == "0") || is_tensor(node[0]);
+        return is_one_of(spelling(node.name()), "T mT data real imag") ? is_tensor(ast::Attribute(node).object())
+                                                                       : is_kept_as_tensor(code);
+      case Syntax::Subscript: {
+        const ast::Subscript part(node);
+        return gives_tensors(part.object(), code.text(part.index()) == "0") || is_tensor(part.object());
+      }
       case Syntax::Call: return is_from_torch(node);
       case Syntax::Name: {
-        const bool is_target = !journal_.at(node).empty() && journal_.at(node)[0]->kind == Journal::Entry::Kind::Bound;
+        const bool is_target =
+            !journal_.at(node).empty() && journal_.at(node).front()->kind == Journal::Entry::Kind::Bound;
         const Node* binding = is_target ? code.statement : reaching_binding(code, node.name());
         if (binding == nullptr || binding->is(Syntax::Parameter)) return binding != nullptr && is_tensor(*binding);
-        return (*binding)[0].is(Syntax::Name)
-                   ? is_tensor(binding->last())
-                   : gives_tensors(binding->last(),
-                                   (*binding)[0].size > 0 && (*binding)[0][0].final_name() == node.name());
+        // Not always an assignment: a loop or a comprehension binds names too.
+        const Node& target = (*binding)[0];
+        if (target.is(Syntax::Name)) return is_tensor(binding->last());
+        return gives_tensors(binding->last(), target.size > 0 && target[0].final_name() == node.name());
       }
       default: return false;
     }
@@ -164,8 +176,9 @@ class Proof {
   /// Whether it is `self.name`, and its class gives that nothing but tensors.
   bool is_kept_as_tensor(const Surroundings& code) {
     const Node& node = *code.around.front();
-    if (code.function == nullptr || (*code.function)[1].size == 0 || !node[0].is(Syntax::Name) ||
-        node[0].name() != (*code.function)[1][0].name() ||
+    const Node& object = ast::Attribute(node).object();
+    const ast::Nodes parameters = code.function != nullptr ? ast::Function(*code.function).parameters() : ast::Nodes{};
+    if (parameters.empty() || !object.is(Syntax::Name) || object.name() != parameters.front().name() ||
         std::ranges::count(code.around, Syntax::Class, &Node::kind) == 0)
       return false;
     const auto values = journal_.family_of(code).assignments(node.name());
@@ -192,10 +205,10 @@ class Proof {
   }
 
   bool is_given_tensor(const Surroundings& code) {
-    const Node& parameter = *code.around.front();
-    if (code.function == nullptr || parameter[1].present() || journal_.may_be_none(code)) return false;
-    if (parameter[0].present()) return spelling(parameter[0].final_name()).ends_with("Tensor");
-    const auto position = static_cast<std::size_t>(&parameter - (*code.function)[1].children().data());
+    const ast::Parameter parameter(*code.around.front());
+    if (code.function == nullptr || parameter.default_value().present() || journal_.may_be_none(code)) return false;
+    if (parameter.annotation().present()) return spelling(parameter.annotation().final_name()).ends_with("Tensor");
+    const auto position = static_cast<std::size_t>(&parameter.node - ast::Function(*code.function).parameters().data());
     for (const Application* application : journal_.applications()) {
       const Site* backward = application->backward_definition;
       if (backward != nullptr && backward->node == code.function) return position > 0;
@@ -212,7 +225,7 @@ class Proof {
     const bool takes_context = definition_of(*application.function, "setup_context"_sym).node == nullptr;
     if (site == nullptr || site->file != &file_ || (takes_context && parameter == 0)) return false;
     const std::size_t input = parameter - (takes_context ? 1 : 0);
-    const Node& returned = (*site->node)[0];
+    const Node& returned = ast::Return(*site->node).value();
     const auto gradients = returned.is(Syntax::Tuple) ? returned.children() : std::span(&returned, 1);
     return journal_.scope_of(*Surroundings(*site).body).returns == 1 && input < gradients.size() &&
            is_tensor(gradients[input]);
@@ -237,6 +250,7 @@ bool seems_always_tensor(const Journal& journal, const SourceFile& file, const N
   if (is_surely_tensor(journal, file, expression)) return true;
   const Surroundings code(file, expression);
   const Node* binding = expression.is(Syntax::Name) ? reaching_binding(code, expression.name()) : nullptr;
+  // The last child is the value of an assignment, or the default of a parameter.
   const bool is_chosen = is_choice(expression) || (binding != nullptr && is_choice(binding->last()));
   return !is_chosen && std::ranges::count(journal.at(expression), nullptr, &Journal::Entry::tensor) == 0 &&
          !(expression.is(Syntax::Name) && binding == nullptr && journal.may_be_none(code));
@@ -271,9 +285,9 @@ std::string cost_of_cloning(const Surroundings& code) {
   if (loop == nullptr || !root_of(node).is(Syntax::Name)) return "";
   const auto varies = [&](const Node& part) {
     const auto is_its_clause = [&](const Node& clause) {
-      return clause.is(Syntax::Clause) && has_name(clause[0], part.name());
+      return clause.is(Syntax::Clause) && has_name(ast::For(clause).target(), part.name());
     };
-    const bool is_its_target = loop->is(Syntax::For) && has_name((*loop)[0], part.name());
+    const bool is_its_target = loop->is(Syntax::For) && has_name(ast::For(*loop).target(), part.name());
     return part.is(Syntax::Name) &&
            (is_its_target || std::ranges::any_of(loop->children(), is_its_clause) || assigns_anew(*loop, part.name()));
   };

@@ -3,19 +3,22 @@
 #include "analyzers/fixes/cloning.h"
 #include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
 
 bool is_saved_tensors(const Node& node) { return node.is(Syntax::Attribute) && node.name() == "saved_tensors"_sym; }
 
-bool is_single_assignment(const Node& node) { return node.is(Syntax::Assign) && node.size == 2; }
+/// The name that `forward` or `backward` has for its context: that of its first parameter.
+Symbol context_name(const Node& function) { return ast::Function(function).parameters().front().name(); }
 
 /// `a, b = ctx.saved_tensors`, with nothing but names.
 bool is_unpacking(const Node& node) {
-  return is_single_assignment(node) && is_saved_tensors(node[1]) &&
-         (node[0].is(Syntax::Tuple) || node[0].is(Syntax::List)) && node[0].size > 0 &&
-         std::ranges::all_of(node[0].children(), [](const Node& part) { return part.is(Syntax::Name); });
+  if (!ast::is_single_assignment(node) || !is_saved_tensors(ast::Assignment(node).value())) return false;
+  const Node& names = ast::Assignment(node).target();
+  return (names.is(Syntax::Tuple) || names.is(Syntax::List)) && names.size > 0 &&
+         std::ranges::all_of(names.children(), [](const Node& part) { return part.is(Syntax::Name); });
 }
 
 /// A name like `wanted` that the function does not use.
@@ -45,13 +48,13 @@ class Move {
     if (code_.function == nullptr || !find_key() || !find_store() || is_used_elsewhere() || !can_be_saved())
       return std::nullopt;
     const auto calls = find_all(*code_.function, [](const Node& node) {
-      return node.is(Syntax::Call) && node[0].final_name() == "save_for_backward"_sym;
+      return node.is(Syntax::Call) && ast::Call(node).name() == "save_for_backward"_sym;
     });
     // Backward would unpack what an early return has not saved.
     const std::uint32_t saved_by = std::max(store_->range.end, calls.empty() ? 0 : calls.front()->range.end);
     if (returns_within(*code_.function, {0, saved_by})) return std::nullopt;
     if (calls.size() > 1 || !save(calls.empty() ? nullptr : calls.front()) ||
-        !unpack(calls.empty() ? 0 : calls.front()->size - 1))
+        !unpack(calls.empty() ? 0 : ast::Call(*calls.front()).arguments().size()))
       return std::nullopt;
     return std::move(editor_).finish(Safety::KeepsValues,
                                      "Move " + quoted(key_ ? intern(*key_) : attribute_) + " into `save_for_backward`");
@@ -70,7 +73,7 @@ class Move {
   }
 
   [[nodiscard]] bool is_attribute(const Node& node) const {
-    return node.is(Syntax::Attribute) && node.name() == attribute_ && node[0].is(Syntax::Name);
+    return node.is(Syntax::Attribute) && node.name() == attribute_ && ast::Attribute(node).object().is(Syntax::Name);
   }
 
   [[nodiscard]] bool is_key(const Node& node) const {
@@ -81,20 +84,24 @@ class Move {
   [[nodiscard]] std::vector<const Node*> slots_in(const Node& function) const {
     // As in `ctx.notes = notes` and `notes = ctx.notes`.
     const auto is_other_name = [&](const Node& name) {
-      return name.is(Syntax::Name) && !find_all(function, [&](const Node& node) {
-                                         return is_single_assignment(node) && has_name(node, name.name()) &&
-                                                (is_attribute(node[0]) || is_attribute(node[1]));
-                                       }).empty();
+      const auto joins_them = [&](const Node& node) {
+        return ast::is_single_assignment(node) && has_name(node, name.name()) &&
+               (is_attribute(ast::Assignment(node).target()) || is_attribute(ast::Assignment(node).value()));
+      };
+      return name.is(Syntax::Name) && !find_all(function, joins_them).empty();
     };
     return find_all(function, [&](const Node& node) {
-      if (!key_) return is_attribute(node) && node[0].name() == function[1][0].name();
-      return node.is(Syntax::Subscript) && is_key(node[1]) && (is_attribute(node[0]) || is_other_name(node[0]));
+      if (!key_) return is_attribute(node) && ast::Attribute(node).object().name() == context_name(function);
+      const ast::Subscript entry(node);
+      return node.is(Syntax::Subscript) && is_key(entry.index()) &&
+             (is_attribute(entry.object()) || is_other_name(entry.object()));
     });
   }
 
   /// Finds the one assignment to the slot, which may be a part of `ctx.a, ctx.b = a, b`.
   bool find_store() {
-    if ((*code_.function)[1].size == 0 || backward_[1].size == 0) return false;
+    if (ast::Function(*code_.function).parameters().empty() || ast::Function(backward_).parameters().empty())
+      return false;
     uses_in_forward_ = slots_in(*code_.function);
     uses_in_backward_ = slots_in(backward_);
     // Autograd frees what it saves.
@@ -111,21 +118,22 @@ class Move {
     const Surroundings place(code_.file, *target_);
     store_ = place.statement;
     block_ = place.parent_of(*store_);
-    if (!is_single_assignment(*store_)) return false;
-    const Node& targets = (*store_)[0];
-    const Node& values = (*store_)[1];
+    if (!ast::is_single_assignment(*store_)) return false;
+    const Node& targets = ast::Assignment(*store_).target();
+    const Node& values = ast::Assignment(*store_).value();
     if (&targets == target_) value_ = &values;
     else if (place.parent_of(*target_) == &targets && targets.is(Syntax::Tuple) && values.is(Syntax::Tuple) &&
              values.size == targets.size && values.size > 1)
-      value_ = &values[static_cast<std::size_t>(target_ - &targets[0])];
+      value_ = &values[static_cast<std::size_t>(target_ - targets.children().data())];
     return value_ != nullptr && (&targets == target_ || value_->is(Syntax::Name));
   }
 
   [[nodiscard]] bool is_used_elsewhere() const {
     const auto is_assigned = [&](const Node* use) {
       const Node& statement = *Surroundings(code_.file, *use).statement;
-      const bool has_target = is_assignment(statement);
-      return statement.is(Syntax::Delete) || (has_target && use->range.end <= statement.last().range.begin);
+      const bool has_target = ast::is_assignment(statement);
+      return statement.is(Syntax::Delete) ||
+             (has_target && use->range.end <= ast::Assignment(statement).value().range.begin);
     };
     const Node* type = code_.parent_of(*code_.parent_of(*code_.function));
     const auto all = find_all(
@@ -151,10 +159,13 @@ class Move {
     return is_sure(value_) || std::ranges::any_of(uses_in_backward_, shows_it);
   }
 
+  /// As in `ctx.a = a`, and not in `ctx.a, ctx.b = a, b`.
+  [[nodiscard]] bool is_only_target() const { return target_ == &ast::Assignment(*store_).target(); }
+
   void remove_store() {
-    if (target_ == &(*store_)[0]) return editor_.remove(*store_);
+    if (is_only_target()) return editor_.remove(*store_);
     for (const Node* part : {target_, value_}) {
-      const bool is_first = target_ == &(*store_)[0][0];
+      const bool is_first = target_ == &ast::Assignment(*store_).target().children().front();
       editor_.replace(
           is_first ? Range{part->range.begin, (part + 1)->range.begin} : Range{(part - 1)->range.end, part->range.end},
           "");
@@ -166,7 +177,7 @@ class Move {
     const Node& function = *code_.function;
     const bool keeps_name =
         value_->is(Syntax::Name) && !binds(function, value_->name(), {store_->range.begin, UINT32_MAX});
-    if (!keeps_name && target_ != &(*store_)[0]) return false;
+    if (!keeps_name && !is_only_target()) return false;
     const std::string name =
         keeps_name ? code_.text(*value_) : unused_name(function, key_.value_or(spelling(attribute_)));
     for (const Node* use : uses_in_forward_) editor_.replace(use->range, name);
@@ -179,41 +190,43 @@ class Move {
       const auto is_odd = [](const Node& argument) {
         return argument.is(Syntax::Starred) || argument.is(Syntax::Keyword);
       };
-      if (call->size < 2 || place.parent_of(*place.statement) != block_ ||
-          std::ranges::any_of(call->children(), is_odd))
+      const ast::Nodes saved = ast::Call(*call).arguments();
+      if (saved.empty() || place.parent_of(*place.statement) != block_ || std::ranges::any_of(saved, is_odd))
         return false;
       const Range between{call->range.end, store_->range.end};
       if (between.begin > between.end || (keeps_name && !binds(function, value_->name(), between))) {
         editor_.add_argument(*call, name);
         return true;
       }
-      for (const Node& argument : call->children().subspan(1)) {
+      for (const Node& argument : saved) {
         if (!argument.is(Syntax::Name) || binds(function, argument.name(), between)) return false;
         arguments += code_.text(argument) + ", ";
       }
       editor_.remove(*place.statement);
-    } else if (block_ != &function.last()) {
+    } else if (block_ != &ast::Function(function).body()) {
       return false;
     }
-    const std::string saving = code_.text(function[1][0]).substr(0, spelling(function[1][0].name()).size()) +
-                               ".save_for_backward(" + arguments + name + ")";
-    if (keeps_name && target_ == &(*store_)[0]) editor_.insert_before(*store_, saving);
+    const Node& context = ast::Function(function).parameters().front();
+    const std::string saving =
+        code_.text(context).substr(0, spelling(context.name()).size()) + ".save_for_backward(" + arguments + name + ")";
+    if (keeps_name && is_only_target()) editor_.insert_before(*store_, saving);
     else editor_.insert_after(*store_, saving);
     return true;
   }
 
   /// The name that backward has given the tensor, whose assignment can then go, or else a new one.
   std::string name_in_backward() {
-    for (const Node& statement : backward_.last().children()) {
-      if (!is_single_assignment(statement) || &statement[1] != uses_in_backward_.front() ||
-          !statement[0].is(Syntax::Name))
+    for (const Node& statement : ast::Function(backward_).body().children()) {
+      const ast::Assignment assignment(statement);
+      if (!ast::is_single_assignment(statement) || &assignment.value() != uses_in_backward_.front() ||
+          !assignment.target().is(Syntax::Name))
         continue;
-      const Symbol name = statement[0].name();
-      if (uses_in_backward_.size() > 1 || has_name(backward_[1], name) ||
+      const Symbol name = assignment.target().name();
+      if (uses_in_backward_.size() > 1 || has_name(ast::Function(backward_).parameter_list(), name) ||
           binds(backward_, name, {0, statement.range.begin}))
         break;
       editor_.remove(statement);
-      return code_.text(statement[0]);
+      return code_.text(assignment.target());
     }
     std::string name = unused_name(backward_, key_.value_or(spelling(attribute_)));
     for (const Node* use : uses_in_backward_) editor_.replace(use->range, name);
@@ -222,23 +235,26 @@ class Move {
 
   /// Checkpointing allows `saved_tensors` to be read only once, so an unpacking is extended and never repeated.
   bool unpack(std::size_t position) {
-    const auto statements = backward_.last().children();
+    const auto statements = ast::Function(backward_).body().children();
     const Node& reader = *std::ranges::find_if(
         statements, [&](const Node& statement) { return statement.range.end >= uses_in_backward_.front()->range.end; });
-    if (reader.kind > Syntax::Try) return false;
+    if (ast::is_definition(reader) || reader.is(Syntax::Match) || reader.is(Syntax::TypeAlias) ||
+        reader.is(Syntax::Broken))
+      return false;
     const std::string name = name_in_backward();
-    const std::string source = std::string(spelling(backward_[1][0].name())) + ".saved_tensors";
+    const std::string source = std::string(spelling(context_name(backward_))) + ".saved_tensors";
     const auto reads = find_all(backward_, is_saved_tensors);
     const auto unpacking = std::ranges::find_if(statements, is_unpacking);
     if (unpacking == statements.end()) {
       const auto by_index = find_all(backward_, [](const Node& node) {
-        return node.is(Syntax::Subscript) && is_saved_tensors(node[0]) && node[1].is(Syntax::Integer);
+        const ast::Subscript part(node);
+        return node.is(Syntax::Subscript) && is_saved_tensors(part.object()) && part.index().is(Syntax::Integer);
       });
       editor_.insert_before(reader, position == 0 ? "(" + name + ",) = " + source
                                                   : name + " = " + source + "[" + std::to_string(position) + "]");
       return reads.size() == by_index.size();
     }
-    const Node& names = (*unpacking)[0];
+    const Node& names = ast::Assignment(*unpacking).target();
     if (&*unpacking < &reader) {
       const bool has_comma = names.size == 1 && code_.file.text[names.last().range.end] == ',';
       editor_.replace({names.last().range.end, names.last().range.end + (has_comma ? 1 : 0)}, ", " + name);
@@ -287,21 +303,23 @@ MaybeFix clone_after_unpacking(const Journal& journal, const Application& applic
   Editor editor(*backward.file);
   const auto holds_all = [&](const Node& node) {
     const auto names_them = [&](const Node& other) {
-      return is_single_assignment(other) && is_saved_tensors(other[1]) && other[0].final_name() == node.name();
+      return ast::is_single_assignment(other) && is_saved_tensors(ast::Assignment(other).value()) &&
+             ast::Assignment(other).target().final_name() == node.name();
     };
     return is_saved_tensors(node) || (node.is(Syntax::Name) && !find_all(*backward.node, names_them).empty());
   };
   const auto takers = find_all(*backward.node, [&](const Node& node) {
-    return node.is(Syntax::Subscript) && node[1].is(Syntax::Integer) &&
-           std::cmp_equal(tree.integers[node[1].value], position) && holds_all(node[0]);
+    const ast::Subscript part(node);
+    return node.is(Syntax::Subscript) && part.index().is(Syntax::Integer) &&
+           std::cmp_equal(tree.integers[part.index().value], position) && holds_all(part.object());
   });
   // Two clones would not see each other's writes.
   if (takers.size() == 1 && can_clone(journal, *backward.file, *takers.front()))
     clone_expression(journal, editor, Surroundings(*backward.file, *takers.front()));
   for (const Node* statement : find_all(*backward.node, is_unpacking)) {
-    if ((*statement)[0].size == saved.size())
-      editor.insert_after(*statement,
-                          cloning_of(journal, editor, Surroundings(*backward.file, (*statement)[0][position])));
+    const Node& names = ast::Assignment(*statement).target();
+    if (names.size == saved.size())
+      editor.insert_after(*statement, cloning_of(journal, editor, Surroundings(*backward.file, names[position])));
   }
   const bool is_shared =
       is_written(make_tuple(application.inputs.positional)) || is_written(make_tuple(application.outputs));

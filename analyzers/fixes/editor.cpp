@@ -3,6 +3,7 @@
 #include "analyzers/fixes/imports.h"
 #include "analyzers/fixes/surroundings.h"
 #include "grammar/ipython.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -23,15 +24,10 @@ int precedence(Operator op) {
   }
 }
 
-bool is_primary(const Node& expression) {
-  return (expression.kind <= Syntax::Call && !expression.is(Syntax::Tuple)) ||
-         (expression.kind >= Syntax::ListComprehension && expression.kind <= Syntax::Generator);
-}
-
 /// Floating-point operations are not associative, so even `a + (b + c)` keeps its parentheses.
 bool stays_whole(const Node& expression, Operator op) {
   if (expression.is(Syntax::Binary)) return precedence(expression.op) > precedence(op);
-  return is_primary(expression) || (expression.is(Syntax::Unary) && expression.op != Operator::Not);
+  return ast::is_primary(expression) || (expression.is(Syntax::Unary) && expression.op != Operator::Not);
 }
 
 /// Whether a backslash joins the line that begins there to the one above.
@@ -58,7 +54,8 @@ std::string name_in(const SourceFile& file, std::string_view path, const Node& p
   for (const auto& [name, bindings] : file.outline().globals_at(place).bindings) {
     const auto& [statement, alias, fallback] = bindings.back();
     if (alias == nullptr) continue;
-    std::string meaning(spelling((*alias)[0].present() || statement->is(Syntax::ImportFrom) ? alias->name() : name));
+    std::string meaning(
+        spelling(ast::Alias(*alias).new_name().present() || statement->is(Syntax::ImportFrom) ? alias->name() : name));
     if (statement->is(Syntax::ImportFrom)) meaning.insert(0, std::string(spelling(statement->name())) + ".");
     if (!(std::string(path) + ".").starts_with(meaning + ".") || code.is_local(name)) continue;
     const std::string written = std::string(spelling(name)).append(path.substr(meaning.size()));
@@ -90,7 +87,7 @@ std::string_view Editor::indentation_step(const Node& statement) const {
     const auto block = std::ranges::find(header->children(), Syntax::Block, &Node::kind);
     if (!is_statement(*header) || block == header->children().end() || block->size == 0) continue;
     const auto outer = indentation(*header);
-    const auto inner = indentation((*block)[0]);
+    const auto inner = indentation(block->children().front());
     if (outer && inner && inner->size() > outer->size()) return inner->substr(outer->size());
   }
   return "    ";
@@ -109,7 +106,7 @@ std::string_view newline_at(std::string_view text, std::uint32_t offset) {
 
 void Editor::append(const Node& expression, std::string_view suffix) {
   const auto [begin, end] = expression.range;
-  const bool bare = is_primary(expression);
+  const bool bare = ast::is_primary(expression);
   // It has been tried, and has not helped.
   failed_ |= (bare && expression.range.in(file_.text).ends_with(suffix)) ||
              std::string_view(file_.text).substr(end).starts_with(suffix);
@@ -155,12 +152,13 @@ void Editor::nest(const Node& statement, std::string_view header) {
 }
 
 void Editor::spell_out(const Node& augmented) {
-  const Node& value = augmented[1];
+  const Node& target = ast::Assignment(augmented).target();
+  const Node& value = ast::Assignment(augmented).value();
   const std::string op(spelling(augmented.op));
-  const auto sign = static_cast<std::uint32_t>(file_.text.find(op + "=", augmented[0].range.end));
+  const auto sign = static_cast<std::uint32_t>(file_.text.find(op + "=", target.range.end));
   const auto after = static_cast<std::uint32_t>(sign + op.size() + 1);
   const std::string space = file_.text[after] == ' ' ? " " : "";
-  replace({sign, after}, "=" + space + std::string(augmented[0].range.in(file_.text)) + space + op);
+  replace({sign, after}, "=" + space + std::string(target.range.in(file_.text)) + space + op);
   if (stays_whole(value, augmented.op) || mentions(Range{after, value.range.begin}.in(file_.text), {"("})) return;
   replace({value.range.begin, value.range.begin}, "(");
   replace({value.range.end, value.range.end}, ")");
@@ -173,7 +171,7 @@ void Editor::add_edits(const Node& statement, const Change& change) {
   std::string code;
   for (const std::string& line : change.before) code.append(line).append(separator);
   // As after `%time`: a statement with a block cannot follow a `;`.
-  failed_ |= !margin && !code.empty() && std::ranges::count(statement.children(), Syntax::Block, &Node::kind) > 0;
+  failed_ |= !margin && !code.empty() && ast::has_block(statement);
   // A line that is there already has not helped.
   failed_ |= !code.empty() && std::string_view(file_.text).substr(0, begin).ends_with(code);
   if (!change.removed) return replace({begin, begin}, code);

@@ -4,6 +4,7 @@
 #include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/torch.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::string_view kOtherPath = "on another path, other code may hold th
 bool is_in_model(const Entry& entry) { return entry.frame->file->role == SourceFile::Role::Model; }
 
 const Node& body_of(const Frame& frame) {
-  return frame.function != nullptr ? frame.function->node->last() : frame.outline->tree.root();
+  return frame.function != nullptr ? ast::Function(*frame.function->node).body() : frame.outline->tree.root();
 }
 
 Journal::Entries between(Journal::Entries entries, const Entry* first, const Entry* end) {
@@ -56,10 +57,10 @@ bool has_only_names(const Node& target) {
 }
 
 bool goes_to_names_or_elements(const Journal& journal, const Entry& entry, const Node& statement) {
-  const auto targets = statement.children().first(statement.is(Syntax::Assign) ? statement.size - 1 : 1);
+  const auto targets = ast::Assignment(statement).targets();
   const auto copies_it = [&](const Node& target) {
-    const Entry* object =
-        target.is(Syntax::Subscript) ? journal.first_from(&entry, target[0], entry.frame->caller) : nullptr;
+    if (!target.is(Syntax::Subscript)) return false;
+    const Entry* object = journal.first_from(&entry, ast::Subscript(target).object(), entry.frame->caller);
     return object != nullptr && object->tensor() != nullptr;
   };
   return std::ranges::all_of(targets, [&](const Node& target) { return has_only_names(target) || copies_it(target); });
@@ -103,7 +104,7 @@ bool is_followed(const Journal& journal, const Entry& entry) {
       return is_transparent(journal.callee_of(*user, entry)) && !depends_on_options(journal, *user, entry);
     // Another `return` may give something that is shared.
     case Syntax::Return: return is_in_model(entry) || journal.scope_of(*code.body).returns == 1;
-    case Syntax::Conditional: return is_in_model(entry) || entry.node == &(*user)[0];
+    case Syntax::Conditional: return is_in_model(entry) || entry.node == &ast::Conditional(*user).test();
     case Syntax::For: {
       const std::vector<const Tensor*> parts = tensors_within(entry.value);
       return entry.tensor() != nullptr || std::ranges::all_of(parts, [&](const Tensor* part) {
@@ -113,7 +114,7 @@ bool is_followed(const Journal& journal, const Entry& entry) {
     case Syntax::Attribute: {
       const Entry* member = journal.first_from(&entry, *user, entry.frame->caller);
       const Node* call = code.parent_of(*user);
-      const bool is_called = call->is(Syntax::Call) && &(*call)[0] == user;
+      const bool is_called = call->is(Syntax::Call) && &ast::Call(*call).callee() == user;
       const auto* method = member != nullptr ? member->value.as<Method>() : nullptr;
       if (method != nullptr) return is_called && is_transparent(method->callable);
       // What is not modelled may be a view.
@@ -130,10 +131,11 @@ bool only_computes(const Surroundings& code) {
   const Node& user = *code.parent_of(mention);
   if (code.statement == nullptr) return false;
   if (user.is(Syntax::Subscript))
-    return &user[0] != &mention || (is_assignment(*code.statement) && &(*code.statement)[0] == &user);
+    return &ast::Subscript(user).object() != &mention ||
+           (ast::is_assignment(*code.statement) && &ast::Assignment(*code.statement).target() == &user);
   if (!user.is(Syntax::Attribute))
     return user.is(Syntax::Binary) || user.is(Syntax::Unary) || user.is(Syntax::Compare) ||
-           user.is(Syntax::Comparator) || (user.is(Syntax::Augmented) && &user[0] == &mention) ||
+           user.is(Syntax::Comparator) || (user.is(Syntax::Augmented) && &ast::Assignment(user).target() == &mention) ||
            user.is(Syntax::Field);
   if (is_one_of(spelling(user.name()), "shape size dim ndim dtype device requires_grad")) return true;
   const Op* op = find_op(method_path(user.name()));
@@ -145,7 +147,8 @@ std::string keeper(const Entry& entry) {
   const Surroundings code(user_site(site));
   if (is_in_model(entry) || code.statement == nullptr || code.statement->is(Syntax::Return))
     return std::string(kAnyone);
-  const std::string text = code.text(code.statement->is(Syntax::For) ? (*code.statement)[1] : *code.statement);
+  const std::string text =
+      code.text(code.statement->is(Syntax::For) ? ast::For(*code.statement).iterable() : *code.statement);
   return is_short(text) ? "`" + text + "` may keep this tensor too" : std::string(kAnyone);
 }
 
@@ -174,8 +177,9 @@ class Search {
 
  private:
   [[nodiscard]] const Entry* start_of_spared_call() const {
+    const Node& first = ast::Function(*moment_.spared).parameters().front();
     for (const Site* site = &moment_.site; site != nullptr; site = site->caller) {
-      if (const Entry* entry = journal_.last_before(moment_.entry, (*moment_.spared)[1][0], site->caller)) return entry;
+      if (const Entry* entry = journal_.last_before(moment_.entry, first, site->caller)) return entry;
     }
     return nullptr;
   }
@@ -209,9 +213,8 @@ class Search {
   [[nodiscard]] std::string through_arguments(const Entry& result) const {
     const Node& call = *result.node;
     if (!call.is(Syntax::Call) || !depends_on_options(journal_, call, result)) return "";
-    for (const Node& argument : call.children().subspan(1)) {
-      const Entry* given =
-          journal_.last_before(&result, argument.is(Syntax::Keyword) ? argument[0] : argument, result.frame->caller);
+    for (const Node& argument : ast::Call(call).arguments()) {
+      const Entry* given = journal_.last_before(&result, ast::passed(argument), result.frame->caller);
       if (given == nullptr || given->tensor() == nullptr) continue;
       // The entry of the argument itself says only that this call may keep it.
       const Moment then{result.site(), given, Symbol::Empty, moment_.spared, true};
@@ -256,7 +259,7 @@ class Search {
                               overlaps(seen->value)))
         return false;
       const Surroundings code(*frame.file, node);
-      const bool is_own = code.body == &body_of(frame) || body_of(frame).kind < Syntax::Block;
+      const bool is_own = code.body == &body_of(frame) || ast::is_expression(body_of(frame));
       return is_own && !only_computes(code);
     });
   }

@@ -2,13 +2,12 @@
 
 #include "analyzers/fixes/editor.h"
 #include "analyzers/program/notebook.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
 
 constexpr std::string_view kImport = "import torch";
-
-bool is_import(const Node& statement) { return statement.is(Syntax::Import) || statement.is(Syntax::ImportFrom); }
 
 bool must_come_first(const Node& statement) {
   return is_docstring(statement) || (statement.is(Syntax::ImportFrom) && statement.name() == "__future__"_sym);
@@ -43,7 +42,7 @@ const Node* place_in_notebook(const SourceFile& file, const Notebook& notebook, 
       const bool is_last = &cell == own && statement.range.end >= use;
       const bool is_command = notebook.command_at(statement.range.begin) != nullptr;
       if (!is_last && (statement.range.begin < installed || is_command || must_come_first(statement))) continue;
-      if (is_import(statement)) return &statement;
+      if (ast::is_import(statement)) return &statement;
       if (&cell == own && in_own_cell == nullptr) in_own_cell = &statement;
       if (is_last) break;
     }
@@ -57,8 +56,8 @@ const Node* place_in_marimo(const Notebook& notebook) {
   for (const NotebookCell& cell : notebook.cells) {
     const Node& code = notebook.body[cell.position];
     if (!code.is(Syntax::Block) && !code.is(Syntax::With)) continue;
-    for (const Node& statement : (code.is(Syntax::With) ? code.last() : code).children()) {
-      if (is_import(statement) && !must_come_first(statement)) return &statement;
+    for (const Node& statement : (code.is(Syntax::With) ? ast::With(code).body() : code).children()) {
+      if (ast::is_import(statement) && !must_come_first(statement)) return &statement;
     }
   }
   return nullptr;
@@ -71,15 +70,14 @@ const Node* place_for(const SourceFile& file, std::uint32_t use) {
 }
 
 Edit import_before(std::string_view text, const Node& statement) {
-  const bool is_decorated = (statement.is(Syntax::Function) || statement.is(Syntax::Class)) && statement[0].size > 0;
-  const auto begin =
-      static_cast<std::uint32_t>(is_decorated ? text.rfind('@', statement[0][0].range.begin) : statement.range.begin);
+  const ast::Nodes decorators = ast::is_definition(statement) ? ast::decorators_of(statement) : ast::Nodes{};
+  const auto begin = static_cast<std::uint32_t>(decorators.empty() ? statement.range.begin
+                                                                   : text.rfind('@', decorators.front().range.begin));
   const std::uint32_t row = line_start(text, begin);
   const std::string_view margin = Range{row, begin}.in(text);
   // Another statement or a magic may come first on the row. Indentation and a prompt are copied.
   const bool shares_row = margin.find_first_not_of(" \t\f", prompt_length(margin)) != std::string_view::npos;
-  if (shares_row && std::ranges::count(statement.children(), Syntax::Block, &Node::kind) == 0)
-    return {{begin, begin}, std::string(kImport) + "; "};
+  if (shares_row && !ast::has_block(statement)) return {{begin, begin}, std::string(kImport) + "; "};
   return {{row, row}, std::string(margin).append(kImport).append(newline_at(text, begin))};
 }
 

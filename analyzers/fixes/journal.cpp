@@ -2,6 +2,7 @@
 
 #include "analyzers/fixes/variables.h"
 #include "analyzers/limits.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -18,12 +19,13 @@ void gather(Value value, std::vector<const Tensor*>& tensors, std::vector<const 
 void add_free_names(const Node& definition, FlatSet<Symbol>& names) {
   FlatSet<Symbol> own;
   if (definition.is(Syntax::Function)) {
-    for (const Node& parameter : definition[1].children()) own.insert(parameter.name());
-    for (const Node& statement : definition.last().children()) {
-      if (is_assignment(statement) && statement[0].is(Syntax::Name)) own.insert(statement[0].name());
+    for (const Node& parameter : ast::Function(definition).parameters()) own.insert(parameter.name());
+    for (const Node& statement : ast::Function(definition).body().children()) {
+      if (!ast::is_assignment(statement)) continue;
+      if (const Node& target = ast::Assignment(statement).target(); target.is(Syntax::Name)) own.insert(target.name());
     }
   }
-  const Range body = definition.is(Syntax::Function) ? definition.last().range : Range{};
+  const Range body = definition.is(Syntax::Function) ? ast::Function(definition).body().range : Range{};
   walk(definition, [&](const Node& node) {
     const bool declares = node.is(Syntax::Global) || node.is(Syntax::Nonlocal);
     for (const Node& name : declares ? node.children() : std::span(&node, 1)) {
@@ -102,7 +104,7 @@ const Journal::Entry* Journal::first_from(const Entry* start, const Node& node, 
 }
 
 Value Journal::callee_of(const Node& call, const Entry& near) const {
-  const Entry* entry = last_before(&near, call[0], near.frame->caller);
+  const Entry* entry = last_before(&near, ast::Call(call).callee(), near.frame->caller);
   const Value callee = entry != nullptr ? entry->value.settled() : Value{};
   return callee.is<Method>() ? callee.as<Method>()->callable : callee;
 }
@@ -129,8 +131,8 @@ const Journal::Scope& Journal::scope_of(const Node& body) const {
   if (!fresh) return scope;
   walk(body, [&](const Node& node) {
     scope.returns += node.is(Syntax::Return) ? 1 : 0;
-    scope.shares_all |= node.is(Syntax::Call) && node[0].is(Syntax::Name) &&
-                        is_one_of(spelling(node[0].name()), "locals vars eval exec");
+    scope.shares_all |= node.is(Syntax::Call) && ast::Call(node).callee().is(Syntax::Name) &&
+                        is_one_of(spelling(ast::Call(node).name()), "locals vars eval exec");
     const bool shares = node.is(Syntax::Function) || node.is(Syntax::Lambda) || node.is(Syntax::Generator) ||
                         node.is(Syntax::Global) || node.is(Syntax::Nonlocal);
     if (shares) add_free_names(node, scope.shared);

@@ -9,6 +9,7 @@
 #include "analyzers/fixes/writes.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/op_table.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -71,7 +72,7 @@ bool is_used_by_callers(const Journal& journal, const Journal::Entry& given) {
 MaybeFix spare_callers_leaf(const Journal& journal, const Write& write, const Surroundings& code) {
   const Tensor& leaf = write.target->owner();
   if (leaf.parameter || code.function == nullptr || journal.scope_of(*code.body).returns == 0) return std::nullopt;
-  for (const Node& parameter : (*code.function)[1].children()) {
+  for (const Node& parameter : ast::Function(*code.function).parameters()) {
     const Journal::Entry* given = journal.last_before(journal.since(write.time), parameter, write.site->caller);
     if (given != nullptr && given->tensor() == &leaf && !is_used_by_callers(journal, *given))
       return spare_argument(journal, write, {&code.file, code.function}, parameter);
@@ -81,10 +82,11 @@ MaybeFix spare_callers_leaf(const Journal& journal, const Write& write, const Su
 
 MaybeFix write_without_grad(const Journal& journal, const Write& write, const Surroundings& code) {
   // As in `t.mul_(0.9).add_(p)`. Anything else that the statement does with the result would lose its gradient.
-  const Node* outer = code.statement->is(Syntax::Expression) ? &(*code.statement)[0] : code.statement;
-  while (outer != write.site->node && outer->is(Syntax::Call) && (*outer)[0].is(Syntax::Attribute) &&
+  const Node* outer =
+      code.statement->is(Syntax::Expression) ? &ast::Expression(*code.statement).value() : code.statement;
+  while (outer != write.site->node && outer->is(Syntax::Call) && ast::Call(*outer).receiver() != nullptr &&
          !journal.writes_at(*outer).empty())
-    outer = &(*outer)[0][0];
+    outer = ast::Call(*outer).receiver();
   const bool only_writes = outer == write.site->node;
   const auto writes = journal.writes_at(*write.site->node);
   // The same line may also be given a tensor whose history the write belongs to.

@@ -3,12 +3,13 @@
 #include "analyzers/fixes/editor.h"
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
 
 const Node& without_data(const Node& node) {
-  return *(node.is(Syntax::Attribute) && node.name() == "data"_sym ? &node[0] : &node);
+  return *(node.is(Syntax::Attribute) && node.name() == "data"_sym ? &ast::Attribute(node).object() : &node);
 }
 
 struct Masking {
@@ -25,25 +26,31 @@ Masking read_masking(const Journal& journal, const Surroundings& code) {
       return Masking{};
     return Masking{&weight, code.text(weight) + " * " + as_operand(code.file, mask, Operator::Multiply)};
   };
-  if (node.is(Syntax::Augmented) && node.op == Operator::Multiply) return product(without_data(node[0]), node[1]);
-  if (node.is(Syntax::Assign) && node.size == 2 && node[1].is(Syntax::Binary) && node[1].op == Operator::Multiply) {
-    for (const std::size_t side : {0, 1}) {
-      if (code.text(without_data(node[1][side])) == code.text(without_data(node[0])))
-        return product(without_data(node[0]), node[1][1 - side]);
-    }
+  if (node.is(Syntax::Augmented) || ast::is_single_assignment(node)) {
+    const Node& weight = without_data(ast::Assignment(node).target());
+    const Node& value = ast::Assignment(node).value();
+    if (node.is(Syntax::Augmented)) return node.op == Operator::Multiply ? product(weight, value) : Masking{};
+    if (!value.is(Syntax::Binary) || value.op != Operator::Multiply) return {};
+    const ast::Binary factors(value);
+    if (code.text(without_data(factors.left())) == code.text(weight)) return product(weight, factors.right());
+    if (code.text(without_data(factors.right())) == code.text(weight)) return product(weight, factors.left());
   }
-  if (!node.is(Syntax::Call) || !node[0].is(Syntax::Attribute) || &(*code.statement)[0] != &node) return {};
-  const Node& weight = without_data(node[0][0]);
-  if (node[0].name() == "mul_"_sym && node.size == 2 && !node[1].is(Syntax::Keyword)) return product(weight, node[1]);
-  if (node[0].name() != "masked_fill_"_sym) return {};
+  const ast::Call call(node);
+  if (!node.is(Syntax::Call) || call.receiver() == nullptr || &(*code.statement)[0] != &node) return {};
+  const Node& weight = without_data(*call.receiver());
+  const ast::Nodes arguments = call.arguments();
+  if (call.name() == "mul_"_sym && arguments.size() == 1 && !arguments.front().is(Syntax::Keyword))
+    return product(weight, arguments.front());
+  if (call.name() != "masked_fill_"_sym) return {};
   return {&weight, code.text(weight) + ".masked_fill" +
-                       std::string(Range{node[0].range.end, node.range.end}.in(code.file.text))};
+                       std::string(Range{call.callee().range.end, node.range.end}.in(code.file.text))};
 }
 
 /// What `self.a.b` is.
 const Instance* object_named(const Node& name, const Instance& self, Symbol self_name) {
   if (name.is(Syntax::Name)) return name.name() == self_name ? &self : nullptr;
-  const Instance* holder = name.is(Syntax::Attribute) ? object_named(name[0], self, self_name) : nullptr;
+  const Instance* holder =
+      name.is(Syntax::Attribute) ? object_named(ast::Attribute(name).object(), self, self_name) : nullptr;
   return holder != nullptr ? holder->attributes.get(name.name()).as<Instance>() : nullptr;
 }
 
@@ -58,11 +65,12 @@ std::string_view layer_behind(const Instance& owner, const Node& skipped) {
 }
 
 /// Whether it runs the owner's own layer: `super().forward(x)` for the Module itself, and `self.conv(x)` for a part.
-bool calls_layer(const Node& call, const Node& owner, const Surroundings& code) {
-  if (!call.is(Syntax::Call)) return false;
-  const bool by_name = call[0].is(Syntax::Attribute) && call[0].name() == "forward"_sym;
-  if (owner.is(Syntax::Attribute)) return code.text(by_name ? call[0][0] : call[0]) == code.text(owner);
-  return by_name && call[0][0].is(Syntax::Call) && call[0][0][0].final_name() == "super"_sym;
+bool calls_layer(const Node& node, const Node& owner, const Surroundings& code) {
+  if (!node.is(Syntax::Call)) return false;
+  const ast::Call call(node);
+  const bool by_name = call.receiver() != nullptr && call.name() == "forward"_sym;
+  if (owner.is(Syntax::Attribute)) return code.text(by_name ? *call.receiver() : call.callee()) == code.text(owner);
+  return by_name && call.receiver()->is(Syntax::Call) && ast::Call(*call.receiver()).name() == "super"_sym;
 }
 
 /// How many attributes and elements below `value` are tensors on that storage, or the Module that owns it.
@@ -84,14 +92,21 @@ int count_holders(Value value, const Instance& owner, const Storage* storage, st
 }
 
 /// Whether it calls something else that may read the parameter, and would now get it unmasked.
-bool may_read_weight(const Node& call, const Node& weight, const Surroundings& code, const Instance& self) {
-  if (!call.is(Syntax::Call) || !call[0].is(Syntax::Attribute)) return false;
-  const Symbol self_name = (*code.function)[1][0].name();
-  const auto is_owner = [&](const Node& argument) { return code.text(argument) == code.text(weight[0]); };
-  if (std::ranges::any_of(call.children().subspan(1), is_owner) && call[0].final_name() != "super"_sym) return true;
+bool may_read_weight(const Node& node, const Node& owner, const Surroundings& code, const Instance& self) {
+  const ast::Call call(node);
+  if (!node.is(Syntax::Call) || call.receiver() == nullptr) return false;
+  const Symbol self_name = ast::Function(*code.function).parameters().front().name();
+  const auto is_owner = [&](const Node& argument) { return code.text(argument) == code.text(owner); };
+  if (std::ranges::any_of(call.arguments(), is_owner) && call.name() != "super"_sym) return true;
   const Definition method =
-      call[0][0].final_name() == self_name ? definition_of(*self.type, call[0].name()) : Definition{};
+      call.receiver()->final_name() == self_name ? definition_of(*self.type, call.name()) : Definition{};
   return method.node != nullptr && method.enclosing->file->role != SourceFile::Role::Model;
+}
+
+bool is_with_no_grad(const Node& statement) {
+  if (!statement.is(Syntax::With)) return false;
+  const ast::Nodes items = ast::With(statement).items();
+  return items.size() == 1 && ast::WithItem(items.front()).manager().uncalled().final_name() == "no_grad"_sym;
 }
 
 }  // namespace
@@ -99,26 +114,28 @@ bool may_read_weight(const Node& call, const Node& weight, const Surroundings& c
 MaybeFix use_local_weight(const Journal& journal, const Write& write) {
   const Surroundings code(*write.site);
   const ForwardCall& call = *write.forward;
-  if (call.forward == nullptr || code.function != call.forward->node || (*code.function)[1].size == 0)
+  if (call.forward == nullptr || code.function != call.forward->node ||
+      ast::Function(*code.function).parameters().empty())
     return std::nullopt;
   const Masking masking = read_masking(journal, code);
   if (masking.weight == nullptr || !masking.weight->is(Syntax::Attribute) || !is_dotted_name(*masking.weight))
     return std::nullopt;
   const Node& weight = *masking.weight;
-  const Instance* owner = object_named(weight[0], *call.module, (*code.function)[1][0].name());
+  const Node& owner_name = ast::Attribute(weight).object();
+  const Instance* owner =
+      object_named(owner_name, *call.module, ast::Function(*code.function).parameters().front().name());
 
   // The product must be computed with grad mode on, and on every path.
   const Node* block = code.parent_of(*code.statement);
   const Node* outer = block == code.body ? code.statement : code.parent_of(*block);
-  const bool under_no_grad =
-      outer->is(Syntax::With) && outer->size == 2 && (*outer)[0][0].uncalled().final_name() == "no_grad"_sym;
+  const bool under_no_grad = is_with_no_grad(*outer);
   if (owner == nullptr || code.parent_of(*outer) != code.body || (outer != code.statement && !under_no_grad))
     return std::nullopt;
   // Another layer that shares the weight would get it unmasked.
   std::unordered_set<const void*> seen;
   if (count_holders(call.module, *owner, write.target->storage, seen) > 1) return std::nullopt;
   const bool goes_whole = !under_no_grad || (block->size == 1 && !mentions(outer->range.in(code.file.text), {"#"}));
-  if (!goes_whole && code.statement != &(*block)[0]) return std::nullopt;
+  if (!goes_whole && code.statement != &block->children().front()) return std::nullopt;
 
   std::string name(spelling(weight.name()));
   while (has_name(*code.function, intern(name))) name.insert(0, "masked_");
@@ -126,16 +143,18 @@ MaybeFix use_local_weight(const Journal& journal, const Write& write) {
   editor.insert_before(*outer, name + " = " + masking.result);
   editor.remove(goes_whole ? *outer : *code.statement);
   const std::string_view layer = weight.name() == "weight"_sym ? layer_behind(*owner, *code.function) : "";
-  const std::string holder = code.text(weight[0]);
+  const std::string holder = code.text(owner_name);
   bool used = false;
   bool possible = true;
   walk(*code.body, [&](const Node& node) {
     if (node.range.begin < code.statement->range.end) return true;
-    if (calls_layer(node, weight[0], code)) {
-      possible &= is_one_of(layer, "Linear Conv1d Conv2d Conv3d") && node.size == 2 && !node[1].is(Syntax::Keyword) &&
-                  !node[1].is(Syntax::Starred);
-      editor.replace(node[0].range, layer == "Linear" ? editor.imported("torch.nn.functional.linear", node)
-                                                      : holder + "._conv_forward");
+    if (calls_layer(node, owner_name, code)) {
+      const ast::Nodes inputs = ast::Call(node).arguments();
+      possible &= is_one_of(layer, "Linear Conv1d Conv2d Conv3d") && inputs.size() == 1 &&
+                  !inputs.front().is(Syntax::Keyword) && !inputs.front().is(Syntax::Starred);
+      editor.replace(ast::Call(node).callee().range, layer == "Linear"
+                                                         ? editor.imported("torch.nn.functional.linear", node)
+                                                         : holder + "._conv_forward");
       editor.add_argument(node, name + ", " + holder + ".bias");
       used = true;
     } else if (node.is(Syntax::Attribute) && code.text(without_data(node)) == code.text(weight)) {
@@ -144,7 +163,7 @@ MaybeFix use_local_weight(const Journal& journal, const Write& write) {
       used = true;
       return false;
     } else {
-      possible &= !may_read_weight(node, weight, code, *call.module);
+      possible &= !may_read_weight(node, owner_name, code, *call.module);
     }
     return true;
   });

@@ -8,6 +8,7 @@
 #include "analyzers/fixes/writes.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/op_table.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -23,12 +24,16 @@ void add_operand(const Node& node, Nodes& operands) {
 /// The expressions whose values an op or a call is given.
 Nodes operands_of(const Node& node) {
   Nodes operands;
-  if (node.is(Syntax::Call) && node[0].is(Syntax::Attribute)) operands.push_back(&node[0][0]);
-  const bool assigns = is_assignment(node);
-  if (assigns && node[0].is(Syntax::Subscript)) add_operand(node[0][1], operands);
-  const std::size_t first = assigns ? node.size - 1 : (node.is(Syntax::Call) ? 1 : 0);
-  if (assigns || node.kind < Syntax::Block) {
-    for (const Node& part : node.children().subspan(first)) add_operand(part, operands);
+  if (node.is(Syntax::Call)) {
+    const ast::Call call(node);
+    if (call.receiver() != nullptr) operands.push_back(call.receiver());
+    for (const Node& argument : call.arguments()) add_operand(argument, operands);
+  } else if (ast::is_assignment(node)) {
+    const ast::Assignment assignment(node);
+    if (assignment.target().is(Syntax::Subscript)) add_operand(ast::Subscript(assignment.target()).index(), operands);
+    add_operand(assignment.value(), operands);
+  } else if (ast::is_expression(node)) {
+    for (const Node& part : node.children()) add_operand(part, operands);
   }
   return operands;
 }
@@ -156,9 +161,10 @@ class Clones {
       is_cloned = !user.is(Syntax::Expression) && clone(*site.node);
     } else if (user.is(Syntax::Subscript) || user.is(Syntax::Attribute)) {
       is_cloned = holds_it(user) && clone(user);
-    } else if (user.is(Syntax::Assign) && user.size == 2 && user[0].is(Syntax::Tuple)) {
-      const auto target = std::ranges::find_if(user[0].children(), holds_it);
-      is_cloned = target != user[0].children().end() && target->is(Syntax::Name);
+    } else if (ast::is_single_assignment(user) && ast::Assignment(user).target().is(Syntax::Tuple)) {
+      const ast::Nodes targets = ast::Assignment(user).target().children();
+      const auto target = std::ranges::find_if(targets, holds_it);
+      is_cloned = target != targets.end() && target->is(Syntax::Name);
       if (is_cloned && cloned_.insert(&*target).second)
         editor_.insert_after(user, cloning_of(journal_, editor_, Surroundings(file_, *target)));
     }

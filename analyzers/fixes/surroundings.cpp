@@ -1,6 +1,7 @@
 #include "analyzers/fixes/surroundings.h"
 
 #include "analyzers/program/notebook.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -13,7 +14,7 @@ bool is_among_targets(const Node& target, Symbol name) {
 }
 
 bool takes(const Node& function, Symbol name) {
-  return std::ranges::count(function[1].children(), name, &Node::name) > 0;
+  return std::ranges::count(ast::Function(function).parameters(), name, &Node::name) > 0;
 }
 
 }  // namespace
@@ -21,12 +22,12 @@ bool takes(const Node& function, Symbol name) {
 bool binds_itself(const Node& node, Symbol name) {
   const auto has_it = [&](const Node& target) { return is_among_targets(target, name); };
   switch (node.kind) {
-    case Syntax::Assign: return std::ranges::any_of(node.children().first(node.size - 1), has_it);
+    case Syntax::Assign:
     case Syntax::Augmented:
     case Syntax::Annotated:
-    case Syntax::Walrus:
-    case Syntax::For: return has_it(node[0]);
-    case Syntax::WithItem: return has_it(node[1]);
+    case Syntax::Walrus: return std::ranges::any_of(ast::Assignment(node).targets(), has_it);
+    case Syntax::For: return has_it(ast::For(node).target());
+    case Syntax::WithItem: return has_it(ast::WithItem(node).target());
     case Syntax::Global:
     case Syntax::Nonlocal:
     case Syntax::Delete: return std::ranges::any_of(node.children(), has_it);
@@ -41,9 +42,10 @@ Surroundings::Surroundings(const SourceFile& file, const Node& node)
     if (statement == nullptr && is_statement(*outer)) statement = outer;
     if (function != nullptr || !outer->is(Syntax::Function)) continue;
     // A decorator or a default is evaluated outside the function.
-    if (outer != &node && !node.is(Syntax::Parameter) && std::ranges::count(around, &outer->last()) == 0) continue;
+    const Node& own_body = ast::Function(*outer).body();
+    if (outer != &node && !node.is(Syntax::Parameter) && std::ranges::count(around, &own_body) == 0) continue;
     function = outer;
-    body = &outer->last();
+    body = &own_body;
   }
 }
 
@@ -54,9 +56,9 @@ const Node* Surroundings::parent_of(const Node& inner) const {
 
 bool Surroundings::is_plain_statement() const {
   const auto runs_apart = [](const Node* node) {
-    return node->is(Syntax::Lambda) || is_choice(*node) || is_comprehension(*node);
+    return node->is(Syntax::Lambda) || is_choice(*node) || ast::is_comprehension(*node);
   };
-  return statement != nullptr && statement->kind <= Syntax::Return &&
+  return statement != nullptr && ast::is_value_statement(*statement) &&
          std::none_of(around.begin(), std::ranges::find(around, statement), runs_apart);
 }
 
@@ -67,7 +69,7 @@ bool Surroundings::can_rebind(Symbol name) const {
   bool is_bound = false;
   walk(*body, [&](const Node& node) {
     is_bound = is_bound || binds_itself(node, name);
-    return !is_bound && !node.is(Syntax::Function) && !node.is(Syntax::Class);
+    return !is_bound && !ast::is_definition(node);
   });
   return is_bound;
 }
@@ -81,8 +83,7 @@ bool Surroundings::is_local(Symbol name) const {
 bool Surroundings::is_parameter(Symbol name) const { return function != nullptr && takes(*function, name); }
 
 bool Surroundings::is_carried_round(Symbol name) const {
-  const auto loop = std::ranges::find_if(
-      around, [](const Node* outer) { return outer->is(Syntax::For) || outer->is(Syntax::While); });
+  const auto loop = std::ranges::find_if(around, [](const Node* outer) { return ast::is_loop(*outer); });
   return loop != around.end() && !binds(**loop, name, {0, statement->range.begin});
 }
 
@@ -114,7 +115,7 @@ bool binds(const Node& root, Symbol name, Range range) {
 
 bool returns_within(const Node& function, Range range) {
   const auto ends_search = [](const Node& node) { return node.is(Syntax::Return) || node.is(Syntax::Function); };
-  return std::ranges::any_of(find_all(function.last(), ends_search),
+  return std::ranges::any_of(find_all(ast::Function(function).body(), ends_search),
                              [&](const Node* node) { return node->is(Syntax::Return) && range.contains(node->range); });
 }
 
@@ -125,13 +126,11 @@ const Node* first_statement(const Node& body) {
 }
 
 bool is_dotted_name(const Node& node) {
-  return node.is(Syntax::Name) || (node.is(Syntax::Attribute) && is_dotted_name(node[0]));
+  return node.is(Syntax::Name) || (node.is(Syntax::Attribute) && is_dotted_name(ast::Attribute(node).object()));
 }
 
 const Node* keyword_of(const Node& call, Symbol keyword) {
-  const auto found = std::ranges::find_if(
-      call.children(), [&](const Node& part) { return part.is(Syntax::Keyword) && part.name() == keyword; });
-  return found == call.children().end() ? nullptr : &(*found)[0];
+  return call.is(Syntax::Call) ? ast::Call(call).keyword(keyword) : nullptr;
 }
 
 }  // namespace torchvet

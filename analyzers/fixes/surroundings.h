@@ -44,11 +44,6 @@ bool has_node(const Node& root, Range range, const Test& test) {
   return false;
 }
 
-inline bool is_comprehension(const Node& node) {
-  return node.kind >= Syntax::ListComprehension && node.kind <= Syntax::Generator;
-}
-/// With `=`, `+=` and its kin, or an annotation.
-inline bool is_assignment(const Node& node) { return node.kind >= Syntax::Assign && node.kind <= Syntax::Annotated; }
 /// Whether only one of its parts may be evaluated.
 inline bool is_choice(const Node& node) {
   return node.is(Syntax::Conditional) || node.is(Syntax::And) || node.is(Syntax::Or);

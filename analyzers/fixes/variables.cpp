@@ -1,15 +1,10 @@
 #include "analyzers/fixes/variables.h"
 
 #include "analyzers/limits.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
-
-bool sets_anew(const Node& node) {
-  return node.is(Syntax::Assign) || (node.is(Syntax::Annotated) && node.last().present());
-}
-
-bool is_loop(const Node& node) { return node.is(Syntax::For) || node.is(Syntax::While); }
 
 /// Whether it mentions the name, other than as a target of its own or within `skipped`.
 bool reads(const Node& node, Symbol name, const Node* skipped = nullptr, bool is_target = false) {
@@ -17,20 +12,22 @@ bool reads(const Node& node, Symbol name, const Node* skipped = nullptr, bool is
   if (node.is(Syntax::Name)) return !is_target && node.name() == name;
   return std::ranges::any_of(node.children(), [&](const Node& part) {
     const bool in_group = is_target && (node.is(Syntax::Tuple) || node.is(Syntax::List));
-    return reads(part, name, skipped, in_group || (sets_anew(node) && &part != &node.last()));
+    return reads(part, name, skipped,
+                 in_group || (ast::is_plain_assignment(node) && &part != &ast::Assignment(node).value()));
   });
 }
 
-bool replaces(const Node& statement, Symbol name) { return sets_anew(statement) && binds_itself(statement, name); }
+bool replaces(const Node& statement, Symbol name) {
+  return ast::is_plain_assignment(statement) && binds_itself(statement, name);
+}
 
 /// Whether the first of these statements that has to do with the variable reads it. Nothing if none has.
 /// `may_skip` says that any of them may be passed over, so that no assignment can be relied on.
 std::optional<bool> is_read_first(std::span<const Node> statements, Symbol name, bool may_skip) {
-  const auto jumps = [](const Node& node) { return node.is(Syntax::Break) || node.is(Syntax::Continue); };
   for (const Node& statement : statements) {
     if (reads(statement, name)) return true;
     if (!may_skip && replaces(statement, name)) return false;
-    may_skip = may_skip || (!is_loop(statement) && has_node(statement, statement.range, jumps));
+    may_skip = may_skip || (!ast::is_loop(statement) && has_node(statement, statement.range, ast::is_jump));
   }
   return std::nullopt;
 }
@@ -62,14 +59,14 @@ bool is_read_later(const Surroundings& code, Symbol name, bool outlives) {
     const Node& outer = *code.parent_of(*inner);
     if (outer.is(Syntax::Block)) {
       if (const auto is_read = is_read_first(siblings_after(outer, *inner), name, may_skip)) return *is_read;
-    } else if (is_loop(outer) && inner->is(Syntax::Block)) {
-      const bool starts_anew = outer.is(Syntax::For) && has_name(outer[0], name);
-      if (!starts_anew && ((outer.is(Syntax::While) && reads(outer[0], name)) ||
+    } else if (ast::is_loop(outer) && inner->is(Syntax::Block)) {
+      const bool starts_anew = outer.is(Syntax::For) && has_name(ast::For(outer).target(), name);
+      if (!starts_anew && ((outer.is(Syntax::While) && reads(ast::Branch(outer).test(), name)) ||
                            is_read_first(inner->children(), name, may_skip).value_or(false)))
         return true;
     }
     // A handler, or the `else` of a loop.
-    if ((outer.is(Syntax::Try) || is_loop(outer)) &&
+    if ((outer.is(Syntax::Try) || ast::is_loop(outer)) &&
         std::ranges::any_of(siblings_after(outer, *inner), [&](const Node& part) { return reads(part, name); }))
       return true;
   }
@@ -78,9 +75,11 @@ bool is_read_later(const Surroundings& code, Symbol name, bool outlives) {
 
 const Node* reaching_binding(const Surroundings& code, Symbol name) {
   const auto hides_it = [&](const Node* node) {
-    const auto binds_it = [&](const Node& part) { return part.is(Syntax::Clause) && has_name(part[0], name); };
-    return node->is(Syntax::Lambda) ? has_name((*node)[0], name)
-                                    : is_comprehension(*node) && std::ranges::any_of(node->children(), binds_it);
+    const auto binds_it = [&](const Node& part) {
+      return part.is(Syntax::Clause) && has_name(ast::For(part).target(), name);
+    };
+    return node->is(Syntax::Lambda) ? has_name(ast::Function(*node).parameter_list(), name)
+                                    : ast::is_comprehension(*node) && std::ranges::any_of(node->children(), binds_it);
   };
   if (std::ranges::any_of(code.around, hides_it)) return nullptr;
   std::size_t searched = 0;
@@ -94,11 +93,11 @@ const Node* reaching_binding(const Surroundings& code, Symbol name) {
     for (const Node* earlier = inner; earlier != outer.children().data();) {
       --earlier;
       if (++searched > Limits::kSearchedStatements) return nullptr;
-      if (assigns_anew(*earlier, name)) return sets_anew(*earlier) ? earlier : nullptr;
+      if (assigns_anew(*earlier, name)) return ast::is_plain_assignment(*earlier) ? earlier : nullptr;
     }
   }
   if (code.function == nullptr) return nullptr;
-  const auto parameters = (*code.function)[1].children();
+  const auto parameters = ast::Function(*code.function).parameters();
   const auto parameter = std::ranges::find(parameters, name, &Node::name);
   return parameter != parameters.end() ? &*parameter : nullptr;
 }
@@ -117,8 +116,9 @@ bool always_precedes(const Surroundings& code, const Node* place) {
 const Node* loop_around(const Surroundings& code) {
   const auto end = std::ranges::find(code.around, code.body);
   const auto loop = std::find_if(code.around.begin(), end, [&](const Node* node) {
-    const bool runs_once = node->is(Syntax::For) && (*node)[1].range.contains(code.around.front()->range);
-    return (is_loop(*node) || is_comprehension(*node)) && !runs_once;
+    const bool runs_once =
+        node->is(Syntax::For) && ast::For(*node).iterable().range.contains(code.around.front()->range);
+    return (ast::is_loop(*node) || ast::is_comprehension(*node)) && !runs_once;
   });
   return loop != end ? *loop : nullptr;
 }
@@ -131,13 +131,14 @@ FlatSet<std::string_view> possible_nones(const SourceFile& file, const Node& roo
       found.insert(target.final_name() != Symbol::Empty ? spelling(target.name()) : target.range.in(file.text));
   };
   walk(root, [&](const Node& node) {
-    if (node.is(Syntax::Compare) && is_none(node[1][0])) add(node[0]);
+    if (node.is(Syntax::Compare) && is_none(ast::Compare(node).right())) add(ast::Compare(node).left());
     if (node.is(Syntax::Parameter) && (has_node(node, {0, UINT32_MAX}, is_none) || has_name(node, "Optional"_sym)))
       found.insert(spelling(node.name()));
-    const bool lists_values = sets_anew(node) && (node.last().is(Syntax::Tuple) || is_choice(node.last()));
-    if (sets_anew(node) &&
-        (is_none(node.last()) || (lists_values && std::ranges::any_of(node.last().children(), is_none))))
-      std::ranges::for_each(node.children().first(node.is(Syntax::Assign) ? node.size - 1 : 1), add);
+    if (!ast::is_plain_assignment(node)) return true;
+    const Node& value = ast::Assignment(node).value();
+    const bool lists_values = value.is(Syntax::Tuple) || is_choice(value);
+    if (is_none(value) || (lists_values && std::ranges::any_of(value.children(), is_none)))
+      std::ranges::for_each(ast::Assignment(node).targets(), add);
     return true;
   });
   return found;
@@ -145,7 +146,8 @@ FlatSet<std::string_view> possible_nones(const SourceFile& file, const Node& roo
 
 const Node& root_of(const Node& expression) {
   const Node* root = &expression;
-  while (root->is(Syntax::Attribute) || root->is(Syntax::Subscript)) root = &(*root)[0];
+  while (root->is(Syntax::Attribute) || root->is(Syntax::Subscript))
+    root = root->is(Syntax::Attribute) ? &ast::Attribute(*root).object() : &ast::Subscript(*root).object();
   return *root;
 }
 

@@ -3,6 +3,7 @@
 #include "analyzers/fixes/cloning.h"
 #include "analyzers/fixes/writes.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -16,14 +17,14 @@ struct Cutting {
 };
 
 std::optional<Cutting> read_cutting(const Surroundings& code, Symbol op) {
-  const Node& call = *code.around.front();
+  const ast::Call call(*code.around.front());
   const bool is_method = spelling(op).starts_with("Tensor.");
   std::vector<const Node*> given;
-  if (is_method && call[0].is(Syntax::Attribute)) given.push_back(&call[0][0]);
-  for (const Node& argument : call.children().subspan(1)) {
+  if (is_method && call.receiver() != nullptr) given.push_back(call.receiver());
+  for (const Node& argument : call.arguments()) {
     const bool is_other_keyword = argument.is(Syntax::Keyword) && argument.name() != "dim"_sym;
-    if (is_other_keyword || argument.is(Syntax::Starred) || argument.is(Syntax::DoubleStarred)) return std::nullopt;
-    given.push_back(argument.is(Syntax::Keyword) ? &argument[0] : &argument);
+    if (is_other_keyword || ast::is_starred(argument)) return std::nullopt;
+    given.push_back(&ast::passed(argument));
   }
   const std::size_t required = last_name(op) == "unbind" ? 1 : 2;
   const auto is_call = [](const Node& node) { return node.is(Syntax::Call); };
@@ -54,7 +55,8 @@ std::string plain_parts(const Surroundings& code, const Cutting& cutting) {
   // With more chunks, the two differ in where they put the remainder.
   // For a size of 1 there is only one chunk, which a loop would notice.
   const Node& user = *code.parent_of(*code.around.front());
-  const bool takes_both = user.is(Syntax::Subscript) || (user.is(Syntax::Assign) && user[0].is(Syntax::Tuple));
+  const bool takes_both =
+      user.is(Syntax::Subscript) || (user.is(Syntax::Assign) && ast::Assignment(user).target().is(Syntax::Tuple));
   if (op == "chunk" && size == "2" && takes_both) cuts = size;
   if (op == "split" && by_one_size)
     cuts = "list(range(" + size + ", " + tensor + ".size(" + dimension + "), " + size + "))";
@@ -98,10 +100,10 @@ MaybeFix take_plain_parts(const Journal& journal, const Surroundings& code) {
 
 MaybeFix take_view_with_grad(const Surroundings& code) {
   const Node& statement = *code.statement;
-  if (!statement.is(Syntax::Assign) || &statement.last() != code.around.front()) return std::nullopt;
+  if (!statement.is(Syntax::Assign) || &ast::Assignment(statement).value() != code.around.front()) return std::nullopt;
   // Grad mode must not reach any other op.
   const auto computes = [&](const Node& node) {
-    return &node != &statement.last() && (node.is(Syntax::Call) || node.is(Syntax::Binary));
+    return &node != &ast::Assignment(statement).value() && (node.is(Syntax::Call) || node.is(Syntax::Binary));
   };
   if (has_node(statement, statement.range, computes)) return std::nullopt;
   Editor editor(code.file);

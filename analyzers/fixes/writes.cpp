@@ -5,6 +5,7 @@
 #include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/op_table.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -21,7 +22,7 @@ struct Subject {
 Subject subject_of(const Journal& journal, const Write& write) {
   Subject subject{written_by(write), write.target};
   while (subject.name != nullptr && subject.name->is(Syntax::Subscript)) {
-    const Node& indexed = (*subject.name)[0];
+    const Node& indexed = ast::Subscript(*subject.name).object();
     const Journal::Entry* entry = journal.last_before(journal.since(write.time), indexed, write.site->caller);
     // It may be an element of a list, or a copy.
     if (entry == nullptr || entry->tensor() == nullptr || entry->tensor()->storage != write.target->storage) break;
@@ -52,7 +53,8 @@ class Relocator {
   Relocation run() && {
     if (subject_.name == nullptr || code_.statement == nullptr) return {};
     if (reads_what_it_writes(journal_, write_)) return {std::nullopt, "an operand shares this memory"};
-    const bool is_dropped = code_.statement->is(Syntax::Expression) && &(*code_.statement)[0] == &node_;
+    const bool is_dropped =
+        code_.statement->is(Syntax::Expression) && &ast::Expression(*code_.statement).value() == &node_;
     const bool can_rename =
         subject_.name->is(Syntax::Name) && code_.is_plain_statement() && code_.can_rebind(subject_.name->name());
     const bool keeps_dtype = !may_change_dtype();
@@ -101,13 +103,14 @@ class Relocator {
   [[nodiscard]] bool has_plain_call() const {
     // There the two forms are written apart, and differ in their parameters and checks.
     if (spelling(write_.op).starts_with("torch.nn.")) return false;
-    return node_.is(Syntax::Call) && subject_.whole && node_[0].is(Syntax::Attribute) &&
-           node_[0].name() == intern(last_name(write_.op)) && has_plain_form(write_.op) && keeps_history();
+    return node_.is(Syntax::Call) && subject_.whole && ast::Call(node_).receiver() != nullptr &&
+           ast::Call(node_).name() == intern(last_name(write_.op)) && has_plain_form(write_.op) && keeps_history();
   }
 
   MaybeFix call_plain_form(const std::string& assignment) {
     if (!assignment.empty()) editor_.replace({code_.statement->range.begin, code_.statement->range.begin}, assignment);
-    editor_.replace({node_[0].range.end - 1, node_[0].range.end}, "");
+    const std::uint32_t end = ast::Call(node_).callee().range.end;
+    editor_.replace({end - 1, end}, "");
     return std::move(editor_).finish(Safety::KeepsValues,
                                      "Call " + quoted(plain_form(write_.op)) + " instead of " + quoted(write_.op));
   }
@@ -124,15 +127,16 @@ class Relocator {
     // The result of the op, and its assignment.
     const bool is_unseen = std::ranges::lower_bound(sightings, journal_.since(write_.time)) - sightings.begin() == 2;
     const auto spoiled = journal_.spoiled_at(node_);
-    return spared_ == nullptr && (node_[1].is(Syntax::Integer) || node_[1].is(Syntax::Float)) && binding != nullptr &&
+    const Node& operand = ast::Assignment(node_).value();
+    return spared_ == nullptr && (operand.is(Syntax::Integer) || operand.is(Syntax::Float)) && binding != nullptr &&
            !spoiled.empty() && std::ranges::all_of(spoiled, is_by_binding) && is_unseen;
   }
 
   MaybeFix spell_out() {
     editor_.spell_out(node_);
-    return std::move(editor_).finish(
-        adds_number_to_new_result() ? Safety::Safe : Safety::KeepsValues,
-        "Give `" + code_.text(node_[0]) + "` a new tensor instead of using `" + std::string(spelling(node_.op)) + "=`");
+    return std::move(editor_).finish(adds_number_to_new_result() ? Safety::Safe : Safety::KeepsValues,
+                                     "Give `" + code_.text(ast::Assignment(node_).target()) +
+                                         "` a new tensor instead of using `" + std::string(spelling(node_.op)) + "=`");
   }
 
   [[nodiscard]] bool spoils_a_save_within(const Node& node) const {
@@ -147,8 +151,7 @@ class Relocator {
     const Symbol name = subject_.name->name();
     const Node* anchor = code_.statement;
     for (const Node* loop = code_.parent_of(*code_.parent_of(*anchor));
-         loop != nullptr && (loop->is(Syntax::For) || loop->is(Syntax::While)) && !binds(*loop, name) &&
-         !spoils_a_save_within(*loop);
+         loop != nullptr && ast::is_loop(*loop) && !binds(*loop, name) && !spoils_a_save_within(*loop);
          loop = code_.parent_of(*code_.parent_of(*loop)))
       anchor = loop;
     const std::string cost = anchor == code_.statement ? cost_of_cloning(Surroundings(code_.file, *subject_.name)) : "";
@@ -171,7 +174,7 @@ class Relocator {
 bool has_unseen_call(const Journal& journal, const Site& construction) {
   const Surroundings code(construction);
   if (code.statement == nullptr || !code.statement->is(Syntax::Assign)) return false;
-  const Node& kept = (*code.statement)[0];
+  const Node& kept = ast::Assignment(*code.statement).target();
   const auto type = std::ranges::find(code.around, Syntax::Class, &Node::kind);
   const Node& scope = kept.is(Syntax::Attribute) && type != code.around.end() ? **type : *code.body;
   return has_node(scope, {0, UINT32_MAX}, [&](const Node& node) {
@@ -179,7 +182,9 @@ bool has_unseen_call(const Journal& journal, const Site& construction) {
       return false;
     // In `self.act(a + b)`, nothing else holds what is overwritten.
     const Node& user = *Surroundings(code.file, node).parent_of(node);
-    return !(user.is(Syntax::Call) && user.size == 2 && user[1].is(Syntax::Binary));
+    if (!user.is(Syntax::Call)) return true;
+    const ast::Nodes arguments = ast::Call(user).arguments();
+    return arguments.size() != 1 || !arguments.front().is(Syntax::Binary);
   });
 }
 
@@ -196,8 +201,10 @@ Relocation turn_inplace_off(const Journal& journal, const Write& write) {
   if (write.layer != nullptr && has_unseen_call(journal, asker))
     return {std::nullopt, "other calls of this layer may rely on its write"};
   if (asker.file != user_site(*write.site).file || !asker.node->is(Syntax::Call)) return {};
-  const Node* flag = keyword_of(*asker.node, "inplace"_sym);
-  if (flag == nullptr && (*asker.node)[0].final_name() == intern(last_name(write.op))) flag = &asker.node->last();
+  const ast::Call call(*asker.node);
+  const Node* flag = call.keyword("inplace"_sym);
+  if (flag == nullptr && call.name() == intern(last_name(write.op)) && !call.arguments().empty())
+    flag = &call.arguments().back();
   if (flag == nullptr || !flag->is(Syntax::True)) return {};
   Editor editor(*asker.file);
   editor.replace(flag->range, "False");
@@ -205,8 +212,8 @@ Relocation turn_inplace_off(const Journal& journal, const Write& write) {
 }
 
 MaybeFix clone_parameter(const Journal& journal, const Site& function, const Node& parameter) {
-  const Node* first = first_statement(function.node->last());
-  if (first == nullptr || first->is(Syntax::Function) || first->is(Syntax::Class)) return std::nullopt;
+  const Node* first = first_statement(ast::Function(*function.node).body());
+  if (first == nullptr || ast::is_definition(*first)) return std::nullopt;
   Editor editor(*function.file);
   std::string cloning = cloning_of(journal, editor, Surroundings(*function.file, parameter));
   // It has been tried, and has not helped.
@@ -221,12 +228,14 @@ const Node* written_by(const Write& write) {
   const Node& node = *write.site->node;
   if (node.is(Syntax::Subscript)) return &node;
   if (!node.is(Syntax::Call)) return node.size > 0 && is_statement(node) ? &node[0] : nullptr;
-  if (const Node* out = keyword_of(node, "out"_sym)) return out;
-  const bool has_receiver = node[0].is(Syntax::Attribute) && spelling(node[0].name()) == last_name(write.op) &&
-                            node[0][0].final_name() != "Tensor"_sym;
-  if (spelling(write.op).starts_with("Tensor.")) return has_receiver ? &node[0][0] : nullptr;
-  const bool is_plain = node.size > 1 && (node[1].kind < Syntax::Tuple || node[1].kind > Syntax::Keyword);
-  return is_plain && write.op != Symbol::Empty ? &node[1] : nullptr;
+  const ast::Call call(node);
+  if (const Node* out = call.keyword("out"_sym)) return out;
+  const bool has_receiver = call.receiver() != nullptr && spelling(call.name()) == last_name(write.op) &&
+                            call.receiver()->final_name() != "Tensor"_sym;
+  if (spelling(write.op).starts_with("Tensor.")) return has_receiver ? call.receiver() : nullptr;
+  if (call.arguments().empty() || write.op == Symbol::Empty) return nullptr;
+  const Node& first = call.arguments().front();
+  return ast::is_collection(first) || ast::is_starred(first) || first.is(Syntax::Keyword) ? nullptr : &first;
 }
 
 bool reads_what_it_writes(const Journal& journal, const Write& write) {
@@ -236,7 +245,7 @@ bool reads_what_it_writes(const Journal& journal, const Write& write) {
   };
   if (written_by(write) == nullptr) return false;
   return std::ranges::any_of(write.site->node->children().subspan(1), [&](const Node& operand) {
-    return std::ranges::any_of(journal.at(operand.is(Syntax::Keyword) ? operand[0] : operand), is_view_of_target);
+    return std::ranges::any_of(journal.at(ast::passed(operand)), is_view_of_target);
   });
 }
 
@@ -245,8 +254,8 @@ bool is_named_op(const Saved& saved) {
   if (saved.site->file->role == SourceFile::Role::Model) return false;
   if (!node.is(Syntax::Call)) return true;
   const bool is_function = mentions(spelling(saved.op), {"."}) && !mentions(spelling(saved.op), {"dropout"});
-  return is_function && spelling(node[0].final_name()) == last_name(saved.op) &&
-         keyword_of(node, "inplace"_sym) == nullptr;
+  return is_function && spelling(ast::Call(node).name()) == last_name(saved.op) &&
+         ast::Call(node).keyword("inplace"_sym) == nullptr;
 }
 
 Relocation write_elsewhere(const Journal& journal, const Write& write, const Node* spared) {
@@ -261,7 +270,8 @@ MaybeFix spare_argument(const Journal& journal, const Write& write, const Site& 
   const auto is_tensor = [](const Journal::Entry* given) { return given->tensor() != nullptr; };
   const bool is_whole = std::ranges::any_of(journal.at(parameter), is_tensor);
   // One clone at the top serves all the writes of a function, but `x = x + y` copies nothing.
-  const bool is_direct = write.site->node->is(Syntax::Augmented) && (*write.site->node)[0].is(Syntax::Name);
+  const bool is_direct =
+      write.site->node->is(Syntax::Augmented) && ast::Assignment(*write.site->node).target().is(Syntax::Name);
   MaybeFix fix;
   if (is_direct || !is_whole || !is_surely_tensor(journal, *function.file, parameter)) {
     Relocation elsewhere = write_elsewhere(journal, write, function.node);

@@ -6,6 +6,7 @@
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/torch/op_table.h"
 #include "analyzers/torch/torch.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -22,43 +23,46 @@ struct Selection {
 };
 
 bool calls_method(const Node& node, const Words& names, std::size_t arguments) {
-  return node.is(Syntax::Call) && node.size > arguments && node[0].is(Syntax::Attribute) &&
-         is_one_of(spelling(node[0].name()), names);
+  if (!node.is(Syntax::Call)) return false;
+  const ast::Call call(node);
+  return call.arguments().size() >= arguments && call.receiver() != nullptr && is_one_of(spelling(call.name()), names);
 }
 
-/// By its keyword, else by its position from 1. Null if it is not given.
-const Node* argument_of(const Node& call, std::size_t position, Symbol keyword) {
-  if (const Node* named = keyword_of(call, keyword)) return named;
-  return position < call.size && !call[position].is(Syntax::Keyword) ? &call[position] : nullptr;
+/// By its keyword, else by its position. Unlike `Call::argument`, it gives a `**options` that may hold it.
+const Node* argument_of(ast::Call call, std::size_t position, Symbol keyword) {
+  if (const Node* named = call.keyword(keyword)) return named;
+  const ast::Nodes arguments = call.arguments();
+  return position < arguments.size() && !arguments[position].is(Syntax::Keyword) ? &arguments[position] : nullptr;
 }
 
 bool is_number(const Node& node) {
-  return node.is(Syntax::Integer) || node.is(Syntax::Float) || (node.is(Syntax::Unary) && is_number(node[0]));
+  return node.is(Syntax::Integer) || node.is(Syntax::Float) ||
+         (node.is(Syntax::Unary) && is_number(ast::Unary(node).operand()));
 }
 
 /// Whether backward may need an operand of this operation.
 bool may_save(const Node& operation) {
   if (!operation.is(Syntax::Binary)) return !operation.is(Syntax::Unary);
-  const bool scales =
-      (operation.op == Operator::Multiply && is_number(operation[0])) ||
-      ((operation.op == Operator::Multiply || operation.op == Operator::Divide) && is_number(operation[1]));
+  const bool scales = (operation.op == Operator::Multiply && is_number(ast::Binary(operation).left())) ||
+                      ((operation.op == Operator::Multiply || operation.op == Operator::Divide) &&
+                       is_number(ast::Binary(operation).right()));
   return operation.op != Operator::Add && operation.op != Operator::Subtract && !scales;
 }
 
 /// Whether its derivative may be infinite or NaN for elements that the mask leaves out, as that of `log` is.
 bool has_poles(const Node& operation) {
   if (operation.is(Syntax::Binary))
-    return (operation.op == Operator::Divide && !is_number(operation[1])) ||
-           (operation.op == Operator::Power && !operation[1].is(Syntax::Integer));
+    return (operation.op == Operator::Divide && !is_number(ast::Binary(operation).right())) ||
+           (operation.op == Operator::Power && !ast::Binary(operation).right().is(Syntax::Integer));
   return operation.is(Syntax::Call) &&
-         is_one_of(last_cpp_name(operation[0].final_name()), "exp log log1p sqrt rsqrt pow div");
+         is_one_of(last_cpp_name(ast::Call(operation).name()), "exp log log1p sqrt rsqrt pow div");
 }
 
 /// Whether it calls only ops that give the same result each time.
 bool is_repeatable(const Node& expression) {
   const auto may_vary = [](const Node& node) {
     if (!node.is(Syntax::Call)) return false;
-    const std::string name(last_cpp_name(node[0].final_name()));
+    const std::string name(last_cpp_name(ast::Call(node).name()));
     return (find_op(method_path(intern(name))) == nullptr && find_op(intern("torch." + name)) == nullptr) ||
            mentions(name, {"rand", "bernoulli", "normal", "uniform", "multinomial", "poisson", "dropout"});
   };
@@ -118,8 +122,9 @@ class Rewriter {
   }
 
   [[nodiscard]] std::optional<Selection> selection_in(const Node& node) const {
-    if (node.is(Syntax::Subscript)) return Selection{&node[0], &node[1]};
-    if (file_.language == Language::Cpp && calls_method(node, "index", 1)) return Selection{&node[0][0], &node[1]};
+    if (node.is(Syntax::Subscript)) return Selection{&ast::Subscript(node).object(), &ast::Subscript(node).index()};
+    if (file_.language == Language::Cpp && calls_method(node, "index", 1))
+      return Selection{ast::Call(node).receiver(), &ast::Call(node).arguments().front()};
     return std::nullopt;
   }
 
@@ -129,9 +134,11 @@ class Rewriter {
     if (file_.language == Language::Python || !index.is(Syntax::Name)) return &index;
     const Node* list = nullptr;
     walk(*around_.back(), [&](const Node& node) {
-      if (node.is(Syntax::Annotated) && node[0].final_name() == index.name() && node[2].is(Syntax::List))
-        list = &node[2];
-      return node.kind >= Syntax::Block && node.range.begin < index.range.begin;
+      const ast::Assignment declaration(node);
+      if (node.is(Syntax::Annotated) && declaration.target().final_name() == index.name() &&
+          declaration.value().is(Syntax::List))
+        list = &declaration.value();
+      return !ast::is_expression(node) && node.range.begin < index.range.begin;
     });
     return list != nullptr ? only_index(*list) : &index;
   }
@@ -166,16 +173,16 @@ class Rewriter {
       return saved && whole == needs_copy_ ? whole + ".clone()" : whole;
     }
     if (!has_selection(value)) return text(value);
-    const bool elementwise = value.is(Syntax::Unary) ||
-                             (value.is(Syntax::Binary) && value.op != Operator::MatrixMultiply) ||
-                             (value.is(Syntax::Attribute) && is_one_of(spelling(value.name()), kElementwise)) ||
-                             (value.is(Syntax::Call) && is_one_of(last_cpp_name(value[0].final_name()), kElementwise));
+    const bool elementwise =
+        value.is(Syntax::Unary) || (value.is(Syntax::Binary) && value.op != Operator::MatrixMultiply) ||
+        (value.is(Syntax::Attribute) && is_one_of(spelling(value.name()), kElementwise)) ||
+        (value.is(Syntax::Call) && is_one_of(last_cpp_name(ast::Call(value).name()), kElementwise));
     if (!elementwise) return std::nullopt;
     std::string code;
     std::uint32_t from = value.range.begin;
     for (const Node& part : value.children()) {
-      const bool is_callee = value.is(Syntax::Call) && &part == &value[0];
-      has_other_operand_ |= !is_callee && !has_selection(part) && !is_number(part.is(Syntax::Keyword) ? part[0] : part);
+      const bool is_callee = value.is(Syntax::Call) && &part == &ast::Call(value).callee();
+      has_other_operand_ |= !is_callee && !has_selection(part) && !is_number(ast::passed(part));
       const auto inner = unmasked(part, saved || may_save(value), near_poles || has_poles(value));
       if (!inner || part.range.begin < from) return std::nullopt;
       code.append(Range{from, part.range.begin}.in(file_.text)).append(*inner);
@@ -228,17 +235,23 @@ class Rewriter {
   };
 
   [[nodiscard]] static std::optional<MaskedWrite> write_in(const Node& node) {
-    if ((node.is(Syntax::Assign) || node.is(Syntax::Augmented)) && node.size == 2 && node[0].is(Syntax::Subscript))
-      return MaskedWrite{&node[0][0], &node[0][1], &node[1], node.op, true};
-    if (!calls_method(node, "index_put index_put_", 2) || node[0][0].final_name() == "torch"_sym) return std::nullopt;
-    const Node* indices = argument_of(node, 1, "indices"_sym);
-    const Node* values = argument_of(node, 2, "values"_sym);
-    const Node* accumulate = argument_of(node, 3, "accumulate"_sym);
+    if (ast::is_single_assignment(node) || node.is(Syntax::Augmented)) {
+      const ast::Assignment assignment(node);
+      if (!assignment.target().is(Syntax::Subscript)) return std::nullopt;
+      const ast::Subscript target(assignment.target());
+      return MaskedWrite{&target.object(), &target.index(), &assignment.value(), node.op, true};
+    }
+    const ast::Call call(node);
+    if (!calls_method(node, "index_put index_put_", 2) || call.receiver()->final_name() == "torch"_sym)
+      return std::nullopt;
+    const Node* indices = argument_of(call, 0, "indices"_sym);
+    const Node* values = argument_of(call, 1, "values"_sym);
+    const Node* accumulate = argument_of(call, 2, "accumulate"_sym);
     const bool adds = accumulate != nullptr && accumulate->is(Syntax::True);
     if (indices == nullptr || values == nullptr || (accumulate != nullptr && !adds && !accumulate->is(Syntax::False)))
       return std::nullopt;
-    return MaskedWrite{&node[0][0], indices, values, adds ? Operator::Add : Operator::None,
-                       node[0].name() == "index_put_"_sym};
+    return MaskedWrite{call.receiver(), indices, values, adds ? Operator::Add : Operator::None,
+                       call.name() == "index_put_"_sym};
   }
 
   /// Whether a gradient may flow through the write: the obstacle shows only one of the tensors in it.
@@ -292,8 +305,8 @@ class Rewriter {
       left_out_ = "~" + tight(mask);
       if (found->in_place) needs_copy_ = receiver(*found->target);
     }
-    const std::optional<std::string> whole =
-        unmasked(*found->value, found->op > Operator::Subtract, found->op == Operator::Divide);
+    const bool is_saved = found->op != Operator::None && found->op != Operator::Add && found->op != Operator::Subtract;
+    const std::optional<std::string> whole = unmasked(*found->value, is_saved, found->op == Operator::Divide);
     if (!whole) return MaskRewrite{&node};
     // In `x[m] += v`, the write that follows this read knows the shape of v.
     const bool plain = is_number(*found->value) || has_selection(*found->value);
@@ -316,14 +329,16 @@ class Rewriter {
   /// `x.index_put_((i[keep],), v[keep], accumulate=True)`, and the same with `index_add_`.
   std::optional<MaskRewrite> filtered_accumulation(const Node& node) {
     const auto put = write_in(node);
-    const bool adds = calls_method(node, "index_add index_add_", 3) && node.size == 4;
+    const ast::Call call(node);
+    const bool adds = calls_method(node, "index_add index_add_", 3) && call.arguments().size() == 3;
     if (!adds && !(put && node.is(Syntax::Call) && put->op == Operator::Add)) return std::nullopt;
-    const Node* index = adds ? &node[2] : only_index(*put->index);
-    const Node& values = adds ? node[3] : *put->value;
-    if (index == nullptr || !selects(*index) || !selects(values) || (adds && text(node[1]) != "0")) return std::nullopt;
+    const Node* index = adds ? &call.arguments()[1] : only_index(*put->index);
+    const Node& values = adds ? call.arguments()[2] : *put->value;
+    if (index == nullptr || !selects(*index) || !selects(values) || (adds && text(call.arguments()[0]) != "0"))
+      return std::nullopt;
     if (around_.front() != &values) return MaskRewrite{};
-    const std::string code = receiver(node[0][0]) +
-                             (spelling(node[0].name()).ends_with('_') ? ".index_add_(0, " : ".index_add(0, ") +
+    const std::string code = receiver(*call.receiver()) +
+                             (spelling(call.name()).ends_with('_') ? ".index_add_(0, " : ".index_add(0, ") +
                              where(mask_, *unmasked(*index), "0") + ", " +
                              where(aligned_mask(*unmasked(values)), *unmasked(values), "0") + ")";
     return MaskRewrite{&node, code, caveat_, certain_};
@@ -331,10 +346,11 @@ class Rewriter {
 
   MaskRewrite reduction(const Selection& read) {
     const Node* call = around_.size() > 2 ? around_[2] : nullptr;
-    if (call == nullptr || !calls_method(*call, "sum mean", 0) || call->size != 1) return {around_.front()};
+    if (call == nullptr || !calls_method(*call, "sum mean", 0) || !ast::Call(*call).arguments().empty())
+      return {around_.front()};
     const std::string mask = aligned_mask(receiver(*read.object));
     std::string code = where(mask, receiver(*read.object), "0") + ".sum()";
-    if ((*call)[0].name() == "mean"_sym)
+    if (ast::Call(*call).name() == "mean"_sym)
       code += " / " + tight(mask) + ".expand_as(" + receiver(*read.object) + ").sum()";
     const Syntax parent = around_.size() > 3 ? around_[3]->kind : Syntax::Absent;
     const bool binds = parent == Syntax::Unary || parent == Syntax::Binary || parent == Syntax::Attribute ||
