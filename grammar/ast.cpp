@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "grammar/more_views.h"
+
 namespace torchvet {
 
 std::string_view spelling(Operator op) {
@@ -40,8 +42,8 @@ namespace {
 
 /// The range of a definition, and so of a block that begins with one, leaves out its decorators.
 Range with_decorators(const Node& node) {
-  const bool is_definition = node.is(Syntax::Function) || node.is(Syntax::Class);
-  const Node* first = is_definition && node[0].size > 0 ? &node[0][0] : nullptr;
+  const ast::Nodes decorators = ast::is_definition(node) ? ast::decorators_of(node) : ast::Nodes{};
+  const Node* first = decorators.empty() ? nullptr : &decorators.front();
   if (node.is(Syntax::Block) && node.size > 0) first = &node[0];
   return {first != nullptr ? std::min(node.range.begin, with_decorators(*first).begin) : node.range.begin,
           node.range.end};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "grammar/directive.h"
+#include "grammar/more_views.h"
 #include "grammar/parse.h"
 
 namespace torchvet {
@@ -79,10 +80,10 @@ bool is_bare_magic(std::string_view row) {
 bool binds_no_name(std::string_view code) {
   const Tree tree = parse_python(code);
   return tree.problems.empty() && std::ranges::all_of(tree.root().children(), [](const Node& statement) {
-           const bool assigns =
-               (statement.is(Syntax::Assign) || statement.is(Syntax::Augmented)) && statement.size == 2;
-           return statement.is(Syntax::Expression) ||
-                  (assigns && (statement[0].is(Syntax::Subscript) || statement[0].is(Syntax::Attribute)));
+           if (!ast::is_single_assignment(statement) && !statement.is(Syntax::Augmented))
+             return statement.is(Syntax::Expression);
+           const Node& target = ast::Assignment(statement).target();
+           return target.is(Syntax::Subscript) || target.is(Syntax::Attribute);
          });
 }
 

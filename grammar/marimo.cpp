@@ -3,6 +3,7 @@
 #include <set>
 
 #include "grammar/flat_map.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -16,29 +17,34 @@ FlatSet<Symbol> find_apps(const Node& root) {
     const bool is_from = statement.is(Syntax::ImportFrom) && statement.name() == "marimo"_sym;
     if (is_from || statement.is(Syntax::Import)) {
       for (const Node& alias : statement.children()) {
+        const Node& new_name = ast::Alias(alias).new_name();
         if (alias.name() == (is_from ? "App"_sym : "marimo"_sym))
-          (is_from ? classes : packages).insert(alias[0].present() ? alias[0].name() : alias.name());
+          (is_from ? classes : packages).insert(new_name.present() ? new_name.name() : alias.name());
       }
-    } else if (statement.is(Syntax::Assign) && statement[0].is(Syntax::Name) && statement.last().is(Syntax::Call)) {
-      const Node& callee = statement.last()[0];
-      const bool makes_app = callee.is(Syntax::Attribute)
-                                 ? callee.name() == "App"_sym && packages.contains(callee[0].final_name())
-                                 : classes.contains(callee.final_name());
-      if (makes_app) apps.insert(statement[0].name());
+    } else if (statement.is(Syntax::Assign)) {
+      const ast::Assignment assignment(statement);
+      if (!assignment.target().is(Syntax::Name) || !assignment.value().is(Syntax::Call)) continue;
+      const ast::Call call(assignment.value());
+      const bool makes_app = call.receiver() != nullptr
+                                 ? call.name() == "App"_sym && packages.contains(call.receiver()->final_name())
+                                 : classes.contains(call.name());
+      if (makes_app) apps.insert(assignment.target().name());
     }
   }
   return apps;
 }
 
 bool is_cell(const Node& statement, const FlatSet<Symbol>& apps) {
-  return statement.is(Syntax::Function) && std::ranges::any_of(statement[0].children(), [&](const Node& decorator) {
-           const Node& head = decorator.uncalled();
-           return head.is(Syntax::Attribute) && head.name() == "cell"_sym && apps.contains(head[0].final_name());
-         });
+  if (!statement.is(Syntax::Function)) return false;
+  return std::ranges::any_of(ast::Function(statement).decorators(), [&](const Node& decorator) {
+    const Node& head = decorator.uncalled();
+    return head.is(Syntax::Attribute) && head.name() == "cell"_sym &&
+           apps.contains(ast::Attribute(head).object().final_name());
+  });
 }
 
 const Node* final_return(const Node& cell) {
-  const Node& body = cell.last();
+  const Node& body = ast::Function(cell).body();
   return body.size > 0 && body.last().is(Syntax::Return) ? &body.last() : nullptr;
 }
 
@@ -57,7 +63,7 @@ std::vector<const Node*> in_running_order(const std::vector<const Node*>& cells)
   std::vector<std::size_t> waits(cells.size());
   std::set<std::size_t> ready;
   for (std::size_t index = 0; index < cells.size(); ++index) {
-    for (const Node& parameter : (*cells[index])[1].children()) {
+    for (const Node& parameter : ast::Function(*cells[index]).parameters()) {
       const auto maker = makers.find(parameter.name());
       if (maker == makers.end() || maker->second == index) continue;
       users[maker->second].push_back(index);
@@ -81,7 +87,7 @@ std::vector<const Node*> in_running_order(const std::vector<const Node*>& cells)
 
 /// Turns the function into a Block of its statements, without the `return` that lists its names.
 void open_cell(Tree& tree, const Node& cell) {
-  const Node& body = cell.last();
+  const Node& body = ast::Function(cell).body();
   const std::uint32_t size = body.size - (final_return(cell) != nullptr ? 1 : 0);
   const Range range{body.range.begin, size > 0 ? body[size - 1].range.end : body.range.begin};
   const auto distance = static_cast<std::uint32_t>(&cell - body.children().data());

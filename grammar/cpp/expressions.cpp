@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "grammar/cpp/lowering.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 
@@ -87,10 +88,10 @@ Node CppLowering::operation(CppNode node) {
     return make(is_one_of(op, "&& and") ? Syntax::And : Syntax::Or, range, {left, right});
   const Operator found = operator_spelled(op, Operator::Add);
   if (found == Operator::None) return make(Syntax::OtherLiteral, range);
-  result = found < Operator::Equal ? make(Syntax::Binary, range, {left, right})
-                                   : make(Syntax::Comparator, right.range, {right});
+  result = ast::is_arithmetic(found) ? make(Syntax::Binary, range, {left, right})
+                                     : make(Syntax::Comparator, right.range, {right});
   result.op = found;
-  return found < Operator::Equal ? result : make(Syntax::Compare, range, {left, result});
+  return ast::is_arithmetic(found) ? result : make(Syntax::Compare, range, {left, result});
 }
 
 Node CppLowering::call_of(Range range, Node callee, CppNode arguments, Nodes first) {

@@ -3,16 +3,13 @@
 #include <algorithm>
 
 #include "analyzers/fixes/surroundings.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
 
 std::vector<const Node*> nodes_at(const SourceFile& file, std::uint32_t offset) {
   return nodes_over(file.outline().tree.root(), {offset, offset + 1});
-}
-
-bool has_body(const Node& statement) {
-  return std::ranges::any_of(statement.children(), [](const Node& child) { return child.is(Syntax::Block); });
 }
 
 template <class Test>
@@ -52,7 +49,8 @@ Label Lines::label(const StackFrame& frame, std::string message) {
 
 Label Lines::statement_of(const Label& label) {
   const Node* statement = innermost(label, is_statement);
-  return statement == nullptr || has_body(*statement) ? label : Label{label.file, statement->range, label.message};
+  return statement == nullptr || ast::has_block(*statement) ? label
+                                                            : Label{label.file, statement->range, label.message};
 }
 
 std::pair<std::uint32_t, std::uint32_t> Lines::rows(const SourceFile& file, Range range) {
@@ -87,10 +85,9 @@ bool Lines::has_run(const Label& label) {
   if (block == nullptr) return false;
   bool reached = false;
   for (const Node& statement : block->children()) {
-    const bool is_definition = statement.is(Syntax::Function) || statement.is(Syntax::Class);
-    const bool ran = !is_definition && has_op_in(file, statement.range);
+    const bool ran = !ast::is_definition(statement) && has_op_in(file, statement.range);
     if (statement.range.begin > label.range.begin && ran) return true;
-    if (statement.range.end <= label.range.begin) reached = !has_body(statement) && (reached || ran);
+    if (statement.range.end <= label.range.begin) reached = !ast::has_block(statement) && (reached || ran);
   }
   const Node* own = innermost(label, is_statement);
   const auto may_run_op = [](const Node& node) { return node.is(Syntax::Call) || node.is(Syntax::Subscript); };

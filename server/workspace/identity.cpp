@@ -1,5 +1,7 @@
 #include "server/workspace/identity.h"
 
+#include "grammar/views.h"
+
 namespace torchvet {
 
 std::string source_of(const Label& place) {
@@ -27,8 +29,7 @@ std::string comparable(std::string_view source) {
 std::string scope_of(const Label& place) {
   std::string scope;
   for (const Node* node : nodes_over(place.file->outline().tree.root(), place.range)) {
-    if (node->is(Syntax::Function) || node->is(Syntax::Class))
-      scope.append(scope.empty() ? "" : ".").append(spelling(node->name()));
+    if (ast::is_definition(*node)) scope.append(scope.empty() ? "" : ".").append(spelling(node->name()));
   }
   return scope;
 }

@@ -5,6 +5,7 @@
 #include "analyzers/program/notebook.h"
 #include "analyzers/rules/registry.h"
 #include "grammar/directive.h"
+#include "grammar/more_views.h"
 
 namespace torchvet {
 namespace {
@@ -100,8 +101,7 @@ std::optional<Range> end_of_statement(const Label& place) {
   const std::vector<const Node*> nodes = nodes_over(place.file->outline().tree.root(), place.range);
   const auto statement =
       std::find_if(nodes.rbegin(), nodes.rend(), [](const Node* node) { return is_statement(*node); });
-  const auto is_block = [](const Node& child) { return child.is(Syntax::Block); };
-  if (statement == nodes.rend() || std::ranges::any_of((*statement)->children(), is_block)) return std::nullopt;
+  if (statement == nodes.rend() || ast::has_block(**statement)) return std::nullopt;
   return reach_of(place.file->text, {(*statement)->range.end, (*statement)->range.end});
 }
 
@@ -215,8 +215,7 @@ std::optional<Edit> suppression_of(const Finding& finding) {
        row <= lines.position(finding.place.range.end).row; ++row) {
     const Range line = lines.line(row);
     const auto goes_on = [&](const Node& node) {
-      const bool is_text = node.kind >= Syntax::String && node.kind <= Syntax::FormattedString;
-      return is_text && node.range.begin < line.end && line.end < node.range.end;
+      return ast::may_be_quoted(node) && node.range.begin < line.end && line.end < node.range.end;
     };
     if (line.in(file.text).ends_with('\\') || std::ranges::any_of(file.outline().tree.nodes, goes_on)) continue;
     if (const auto& notebook = file.outline().notebook; notebook != nullptr && !notebook->takes_comment(line.end))

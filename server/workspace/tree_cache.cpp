@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "grammar/more_views.h"
 #include "server/workspace/packing.h"
 
 namespace torchvet {
@@ -13,8 +14,6 @@ constexpr std::size_t kManyImporters = 8;
 std::string entry_of(const SourceFile& file) {
   return fmt::format("tree-{:016x}", std::hash<std::string>{}(file.path));
 }
-
-bool has_constant(const Node& node) { return node.kind >= Syntax::Integer && node.kind <= Syntax::String; }
 
 void pack_texts(Packer& packer, const std::vector<std::string_view>& texts) {
   Packer inner;
@@ -35,7 +34,7 @@ std::string pack(const SourceFile& file) {
   std::vector<std::string_view> names;
   FlatMap<Symbol, std::uint32_t> numbers;
   for (Node& node : nodes) {
-    if (has_constant(node)) continue;
+    if (ast::has_constant(node)) continue;
     const auto [entry, fresh] = numbers.try_emplace(node.name(), static_cast<std::uint32_t>(names.size()));
     if (fresh) names.push_back(spelling(node.name()));
     node.value = entry->second;
@@ -63,7 +62,7 @@ std::optional<Tree> unpack(std::string_view bytes, const SourceFile& file) {
   std::vector<Symbol> names;
   for (const std::string_view name : unpack_texts(unpacker.take_text())) names.push_back(intern(name));
   for (Node& node : tree->nodes) {
-    if (!has_constant(node)) node.value = static_cast<std::uint32_t>(names.at(node.value));
+    if (!ast::has_constant(node)) node.value = static_cast<std::uint32_t>(names.at(node.value));
   }
   return tree;
 }
