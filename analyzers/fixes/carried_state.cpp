@@ -8,6 +8,10 @@ namespace {
 
 using Entry = Journal::Entry;
 
+/// The functions and methods of torch with which code resets a state. None of them records a graph.
+constexpr Words kMakesNoGraph =
+    "zeros zeros_ zeros_like new_zeros ones ones_ ones_like new_ones detach detach_ detach_copy";
+
 /// Whether code outside the function reads the attribute, and so may build this step's loss from it.
 bool is_read_elsewhere(const Journal& journal, const Surroundings& code, Symbol attribute) {
   const auto reads_it = [&](const SourceFile& file, const Node& node) {
@@ -42,7 +46,7 @@ MaybeFix detach_state(const Journal& journal, const Carried& state, const Site& 
     const auto is_plain = [](const Entry* entry) {
       return entry->tensor() != nullptr && !entry->tensor()->requires_grad();
     };
-    const bool is_made_anew = value->is(Syntax::Call) && has_word(ast::Call(*value).name(), "zeros ones detach");
+    const bool is_made_anew = value->is(Syntax::Call) && is_one_of(spelling(ast::Call(*value).name()), kMakesNoGraph);
     return value == &new_state || is_made_anew ||
            (!journal.at(*value).empty() && std::ranges::all_of(journal.at(*value), is_plain));
   };
