@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 

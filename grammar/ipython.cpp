@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "grammar/directive.h"
-#include "grammar/more_views.h"
 #include "grammar/parse.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

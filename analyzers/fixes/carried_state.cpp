@@ -1,7 +1,7 @@
 #include "analyzers/fixes/carried_state.h"
 
 #include "analyzers/fixes/cloning.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -1,6 +1,6 @@
 #include "analyzers/fixes/class_family.h"
 
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -4,7 +4,7 @@
 #include "analyzers/limits.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/torch.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -3,7 +3,7 @@
 #include "analyzers/fixes/cloning.h"
 #include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

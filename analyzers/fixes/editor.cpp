@@ -3,7 +3,7 @@
 #include "analyzers/fixes/imports.h"
 #include "analyzers/fixes/surroundings.h"
 #include "grammar/ipython.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "analyzers/fixes/editor.h"
 #include "analyzers/program/notebook.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -9,7 +9,7 @@
 #include "analyzers/fixes/writes.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/op_table.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -3,7 +3,7 @@
 #include "analyzers/fixes/editor.h"
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/interpreter/interpreter.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -1,7 +1,7 @@
 #include "analyzers/fixes/surroundings.h"
 
 #include "analyzers/program/notebook.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -1,7 +1,7 @@
 #include "analyzers/fixes/variables.h"
 
 #include "analyzers/limits.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

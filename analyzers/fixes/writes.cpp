@@ -5,7 +5,7 @@
 #include "analyzers/fixes/variables.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/op_table.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

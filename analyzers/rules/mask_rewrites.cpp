@@ -6,7 +6,7 @@
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/torch/op_table.h"
 #include "analyzers/torch/torch.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "grammar/cpp/lowering.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 

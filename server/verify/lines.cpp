@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analyzers/fixes/surroundings.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

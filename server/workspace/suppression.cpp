@@ -5,7 +5,7 @@
 #include "analyzers/program/notebook.h"
 #include "analyzers/rules/registry.h"
 #include "grammar/directive.h"
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {

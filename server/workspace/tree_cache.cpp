@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "grammar/more_views.h"
+#include "grammar/views.h"
 #include "server/workspace/packing.h"
 
 namespace torchvet {
