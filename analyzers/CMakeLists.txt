@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(torchvet_analyzers STATIC ${sources})
-target_link_libraries(torchvet_analyzers PUBLIC torchvet_grammar)
+target_link_libraries(torchvet_analyzers PUBLIC torchvet_grammar PRIVATE tomlplusplus_headers)
 # clang-tidy cannot read GCC's precompiled headers.
 if(NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   target_precompile_headers(torchvet_analyzers PRIVATE interpreter/interpreter.h)
@@ -12,3 +12,4 @@ torchvet_embed(torchvet_analyzers embedded_models ${models})
 torchvet_embed(torchvet_analyzers embedded_op_table "${CMAKE_CURRENT_SOURCE_DIR}/torch/op_table.txt")
 torchvet_embed(torchvet_analyzers embedded_capture_table "${CMAKE_CURRENT_SOURCE_DIR}/torch/capture/capture_table.txt")
 torchvet_embed(torchvet_analyzers embedded_rule_pages ${pages})
+torchvet_embed(torchvet_analyzers embedded_conventions "${CMAKE_CURRENT_SOURCE_DIR}/assumptions/conventions.toml")

@@ -14,6 +14,7 @@ struct EmbeddedFile {
 
 std::span<const EmbeddedFile> embedded_op_table();
 std::span<const EmbeddedFile> embedded_capture_table();
+std::span<const EmbeddedFile> embedded_conventions();
 std::span<const EmbeddedFile> embedded_models();
 std::span<const EmbeddedFile> embedded_rule_pages();
 /// The agent and the observer's sources. Only the server has them.

@@ -3,12 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/assumptions/assumption.h"
 #include "analyzers/fixes/fix.h"
 #include "analyzers/program/source_file.h"
 
 namespace torchvet {
 
-enum class Severity : std::uint8_t { Warning, Error };
+/// A note is a fault that a convention, or the grad mode of its callers, argues against. It never fails a check.
+enum class Severity : std::uint8_t { Note, Warning, Error };
 
 /// What a real run has made of a finding.
 enum class Verdict : std::uint8_t { Confirmed, NotReproduced, NotReached, NotChecked };
@@ -27,10 +29,19 @@ struct Finding {
   std::vector<Label> related;
   std::string help;
   MaybeFix fix;
+  std::vector<Assumption> assumptions;
   bool assumes_training = false;   ///< It rests on a backward, or a grad mode, that no code was seen to ask for.
   bool is_at_caller = false;       ///< Its cause is in a file that is not checked, and is the first of `related`.
   std::optional<Verdict> verdict;  ///< Only `verify` gives one.
   std::string evidence;            ///< For the verdict.
+
+  [[nodiscard]] bool is_note() const { return severity == Severity::Note; }
+  /// Makes it a note, for that reason. A note has no fix, since the code may well be right.
+  void lower(Assumption reason) {
+    severity = Severity::Note;
+    fix.reset();
+    if (std::ranges::count(assumptions, reason) == 0) assumptions.push_back(std::move(reason));
+  }
 };
 
 }  // namespace torchvet

@@ -27,6 +27,8 @@ struct Limits {
   static constexpr int kRunsToCoverWrites = 8;
   /// How many guesses are flipped, one at a time, to learn which a finding rests on.
   static constexpr std::size_t kGuessesToTest = 48;
+  /// How many beliefs about names are doubted, one at a time, to learn which a finding rests on.
+  static constexpr std::size_t kBeliefsToTest = 12;
   /// How many of a class's call sites lend their arguments to a run.
   static constexpr std::size_t kCallSites = 4;
   /// How many functions of a file are run only because they put a model together.

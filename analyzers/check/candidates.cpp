@@ -5,13 +5,19 @@
 
 namespace torchvet {
 
+bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought) {
+  return std::ranges::any_of(candidates, [&](const Candidate& other) {
+    return other.rule == sought.rule && other.node == sought.node && other.finding.severity >= sought.finding.severity;
+  });
+}
+
 template <class Handler, class... Arguments>
 void CandidateCollector::dispatch(Handler Rule::* handler, const Arguments&... arguments) {
-  Reports reports;
+  Checker checker{assumptions_};
   for (const Rule* rule : all_rules()) {
-    if (rule->*handler != nullptr) (rule->*handler)(arguments..., reports);
-    for (Report& report : reports) add(*rule, report);
-    reports.clear();
+    if (rule->*handler != nullptr) (rule->*handler)(arguments..., checker);
+    for (Report& report : checker.reports) add(*rule, report);
+    checker.reports.clear();
   }
 }
 
@@ -75,6 +81,7 @@ void CandidateCollector::wrote(const Write& write) {
   if (only_repeats) return;
   const Site& site = user_site(*write.site);
   writes.insert(site.node);
+  wrote_with_grad |= write.tracked && site.file->role == SourceFile::Role::Checked;
   // What a submodule does to its own tensors is for its own entry point to explore.
   const bool internal =
       write.forward != nullptr && write.forward->outer != nullptr && write.target->storage->born > write.forward->began;

@@ -21,10 +21,13 @@ struct Candidate {
   bool fix_presumes_fault = false;  ///< As in `Proposal`.
 };
 
+/// Whether one of them is of the same rule and place, and at least as severe.
+bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought);
+
 /// Hands each event to the rules, and turns their reports into candidates that outlive the run.
 class CandidateCollector final : public Events {
  public:
-  explicit CandidateCollector(const Path& path) : path_(path) {}
+  CandidateCollector(const Path& path, Assumptions& assumptions) : path_(path), assumptions_(assumptions) {}
 
   void wrote(const Write& write) override;
   void found_stale(const Saved& saved, const Write& write, const Backward& backward) override;
@@ -45,6 +48,7 @@ class CandidateCollector final : public Events {
   Journal* journal = nullptr;
   std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor, captured or replayed.
   bool used_graph = false;
+  bool wrote_with_grad = false;  ///< In the project, with grad mode on.
   bool wrote_at_home = false;
   std::size_t guesses_before_write = 0;
   /// While a Module is called again only to see whether it repeats a change, nothing else counts.
@@ -56,6 +60,7 @@ class CandidateCollector final : public Events {
   void add(const Rule& rule, Report& report);
 
   const Path& path_;
+  Assumptions& assumptions_;
   std::vector<Candidate> candidates_;
   std::vector<std::function<Proposal(const Journal&)>> fixes_;  ///< One for each candidate.
 };

@@ -1,6 +1,6 @@
 #include "analyzers/check/check.h"
 
-#include "analyzers/check/explorer.h"
+#include "analyzers/check/doubts.h"
 #include "analyzers/check/quiet_runs.h"
 #include "analyzers/rules/unchecked_code.h"
 
@@ -60,10 +60,11 @@ class FileCheck {
   [[nodiscard]] std::optional<Rehearsal> rehearse(const EntryPoint& entry) const {
     if (is_plain_constructor(entry)) return std::nullopt;
     Rehearsal rehearsal;
-    rehearsal.outcome = Explorer(program_, file_, entry, nullptr, [&](const Candidate& candidate, const Outcome& run) {
-                          rehearsal.passed_over.emplace_back(candidate, is_on_its_own(entry, run));
-                          return true;
-                        }).explore();
+    rehearsal.outcome =
+        explore_with_doubts(program_, file_, entry, nullptr, [&](const Candidate& candidate, const Outcome& run) {
+          rehearsal.passed_over.emplace_back(candidate, is_on_its_own(entry, run));
+          return true;
+        });
     return rehearsal;
   }
 
@@ -88,11 +89,9 @@ class FileCheck {
   Outcome explore(const EntryPoint& entry, std::optional<Rehearsal>& rehearsal) const {
     const auto was_right = [&](const auto& passed) { return is_settled(passed.first, entry, passed.second); };
     if (rehearsal && std::ranges::all_of(rehearsal->passed_over, was_right)) return std::move(rehearsal->outcome);
-    return Explorer(program_, file_, entry, trace_,
-                    [&](const Candidate& candidate, const Outcome& run) {
-                      return is_settled(candidate, entry, is_on_its_own(entry, run));
-                    })
-        .explore();
+    return explore_with_doubts(program_, file_, entry, trace_, [&](const Candidate& candidate, const Outcome& run) {
+      return is_settled(candidate, entry, is_on_its_own(entry, run));
+    });
   }
 
   /// A write that was seen with its real arguments is not judged again on assumed ones.
@@ -136,13 +135,15 @@ void merge_findings(std::vector<Finding>& findings) {
   };
   const auto precedence = [](const Finding& finding) { return find_rule(finding.code)->precedence; };
   const auto strength = [&](const Finding& finding) {
-    return std::tuple(precedence(finding), finding.code, finding.severity, !finding.assumes_training);
+    return std::tuple(!finding.is_note(), precedence(finding), finding.code, finding.severity,
+                      !finding.assumes_training);
   };
   std::ranges::stable_sort(findings, [&](const Finding& a, const Finding& b) {
     return place(a) != place(b) ? place(a) < place(b) : strength(a) > strength(b);
   });
   const auto replaces = [&](const Finding& kept, const Finding& other) {
-    return place(kept) == place(other) && (kept.code == other.code || precedence(kept) > precedence(other));
+    return place(kept) == place(other) &&
+           (kept.code == other.code || (other.is_note() && !kept.is_note()) || precedence(kept) > precedence(other));
   };
   std::vector<Finding> merged;
   for (Finding& finding : findings) {

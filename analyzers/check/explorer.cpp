@@ -8,12 +8,6 @@ namespace {
 /// A candidate that was dropped may come up again on a path with fewer guesses.
 constexpr int kTestsOfCandidate = 3;
 
-bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought) {
-  return std::ranges::any_of(candidates, [&](const Candidate& other) {
-    return other.rule == sought.rule && other.node == sought.node && other.finding.severity >= sought.finding.severity;
-  });
-}
-
 /// The guesses without which a candidate goes away.
 struct Grounds {
   std::set<Key> roots;
@@ -28,11 +22,11 @@ struct Grounds {
     about_round |= guess.about_round && still_occurs;
     if (guess.about_round) return;
     roots.insert(guess.root);
-    about_inplace |= guess.about_inplace;
+    about_inplace |= guess.topic == Topic::Switch;
     shapes_the_fault |= still_occurs;
     if (!still_occurs || guess.likely || guess.about_argument || guess.file->role == SourceFile::Role::Model) return;
     options.insert(guess.root);
-    about_debugging |= guess.about_debugging || guess.file != &home;
+    about_debugging |= guess.topic == Topic::Debugging || guess.file != &home;
   }
 
   /// Code often keeps out of a capture by an option. Whoever marks a function promises more: that it can be captured
@@ -57,7 +51,7 @@ Explorer::Attempt Explorer::attempt(const Choices& forced) {
   while (true) {
     const auto ran = experience_.ran;
     Path path{experience_, idle_, file_, forced};
-    Outcome outcome = run_entry_point(program_, entry_, path, trace_);
+    Outcome outcome = run_entry_point(program_, entry_, path, assumptions_, trace_);
     total_.steps += outcome.steps;
     const bool may_matter = !outcome.writes.empty() || !outcome.candidates.empty() ||
                             entry_.kind == EntryPoint::Kind::Script ||
@@ -95,7 +89,7 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcom
     if (!matters) continue;
     Experience scratch = experience_;
     Path path{scratch, idle_, file_, with_flipped(guesses, guess)};
-    const Outcome other = run_entry_point(program_, entry_, path, nullptr);
+    const Outcome other = run_entry_point(program_, entry_, path, assumptions_, nullptr);
     for (std::size_t index = 0; index < candidates.size() && !other.raised; ++index) {
       if (!is_open(index) || has_same(other.candidates, candidates[index])) continue;
       // A guess that keeps a loop of replays going leads to the fault, and does not shape it.
@@ -117,7 +111,7 @@ void Explorer::add_fixes(const std::vector<Guess>& guesses, std::vector<Candidat
   Experience scratch = experience_;
   Path path{scratch, idle_, file_, choices_of(guesses), true};
   std::map<std::pair<const Rule*, const Node*>, Candidate> repeated;
-  for (Candidate& candidate : run_entry_point(program_, entry_, path, nullptr).candidates)
+  for (Candidate& candidate : run_entry_point(program_, entry_, path, assumptions_, nullptr).candidates)
     repeated[{candidate.rule, candidate.node}] = std::move(candidate);
   for (Candidate& candidate : candidates) {
     const auto same = repeated.find({candidate.rule, candidate.node});
@@ -138,7 +132,7 @@ void Explorer::drop_presuming_fixes(const std::vector<Guess>& guesses, std::vect
     if (std::ranges::none_of(candidates, is_open)) return;
     Experience scratch = experience_;
     Path path{scratch, idle_, file_, with_flipped(guesses, guesses[index])};
-    const Outcome other = run_entry_point(program_, entry_, path, nullptr);
+    const Outcome other = run_entry_point(program_, entry_, path, assumptions_, nullptr);
     for (Candidate& candidate : candidates) {
       if (is_open(candidate) && other.writes.contains(candidate.cause) && !has_same(other.candidates, candidate))
         candidate.finding.fix.reset();
@@ -160,11 +154,12 @@ void Explorer::take(Attempt& attempt) {
            ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);
-  add_fixes(attempt.guesses, outcome.candidates);
+  if (makes_fixes_) add_fixes(attempt.guesses, outcome.candidates);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
   std::ranges::copy(outcome.module_uses, std::back_inserter(total_.module_uses));
   total_.writes.merge(outcome.writes);
   total_.wrote_at_home |= outcome.wrote_at_home;
+  total_.is_delicate |= outcome.is_delicate;
   total_.ran_backward |= outcome.ran_backward;
   total_.trained_module |= outcome.trained_module;
 }
@@ -184,7 +179,7 @@ void Explorer::flip_each(const Attempt& base) {
     // An optional argument is the likeliest way to a write that no run has reached.
     if (total_.steps > (promising || (guess.about_argument && guess.file == &file_) ? budget : Limits::kLongShotSteps))
       continue;
-    if ((guess.about_inplace && guess.usual) || guess.about_round ||
+    if ((guess.topic == Topic::Switch && guess.usual) || guess.about_round ||
         !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
       continue;
     Attempt other = attempt(with_flipped(guesses, guess));
@@ -192,7 +187,8 @@ void Explorer::flip_each(const Attempt& base) {
   }
 }
 
-Outcome Explorer::explore() && {
+Outcome Explorer::explore(bool makes_fixes) && {
+  makes_fixes_ = makes_fixes;
   std::vector<Attempt> attempts;
   Choices avoided;
   bool left_a_write = false;

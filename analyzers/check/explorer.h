@@ -12,11 +12,17 @@ class Explorer {
   using Filter = std::function<bool(const Candidate&, const Outcome&)>;
 
   /// Candidates for which `is_settled` holds are passed over. `trace` may be null.
-  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, Trace* trace, Filter is_settled)
-      : program_(program), file_(file), entry_(entry), trace_(trace), is_settled_(std::move(is_settled)) {}
+  Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, Assumptions& assumptions, Trace* trace,
+           Filter is_settled)
+      : program_(program),
+        file_(file),
+        entry_(entry),
+        assumptions_(assumptions),
+        trace_(trace),
+        is_settled_(std::move(is_settled)) {}
 
   /// The sum of all the runs.
-  Outcome explore() &&;
+  Outcome explore(bool makes_fixes) &&;
 
  private:
   using Choices = FlatMap<Key, bool>;
@@ -37,6 +43,7 @@ class Explorer {
   Program& program_;
   const SourceFile& file_;
   const EntryPoint& entry_;
+  Assumptions& assumptions_;
   IdleFunctions idle_;
   Trace* trace_;
   Filter is_settled_;
@@ -45,6 +52,7 @@ class Explorer {
   FlatSet<Key> flipped_;
   std::map<std::pair<const Rule*, const Node*>, int> tested_;
   int restarts_ = 0;
+  bool makes_fixes_ = false;
 };
 
 }  // namespace torchvet

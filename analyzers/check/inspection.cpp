@@ -113,7 +113,8 @@ class Inspector final : public Probe {
       Path path{experience, idle_, file, forced};
       reached = opposed = false;
       result.reset();
-      hear(run_entry_point(program, entry, path, this).candidates);
+      Assumptions assumptions;
+      hear(run_entry_point(program, entry, path, assumptions, this).candidates);
       if (!path.learned_late || restarts == Limits::kRestarts) return std::move(path.guesses);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "analyzers/check/arguments.h"
 #include "analyzers/fixes/journal.h"
 #include "analyzers/limits.h"
 #include "analyzers/program/notebook.h"
@@ -40,9 +41,9 @@ class Runner {
     if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
       const Node& root = home.outline().tree.root();
       in_.path().experience.read.insert(&root);
-      torch_.assumptions.all_on_host = !home.effects().has(root, Effect::NamesDevice);
-      torch_.assumptions.whole_program = !home.effects().has(root, Effect::SetsDevice);
-      if (!torch_.assumptions.whole_program) torch_.default_device = Device::Either;
+      torch_.premises.all_on_host = !home.effects().has(root, Effect::NamesDevice);
+      torch_.premises.whole_program = !home.effects().has(root, Effect::SetsDevice);
+      if (!torch_.premises.whole_program) torch_.default_device = Device::Either;
       in_.run_module(home);
       return train_compiled_modules();
     }
@@ -74,7 +75,7 @@ class Runner {
       Frame& inner = *make(
           Frame{.file = frame->file, .outline = frame->outline, .enclosing = frame, .scope = &scope, .at = *outer});
       for (const Node& parameter : function.parameters())
-        inner.locals.set(parameter.name(), in_.unknown_parameter(*frame, **outer, parameter, Origin::Option));
+        inner.locals.set(parameter.name(), unknown_argument(torch_, {*outer, frame}, parameter, Origin::Option));
       for (const auto& [name, bindings] : scope.bindings) {
         if (ast::is_assignment(*bindings.back().statement))
           inner.locals.set(name, in_.unknown(Origin::Option, mix(mix(0, *outer), name), name));
@@ -95,9 +96,7 @@ class Runner {
     Arguments arguments;
     if (definition.node == nullptr) return arguments;
     for (const Node& parameter : ast::Function(*definition.node).parameters()) {
-      const auto value = [&] {
-        return in_.unknown_parameter(*definition.enclosing, *definition.node, parameter, origin);
-      };
+      const auto value = [&] { return unknown_argument(torch_, definition, parameter, origin); };
       if (parameter.op == Operator::None && skipped > 0) --skipped;
       else if (parameter.op == Operator::None) arguments.positional.push_back(value());
       else if (parameter.op == Operator::KeywordOnly) arguments.keywords.set(parameter.name(), value());
@@ -151,9 +150,9 @@ class Runner {
   /// Code that runs its own backward is given data; other code may be given anything that trains.
   void assume_for(Definition definition, bool model_inputs) {
     const bool runs_backward = has_effect(definition, Effect::RunsBackward);
-    torch_.assumptions = {.model_inputs = model_inputs,
-                          .need_grad = !runs_backward,
-                          .whole_program = in_.path().home.language == Language::Cpp};
+    torch_.premises = {.model_inputs = model_inputs,
+                       .need_grad = !runs_backward,
+                       .whole_program = in_.path().home.language == Language::Cpp};
   }
 
   void assume_backward(Value result) {
@@ -167,12 +166,12 @@ class Runner {
     const Definition step = definition_of(type, "training_step"_sym);
     const Definition forward = step.node != nullptr ? step : definition_of(type, "forward"_sym);
     assume_for(forward, step.node == nullptr);
-    torch_.assumptions.need_grad &= step.node == nullptr;
+    torch_.premises.need_grad &= step.node == nullptr;
     // State that one step keeps can only fail in the next.
     for (int round = 0; round < 2 && !in_.halted(); ++round) {
       Arguments arguments = unknown_arguments(forward, 1, Origin::Argument);
       if (arguments.size() == 0) arguments.positional.push_back(in_.unknown(Origin::Argument, 1, "input"_sym));
-      torch_.assumptions.first_input = arguments.positional.front();
+      torch_.premises.first_input = arguments.positional.front();
       assume_backward(in_.call(step.node != nullptr ? in_.attribute(module, "training_step"_sym) : module, arguments));
       if ((!torch_.kept_history && !torch_.books.ran_backward) || in_.spent()) break;
     }
@@ -187,7 +186,7 @@ class Runner {
     const auto parameters = (*forward.node)[1].children();
     arguments.open = std::ranges::find(parameters, Operator::Variadic, &Node::op) != parameters.end();
     const std::size_t first = torch_.applications.size();
-    torch_.assumptions.model_inputs = true;
+    torch_.premises.model_inputs = true;
     const Value result = torch_.apply_function(function, arguments);
     if (torch_.applications.size() == first) return;
     torch_.applications[first]->optional_inputs =
@@ -212,14 +211,14 @@ class Runner {
   Value call(const Subject& subject) {
     const Node& function = *subject.definition.node;
     Arguments arguments = unknown_arguments(subject.definition, subject.skipped, Origin::Argument);
-    if (entry_.marked && arguments.size() > 0) torch_.assumptions.first_input = arguments.positional.front();
+    if (entry_.marked && arguments.size() > 0) torch_.premises.first_input = arguments.positional.front();
     const Symbol name = intern(last_cpp_name(function.name()));
     const Value callee = subject.self.missing() ? in_.define(function) : in_.attribute(subject.self, name);
     return ast::Function(function).has_decorator("property"_sym) ? callee : in_.call(callee, arguments);
   }
 
   void run_function(Class* type) {
-    torch_.assumptions.whole_program = in_.path().home.language == Language::Cpp;
+    torch_.premises.whole_program = in_.path().home.language == Language::Cpp;
     const Subject subject = prepare(type);
     if (last_cpp_name(entry_.function->name()) == "__init__") return replay_graphs(subject.self);
     assume_for(subject.definition, false);
@@ -234,7 +233,7 @@ class Runner {
   void run_marked(Class* type) {
     const bool is_custom = type != nullptr && type->derives_from(&torch_.function_class());
     const Subject subject = is_custom ? Subject{} : prepare(type);
-    torch_.assumptions.model_inputs = true;
+    torch_.premises.model_inputs = true;
     for (const bool captured : {false, true}) {
       in_.within(in_.frame(), *entry_.function, [&] {
         if (captured) torch_.captures.begin(Capture::Kind::Marked, None{});
@@ -279,7 +278,7 @@ class Runner {
       const auto* original = module.as<Instance>()->attributes.get("_orig_mod"_sym).as<Instance>();
       if (original == nullptr) continue;
       Arguments arguments = unknown_arguments(definition_of(*original->type, "forward"_sym), 1, Origin::Argument);
-      torch_.assumptions.model_inputs = true;
+      torch_.premises.model_inputs = true;
       in_.call(module, arguments);
     }
   }
@@ -292,13 +291,13 @@ class Runner {
 
 }  // namespace
 
-Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Probe* probe) {
+Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Assumptions& assumptions, Probe* probe) {
   const Arena arena;
-  CandidateCollector collector(path);
+  CandidateCollector collector(path, assumptions);
   const bool is_long = entry.kind == EntryPoint::Kind::Script || entry.marked ||
                        (entry.function != nullptr && path.effects.may_capture(*entry.function));
   Interpreter interpreter(program, path, is_long ? Limits::kScriptSteps : Limits::kRunSteps);
-  Torch torch(interpreter, collector);
+  Torch torch(interpreter, collector, assumptions);
   std::optional<Journal> journal;
   if (path.makes_fixes) interpreter.recorder = collector.journal = &journal.emplace(torch.books);
   bool reached = false;
@@ -321,6 +320,8 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, P
     if (interpreter.spent())
       probe->note(path.home, entry, "a run spent its budget, and did not follow the calls after that");
   }
+  for (const Belief& belief : reached ? assumptions.used() : std::vector<Belief>{})
+    probe->note(path.home, entry, "assumed that " + belief.described().text);
   // A capture that a `raise` left open does not hold what follows.
   torch.books.capture = nullptr;
   torch.finish_applications();
@@ -331,6 +332,7 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, P
   outcome.writes = std::move(collector.writes);
   outcome.module_uses = std::move(torch.module_uses);
   outcome.steps = interpreter.steps();
+  outcome.is_delicate = collector.wrote_with_grad || collector.used_graph;
   outcome.wrote_at_home = collector.wrote_at_home || collector.used_graph;
   outcome.guesses_before_write = collector.used_graph ? path.guesses.size() : collector.guesses_before_write;
   return outcome;

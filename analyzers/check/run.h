@@ -17,6 +17,7 @@ struct Outcome {
   std::vector<ModuleUse> module_uses;
   std::int64_t steps = 0;
   bool wrote_at_home = false;
+  bool is_delicate = false;  ///< It wrote with grad mode on, or used a graph, so a wrong belief could hide a fault.
   bool ran_backward = false;
   bool raised = false;
   bool applied_function = false;
@@ -26,6 +27,6 @@ struct Outcome {
 };
 
 /// Runs an entry point of `path.home` once, as someone who trains that code would.
-Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Probe* probe);
+Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Assumptions& assumptions, Probe* probe);
 
 }  // namespace torchvet

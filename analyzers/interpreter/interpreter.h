@@ -84,8 +84,6 @@ class Interpreter {
   Value unknown_attribute(Unknown& object, Symbol name);
   Value unknown_item(Unknown& object, Value index);
   Value unknown_result(Value callee, Arguments& arguments, const char* reason = "it is not modelled");
-  /// A value for a parameter that nothing is known of but its annotation, its default and the docstring.
-  Value unknown_parameter(Frame& enclosing, const Node& function, const Node& parameter, Unknown::Origin origin);
 
   // Names and imports: names.cpp.
   Frame& module(const SourceFile& file);

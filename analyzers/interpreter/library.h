@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyzers/interpreter/value.h"
+#include "analyzers/interpreter/path.h"
 
 namespace torchvet {
 
@@ -33,6 +33,7 @@ class Library {
   /// Sees a call that cannot be followed, and may answer it.
   virtual Value call_unknown(Unknown& result, Arguments& arguments) = 0;
   virtual void unpacked(Value sequence, std::size_t count) = 0;
+  virtual Topic topic_of(const Unknown& test) = 0;
 
   virtual Value make_tensor_of(Unknown& unknown) = 0;
   virtual Value deep_copy(Tensor& tensor) = 0;

@@ -8,16 +8,23 @@
 
 namespace torchvet {
 
+/// What an option is for, where the library can tell.
+enum class Topic : std::uint8_t {
+  Other,
+  Switch,  ///< The caller asks for a write with it, so no run turns it on only to reach one.
+  Debugging,
+};
+
 /// The outcome that a run chose for a condition that it could not compute.
 struct Guess {
   Key key = 0;
   Key root = 0;
   bool value = false;
-  bool usual = false;          ///< It is what default options give.
-  bool about_inplace = false;  ///< It tests an option with which the caller asks for a write.
+  bool usual = false;  ///< It is what default options give.
+  Topic topic = Topic::Other;
   bool about_argument = false;
   bool likely = false;  ///< It is that a value is not some particular constant, or that it has its evident type.
-  bool about_debugging = false;
+
   bool about_round = false;  ///< It asks which round of a shortened loop this is, which the run cannot know.
   const SourceFile* file = nullptr;
 };

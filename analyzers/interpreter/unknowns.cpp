@@ -19,77 +19,10 @@ std::optional<bool> known_truth(Value value) {
   return true;
 }
 
-bool concerns_inplace(const Unknown& unknown) {
-  thread_local FlatMap<Symbol, bool> known;
-  const auto [says_so, fresh] = known.try_emplace(unknown.name);
-  if (fresh) says_so.value() = mentions(lower_case(spelling(unknown.name)), {"inplace", "in_place"});
-  if (says_so->second) return true;
-  return unknown.origin == Origin::Plain && unknown.parent != nullptr && concerns_inplace(*unknown.parent);
-}
-
 /// Whether the likely outcome of a test is hardly in doubt. Only what was computed from tensors is evidently one.
 bool is_evident(const Unknown& test) {
   if (!test.implies.is<Native>() || test.parent == nullptr) return !test.implies.missing();
   return test.parent->whole().history != nullptr || test.parent->whole().origin == Origin::Argument;
-}
-
-/// What an annotation says, looking through Optional and unions.
-struct Annotation {
-  bool tensor = false;
-  bool scalar = false;
-  bool optional = false;
-  const Node* other = nullptr;
-  const Node* subclass = nullptr;  ///< The first class that `Type[...]` allows.
-
-  void read(const Node& node, const Tree& tree) {
-    const std::string_view name = node.is(Syntax::String) ? tree.strings[node.value] : spelling(node.final_name());
-    const std::string_view generic = node.is(Syntax::Subscript) ? spelling(node[0].final_name()) : "";
-    if (node.is(Syntax::Binary) || node.is(Syntax::Tuple)) {
-      for (const Node& part : node.children()) read(part, tree);
-    } else if (is_one_of(generic, "Optional Union")) {
-      optional |= generic == "Optional";
-      read(node[1], tree);
-    } else if (is_one_of(generic, "Float Int Bool Shaped Annotated") && node[1].is(Syntax::Tuple) && node[1].size > 0) {
-      read(node[1][0], tree);
-    } else if (is_one_of(generic, "Type type")) {
-      subclass = &node[1];
-      while (subclass->is(Syntax::Subscript) || subclass->is(Syntax::Tuple) || subclass->is(Syntax::Binary))
-        subclass = subclass->size == 0 ? &node[0] : &(*subclass)[subclass->is(Syntax::Subscript) ? 1 : 0];
-    } else if (node.is(Syntax::None)) {
-      optional = true;
-    } else if (name.ends_with("Tensor") && name.find_first_of("[| ") == std::string_view::npos &&
-               !name.ends_with("SparseTensor")) {
-      tensor = true;
-      tensor_type = name.substr(name.rfind('.') + 1);
-    } else if (is_one_of(name, "int float bool str dtype device Size ndarray") || generic == "Literal") {
-      scalar = true;
-    } else if (node.present()) {
-      other = &node;
-    }
-  }
-
-  std::string_view tensor_type;
-};
-
-/// The integral type that a docstring gives a parameter, as in `ids (torch.LongTensor): ...` or
-/// `:param LongTensor ids:`, else empty.
-std::string_view documented_type(const Node& function, const Tree& tree, Symbol name) {
-  const Node& body = function.last();
-  if (body.size == 0 || !is_docstring(body[0])) return {};
-  const std::string_view text = tree.strings[body[0][0].value];
-  if (!mentions(text, {"LongTensor", "IntTensor", "BoolTensor"})) return {};
-  for (const std::string_view line : split(text, '\n')) {
-    for (const std::string_view type : {"LongTensor", "IntTensor", "BoolTensor"}) {
-      if (line.find(type) == std::string_view::npos) continue;
-      std::string words(line);
-      std::ranges::replace_if(words, [](char c) { return !is_word_byte(c); }, ' ');
-      auto parts = split(words, ' ');
-      std::erase_if(parts, [](std::string_view word) { return is_one_of(word, "param type torch Optional"); });
-      const std::array wanted{spelling(name), type};
-      if (parts.size() >= 2 && std::ranges::is_permutation(std::span(parts).first(2), wanted)) return type;
-    }
-  }
-  return {};
 }
 
 }  // namespace
@@ -175,9 +108,9 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
   if (fresh && usual && std::ranges::count(relied_on_, unknown.root) > 0) {
     decision.value() = *usual;
   } else if (fresh) {
-    const bool about_inplace = concerns_inplace(unknown);
+    const Topic topic = library_->topic_of(unknown);
     const auto forced = path_.forced.find(unknown.key);
-    if (about_inplace && usual && !insisting_) wanted.reset();
+    if (topic == Topic::Switch && usual && !insisting_) wanted.reset();
     const bool chosen = positive(wanted).value_or(usual.value_or(unknown.likely));
     decision.value() = forced != path_.forced.end() && !insisting_ ? forced->second : chosen;
     if (!insisting_)
@@ -186,10 +119,9 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
           .root = root_of_guess(unknown),
           .value = decision->second,
           .usual = usual == decision->second,
-          .about_inplace = about_inplace,
+          .topic = topic,
           .about_argument = unknown.parent != nullptr && unknown.parent->origin == Origin::Argument,
           .likely = !usual && unknown.likely == decision->second && is_evident(unknown),
-          .about_debugging = watcher != nullptr && has_word(unknown.name, "debug verbose log logging check validate"),
           .about_round = unknown.root == kRoundRoot,
           .file = frame_->file,
       });
@@ -276,38 +208,6 @@ Value Interpreter::unknown_result(Value callee, Arguments& arguments, const char
   if (!answer.missing()) return answer;
   if (recorder != nullptr) recorder->lost(*frame_, make_tuple(result.sources));
   return adopt(std::move(result));
-}
-
-Value Interpreter::unknown_parameter(Frame& enclosing, const Node& function, const Node& parameter, Origin origin) {
-  const Value usual = parameter[1].present() ? evaluate_in(enclosing, parameter[1]) : Value{};
-  if (!usual.missing() && !usual.is_constant()) return usual;
-  Annotation annotation;
-  annotation.read(parameter[0], enclosing.outline->tree);
-  if (annotation.subclass != nullptr && usual.missing()) {
-    auto* type = evaluate_in(enclosing, *annotation.subclass).as<Class>();
-    if (type != nullptr && type->members->file == enclosing.file && type->node != nullptr) return type;
-  }
-  if (origin == Origin::Argument && annotation.other == nullptr) {
-    path_.experience.read.insert(&function);
-    const std::string_view documented = documented_type(function, enclosing.outline->tree, parameter.name());
-    annotation.tensor |= !documented.empty();
-    if (!documented.empty()) annotation.tensor_type = documented;
-  }
-  const bool scalar = (annotation.scalar && !annotation.tensor && annotation.other == nullptr) ||
-                      (!usual.missing() && !usual.is_none());
-  Unknown value{
-      .origin = scalar ? Origin::Plain : origin, .key = mix(0, &parameter), .name = parameter.name(), .usual = usual};
-  if (annotation.tensor && !annotation.scalar && annotation.other == nullptr && !scalar) {
-    path_.experience.tensors.insert(value.key);
-    value.sources = {annotation.tensor_type};
-    if (annotation.optional && usual.missing()) {
-      value.root = value.key;
-      return make(std::move(value));
-    }
-  } else if (annotation.other != nullptr && annotation.other->final_name() != Symbol::Empty) {
-    value.declared = evaluate_in(enclosing, *annotation.other).as<Class>();
-  }
-  return adopt(std::move(value));
 }
 
 }  // namespace torchvet

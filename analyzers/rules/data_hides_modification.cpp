@@ -27,11 +27,11 @@ std::string disguise(const Saved& saved, const Write& write) {
                                                                              : "this write escapes the version check";
 }
 
-void found_stale(const Saved& saved, const Write& write, const Backward& backward, Reports& reports) {
+void found_stale(const Saved& saved, const Write& write, const Backward& backward, Checker& checker) {
   if (is_detected(saved, write) || is_undone(saved, write) ||
       (write.target->owner().storage->parameter != nullptr && repeats_earlier_write(saved, write)))
     return;
-  reports.push_back({
+  checker.report({
       .site = write.site,
       .message = target_name(write) +
                  " is overwritten here while backward still needs it, so the gradient is silently wrong" +

@@ -32,18 +32,17 @@ MaybeFix use_form(const Obstacle& obstacle, const Site& site) {
   return std::move(editor).finish(Safety::Unsafe, "Use a form whose shapes do not depend on the mask");
 }
 
-void met_obstacle(const Obstacle& obstacle, Reports& reports) {
+void met_obstacle(const Obstacle& obstacle, Checker& checker) {
   if (obstacle.kind != Obstacle::Kind::DynamicShape) return;
   const Site& site = user_site(*obstacle.site);
   const bool indexes = obstacle.row.starts_with("mask-");
   const MaskRewrite rewrite = indexes ? rewrite_mask(obstacle, site) : MaskRewrite{site.node};
   if (rewrite.place == nullptr) return;
-  const bool by_name = indexes && (obstacle.mask == nullptr || obstacle.mask->dtype != DType::Bool);
-  reports.push_back({
+  checker.report({
       .site = make(Site{site.file, rewrite.place, site.caller}),
       .message = (indexes ? "indexing by a boolean mask" : quoted(obstacle.op)) +
                  " gives a shape that depends on the data, which a CUDA graph cannot capture",
-      .label = std::string(obstacle.why) + (by_name ? " (it is taken for a mask by its name)" : ""),
+      .label = std::string(obstacle.why),
       .notes = capture_notes(*obstacle.capture, site),
       .help = rewrite.code.empty()
                   ? advice(obstacle, site.file->language == Language::Cpp)

@@ -49,7 +49,7 @@ MaybeFix fit_gradients(const Application& application, std::size_t count, std::s
                                   count < inputs ? "Return `None` for the last inputs" : "Remove the last gradients");
 }
 
-void check_parameters(const Application& application, Reports& reports) {
+void check_parameters(const Application& application, Checker& checker) {
   const Site& definition = *application.backward_definition;
   const Node& function = *definition.node;
   const auto keeps_signature = [](const Node& decorator) {
@@ -67,7 +67,7 @@ void check_parameters(const Application& application, Reports& reports) {
   }
   const std::size_t outputs = application.outputs.size();
   if (outputs >= least && outputs <= most) return;
-  reports.push_back({
+  checker.report({
       .site = make(Site{definition.file, &function[1]}),
       .message = "backward takes " + counted(outputs < least ? least : most, "gradient") + ", but forward returns " +
                  counted(outputs, "output"),
@@ -79,7 +79,7 @@ void check_parameters(const Application& application, Reports& reports) {
   });
 }
 
-void check_returned(const Application& application, Reports& reports) {
+void check_returned(const Application& application, Checker& checker) {
   const auto* tuple = application.returned.as<Sequence>();
   if (application.returned_at == nullptr || application.inputs.open) return;
   if (tuple != nullptr ? tuple->open || tuple->kind != Sequence::Kind::Tuple : !application.returned.is<Tensor>())
@@ -92,7 +92,7 @@ void check_returned(const Application& application, Reports& reports) {
                                                                        [](Value value) { return value.is<Tensor>(); });
   if (!too_few && !surplus) return;
   const std::size_t needed = too_few ? inputs - application.optional_inputs : inputs;
-  reports.push_back({
+  checker.report({
       .site = application.returned_at,
       .message = "backward returns " + counted(returned.size(), "gradient") + ", but forward takes " +
                  counted(needed, "input"),
@@ -104,10 +104,10 @@ void check_returned(const Application& application, Reports& reports) {
   });
 }
 
-void check_unpacking(const Application& application, Reports& reports) {
+void check_unpacking(const Application& application, Checker& checker) {
   const Sequence* saved = application.saved;
   if (application.unpacked_at == nullptr || saved->open || saved->items.size() == application.unpacked) return;
-  reports.push_back({
+  checker.report({
       .site = application.unpacked_at,
       .message = "backward unpacks " + counted(application.unpacked, "saved tensor") + ", but forward saves " +
                  std::to_string(saved->items.size()),
@@ -117,11 +117,11 @@ void check_unpacking(const Application& application, Reports& reports) {
   });
 }
 
-void applied(const Application& application, Reports& reports) {
+void applied(const Application& application, Checker& checker) {
   if (application.backward_definition == nullptr) return;
-  check_parameters(application, reports);
-  check_returned(application, reports);
-  check_unpacking(application, reports);
+  check_parameters(application, checker);
+  check_returned(application, checker);
+  check_unpacking(application, checker);
 }
 
 }  // namespace

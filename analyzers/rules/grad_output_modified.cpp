@@ -16,14 +16,14 @@ MaybeFix clone_gradient(const Journal& journal, const Write& write) {
   return spare_argument(journal, write, backward, parameter);
 }
 
-void wrote(const Write& write, Reports& reports) {
+void wrote(const Write& write, Checker& checker) {
   const Application* application = write.application;
   if (application == nullptr || write.kind == Write::Kind::Reassigned) return;
   if (std::ranges::find(application->gradients, write.target->storage, &Tensor::storage) ==
       application->gradients.end())
     return;
   const Site& definition = *application->backward_definition;
-  reports.push_back({
+  checker.report({
       .site = write.site,
       .message = "backward overwrites " + target_name(write) +
                  ", an incoming gradient that other parts of the graph may share",

@@ -12,7 +12,8 @@ MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
   const Node& statement = *site.node;
   if (!statement.is(Syntax::Assign) || statement.size != 2 || statement[0].is(Syntax::Tuple)) return std::nullopt;
   // A new buffer is made for its size, and has nothing to copy.
-  if (has_word(statement[1].uncalled().final_name(), "empty")) return std::nullopt;
+  constexpr Words kUninitialised = "empty empty_like empty_strided empty_permuted new_empty new_empty_strided";
+  if (kUninitialised.has(last_cpp_name(statement[1].uncalled().final_name()))) return std::nullopt;
   const std::string_view text = site.file->text;
   const std::uint32_t after = statement[0].range.end;
   const auto value = static_cast<std::uint32_t>(text.find_first_not_of(" \t", text.find('=', after) + 1));
@@ -44,14 +45,14 @@ MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
       "Copy into the tensor that was captured, so that replays, and whoever else holds it, get the new values");
 }
 
-void replayed_old_input(const ReboundInput& input, Reports& reports) {
+void replayed_old_input(const ReboundInput& input, Checker& checker) {
   const Site& site = user_site(*input.site);
   // The first round of a loop assigns its variable at what it iterates over.
   const Node* statement = Surroundings(site).statement;
   const Node* target = statement != nullptr && statement->is(Syntax::For) ? &(*statement)[0] : assigned_by(*site.node);
   const bool is_single = target != nullptr && !target->is(Syntax::Tuple) && is_short(target->range.in(site.file->text));
   const std::string name = is_single ? std::string(target->range.in(site.file->text)) : "old";
-  reports.push_back({
+  checker.report({
       .site = input.site,
       .message = (is_single ? "`" + name + "`" : "an input") +
                  " is given a new tensor, but the CUDA graph still reads the old one",

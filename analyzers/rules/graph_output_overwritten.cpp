@@ -28,10 +28,10 @@ MaybeFix clone_output(const Journal& journal, const Kept& kept) {
   return std::move(editor).finish(Safety::Unsafe, "Keep a clone, which later replays leave as it is");
 }
 
-void read_overwritten_output(const Kept& kept, const Site& use, Reports& reports) {
+void read_overwritten_output(const Kept& kept, const Site& use, Checker& checker) {
   const Capture& capture = *kept.capture;
   const bool compiled = capture.kind == Capture::Kind::Compiled;
-  reports.push_back({
+  checker.report({
       .site = kept.site,
       .message = std::string("this keeps an output of a CUDA graph, which the next ") + (compiled ? "call" : "replay") +
                  " overwrites",

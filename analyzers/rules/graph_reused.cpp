@@ -23,14 +23,14 @@ bool is_reset_elsewhere(const Site& carried) {
   return found;
 }
 
-void found_freed(const GraphNode& node, const Carried& state, const Backward& backward, Reports& reports) {
+void found_freed(const GraphNode& node, const Carried& state, const Backward& backward, Checker& checker) {
   const Site* carried = state.site;
   const Site* saved_at = node.saved.empty() ? nullptr : node.saved.front().site;
   if (!backward.assumed) {
     const bool in_loop = node.freed_by->key == backward.site->key;
     // With `retain_graph` this would run, and silently leave that gradient out of the training.
     const bool needs_graph = node.freed_by_grad && backward.of_gradient && !in_loop;
-    reports.push_back({
+    checker.report({
         .site = backward.site,
         .message = "this backward runs through a graph that an earlier backward has freed",
         .label = "raises \"Trying to backward through the graph a second time\"",
@@ -49,7 +49,7 @@ void found_freed(const GraphNode& node, const Carried& state, const Backward& ba
             },
     });
   } else if (carried != nullptr && !is_reset_elsewhere(user_site(*carried))) {
-    reports.push_back({
+    checker.report({
         .site = carried,
         .message = "this keeps a tensor with its graph for the next step, whose backward fails when this is trained",
         .label = "the first backward frees this graph, and the second needs it",

@@ -19,7 +19,7 @@ const char* advice(const FrozenValue& value) {
   return "keep it in a tensor on the GPU, and update that in place with `fill_` or `add_`";
 }
 
-void froze(const FrozenValue& value, Reports& reports) {
+void froze(const FrozenValue& value, Checker& checker) {
   static constexpr std::array kWhat{"a random number from Python", "a Python counter",
                                     "a Python number that changes later"};
   static constexpr std::array kChange{"drawn once, during the capture", "a replay does not run this",
@@ -27,7 +27,7 @@ void froze(const FrozenValue& value, Reports& reports) {
   const auto cause = static_cast<std::size_t>(value.cause);
   std::vector<Report::Note> notes = capture_notes(*value.capture, *value.used_at);
   notes.push_back({value.changed_at, kChange[cause]});
-  reports.push_back({
+  checker.report({
       .site = value.used_at,
       .message = std::string(kWhat[cause]) + " is frozen into the CUDA graph here",
       .label = "every replay uses the value that it had during the capture",

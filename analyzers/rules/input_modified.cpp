@@ -3,24 +3,19 @@
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
 
-bool offers_inplace(const ForwardCall& call, const Write& write) {
-  const auto is_option = [](Symbol name) { return is_one_of(spelling(name), "inplace in_place _inplace"); };
-  const auto has_option = [&](const Node& function) {
-    return std::ranges::any_of(function[1].children(), is_option, &Node::name);
-  };
-  const auto is_inplace_helper = [](const Site* site) {
-    const std::string_view callee = site->node->is(Syntax::Call) ? spelling((*site->node)[0].final_name()) : "";
-    return callee.ends_with('_') || callee.find("inplace") != std::string_view::npos;
-  };
+bool offers_inplace(Assumptions& assumptions, const ForwardCall& call, const Write& write) {
   for (const Site* site = write.site->caller; site != nullptr && site != call.site && site->key != call.site->key;
        site = site->caller) {
-    if (is_inplace_helper(site) && !spelling((*site->node)[0].final_name()).ends_with("__")) return true;
+    if (site->node->is(Syntax::Call) && assumptions.holds(Convention::InplaceFunction, ast::Call(*site->node).name()))
+      return true;
   }
-  return has_option(*call.forward->node) ||
+  const auto is_option = [&](Symbol name) { return assumptions.holds(Convention::InplaceOption, name); };
+  return std::ranges::any_of(ast::Function(*call.forward->node).parameters(), is_option, &Node::name) ||
          std::ranges::any_of(call.module->attributes, is_option, &Attributes::Entry::first);
 }
 
@@ -44,7 +39,7 @@ Proposal spare_caller(const Journal& journal, const Write& write, const Node& pa
   return {spare_argument(journal, write, {forward.enclosing->file, forward.node}, parameter)};
 }
 
-void wrote(const Write& write, Reports& reports) {
+void wrote(const Write& write, Checker& checker) {
   const ForwardCall* call = write.forward;
   if (call == nullptr || call->forward == nullptr || !call->forward->node->is(Syntax::Function)) return;
   if (write.kind != Write::Kind::Explicit || !write.grad_mode || write.application != nullptr) return;
@@ -54,13 +49,15 @@ void wrote(const Write& write, Reports& reports) {
     const Value given = parameter.op == Operator::None ? call->arguments.get(index - 1, parameter.name())
                                                        : call->arguments.keywords.get(parameter.name());
     if (!shares_storage(given, write.target->storage)) continue;
-    if (is_for_writing(parameter.name()) || offers_inplace(*call, write)) return;
+    if (checker.assumptions.holds(Convention::OutputParameter, parameter.name()) ||
+        offers_inplace(checker.assumptions, *call, write))
+      return;
     const std::string name(spelling(parameter.name()));
     const Node& node = *write.site->node;
     const bool is_direct = node.is(Syntax::Augmented) && node[0].is(Syntax::Name) &&
                            node[0].name() == parameter.name() && write.site->file == call->forward->enclosing->file &&
                            call->forward->node->range.contains(node.range);
-    reports.push_back({
+    checker.report({
         .site = write.site,
         .severity = Severity::Warning,
         .message = "`forward` overwrites `" + name + "`, which belongs to its caller",

@@ -5,14 +5,14 @@
 namespace torchvet {
 namespace {
 
-void wrote(const Write& write, Reports& reports) {
+void wrote(const Write& write, Checker& checker) {
   const Tensor& leaf = write.target->owner();
   if (!write.tracked || !leaf.gradient.needed() || leaf.node != nullptr || write.target->view != View::Plain) return;
   const std::string what = std::string(write.target->base != nullptr ? "part of " : "") +
                            (leaf.parameter ? "a parameter" : "a leaf") + " that requires grad";
   std::vector<Report::Note> notes = write_notes(write);
   notes.push_back({leaf.origin, leaf.parameter ? "the parameter is made here" : "it starts to require grad here"});
-  reports.push_back({
+  checker.report({
       .site = write.site,
       .message = target_name(write) + " is written in place with grad mode on, but it is " + what,
       .label = "raises \"a leaf Variable that requires grad is being used in an in-place operation\"",

@@ -20,7 +20,7 @@ MaybeFix clone_input(const Journal& journal, const Application& application, con
   return spare_argument(journal, write, {forward.enclosing->file, forward.node}, parameters[position]);
 }
 
-void applied(const Application& application, Reports& reports) {
+void applied(const Application& application, Checker& checker) {
   for (const Write* write : application.forward_writes) {
     const Storage* storage = write->target->storage;
     if (write->kind == Write::Kind::Reassigned || write->kind == Write::Kind::Internal) continue;
@@ -31,7 +31,7 @@ void applied(const Application& application, Reports& reports) {
     const bool called = !application.site->node->is(Syntax::Class);
     const bool observed = called && ((storage->saved != 0 && storage->saved < write->time) ||
                                      (storage->read > application.finished && !returned));
-    reports.push_back({
+    checker.report({
         .site = write->site,
         .severity = observed ? Severity::Error : Severity::Warning,
         .message = "forward overwrites " + target_name(*write) +

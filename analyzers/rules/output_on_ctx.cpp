@@ -5,7 +5,7 @@
 namespace torchvet {
 namespace {
 
-void applied(const Application& application, Reports& reports) {
+void applied(const Application& application, Checker& checker) {
   for (const Application::Stored& stored : application.stored) {
     const Tensor* output = output_among(application, stored);
     if (output == nullptr) continue;
@@ -14,7 +14,7 @@ void applied(const Application& application, Reports& reports) {
     std::string cost =
         output->base != nullptr ? "the graph is never freed" : "only the cyclic collector frees the graph";
     if (deleted) cost = "the graph leaks whenever backward does not run";
-    reports.push_back({
+    checker.report({
         .site = stored.site,
         .severity = deleted ? Severity::Warning : Severity::Error,
         .message = quoted(stored.name) + " keeps " + (output->base != nullptr ? "a view of an output" : "an output") +

@@ -82,10 +82,10 @@ MaybeFix clone_source(const Journal& journal, const Write& write) {
   return std::move(editor).finish(cost.empty() ? Safety::Safe : Safety::KeepsValues, "Clone the source" + cost);
 }
 
-void wrote(const Write& write, Reports& reports) {
+void wrote(const Write& write, Checker& checker) {
   // Even a write that an expanded tensor allows makes backward copy into it.
   if (write.target->expanded != 0 && (write.needs_dense || changes_history(write))) {
-    reports.push_back({
+    checker.report({
         .site = write.site,
         .message = target_name(write) +
                    " is written in place, but it is expanded, so several of its elements share one memory location",
@@ -98,7 +98,7 @@ void wrote(const Write& write, Reports& reports) {
             },
     });
   } else if (write.distinct != nullptr && surely_overlap(write)) {
-    reports.push_back({
+    checker.report({
         .site = write.site,
         .message = target_name(write) + " is written in place from a source that overlaps it",
         .label =

@@ -4,8 +4,8 @@
 namespace torchvet {
 namespace {
 
-void replaced_parameter_again(const Site& site, Symbol name, Reports& reports) {
-  reports.push_back({
+void replaced_parameter_again(const Site& site, Symbol name, Checker& checker) {
+  checker.report({
       .site = &site,
       .message =
           "every `forward` replaces the parameter " + quoted(name) + ", so the optimizer never updates the one in use",

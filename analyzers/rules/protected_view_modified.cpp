@@ -14,11 +14,11 @@ std::string describe(View view) {
   }
 }
 
-void wrote(const Write& write, Reports& reports) {
+void wrote(const Write& write, Checker& checker) {
   if (write.target->view == View::Plain || !changes_history(write) || write.target->storage->faulted) return;
   std::vector<Report::Note> notes = write_notes(write);
   notes.push_back({write.target->origin, "the view is made here"});
-  reports.push_back({
+  checker.report({
       .site = write.site,
       .message = target_name(write) + " is written in place, but it is " + describe(write.target->view) +
                  ", which autograd forbids",
@@ -29,9 +29,9 @@ void wrote(const Write& write, Reports& reports) {
   });
 }
 
-void used_outdated_view(const Tensor& view, const Write& write, const Site& use, Reports& reports) {
+void used_outdated_view(const Tensor& view, const Write& write, const Site& use, Checker& checker) {
   if (view.storage->faulted) return;
-  reports.push_back({
+  checker.report({
       .site = write.site,
       .message = target_name(write) + " is written in place, but " + describe(view.view) +
                  " shares its memory and is used afterwards",

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "analyzers/assumptions/conventions.h"
 #include "analyzers/autograd/events.h"
 #include "analyzers/finding.h"
 #include "analyzers/semantic/effect.h"
@@ -34,7 +35,13 @@ struct Report {
   const Site* occasion = nullptr;
 };
 
-using Reports = std::vector<Report>;
+/// What a rule is given during a run.
+struct Checker {
+  void report(Report report) { reports.push_back(std::move(report)); }
+
+  Assumptions& assumptions;
+  std::vector<Report> reports;
+};
 
 /// A rule keeps no state, and changes none. It fills in the handlers of the events that it needs.
 struct Rule {
@@ -48,17 +55,17 @@ struct Rule {
   bool blames_caller = false;
   bool covers_cpp = false;
 
-  void (*wrote)(const Write&, Reports&) = nullptr;
-  void (*found_stale)(const Saved&, const Write&, const Backward&, Reports&) = nullptr;
-  void (*found_freed)(const GraphNode&, const Carried&, const Backward&, Reports&) = nullptr;
-  void (*used_outdated_view)(const Tensor&, const Write&, const Site&, Reports&) = nullptr;
-  void (*changed_parameter_again)(const Write&, Reports&) = nullptr;
-  void (*replaced_parameter_again)(const Site&, Symbol, Reports&) = nullptr;
-  void (*applied)(const Application&, Reports&) = nullptr;
-  void (*met_obstacle)(const Obstacle&, Reports&) = nullptr;
-  void (*replayed_old_input)(const ReboundInput&, Reports&) = nullptr;
-  void (*froze)(const FrozenValue&, Reports&) = nullptr;
-  void (*read_overwritten_output)(const Kept&, const Site&, Reports&) = nullptr;
+  void (*wrote)(const Write&, Checker&) = nullptr;
+  void (*found_stale)(const Saved&, const Write&, const Backward&, Checker&) = nullptr;
+  void (*found_freed)(const GraphNode&, const Carried&, const Backward&, Checker&) = nullptr;
+  void (*used_outdated_view)(const Tensor&, const Write&, const Site&, Checker&) = nullptr;
+  void (*changed_parameter_again)(const Write&, Checker&) = nullptr;
+  void (*replaced_parameter_again)(const Site&, Symbol, Checker&) = nullptr;
+  void (*applied)(const Application&, Checker&) = nullptr;
+  void (*met_obstacle)(const Obstacle&, Checker&) = nullptr;
+  void (*replayed_old_input)(const ReboundInput&, Checker&) = nullptr;
+  void (*froze)(const FrozenValue&, Checker&) = nullptr;
+  void (*read_overwritten_output)(const Kept&, const Site&, Checker&) = nullptr;
 };
 
 /// In order of code.

@@ -6,22 +6,23 @@ namespace torchvet {
 namespace {
 
 /// Nobody trains through the cache, or the decoding state, that a function is given to update.
-bool is_given_to_update(const Unknown* part, const Write& write) {
+bool is_given_to_update(Assumptions& assumptions, const Unknown* part, const Write& write) {
   if (part == nullptr || part->whole().origin != Unknown::Origin::Argument) return false;
   const Symbol name = part->whole().name;
   // What a `forward` calls its `hidden_state` is an ordinary input.
   const bool may_be_input = write.forward != nullptr && part->origin != Unknown::Origin::Item && name != "state"_sym;
-  return is_for_writing(name) || (!may_be_input && spelling(name).ends_with("state"));
+  return assumptions.holds(Convention::OutputParameter, name) ||
+         (!may_be_input && assumptions.holds(Convention::StateParameter, name));
 }
 
-void found_stale(const Saved& saved, const Write& write, const Backward& backward, Reports& reports) {
+void found_stale(const Saved& saved, const Write& write, const Backward& backward, Checker& checker) {
   if (!is_detected(saved, write) || (saved.storage->faulted && write.target->view != View::Plain)) return;
-  if (backward.assumed && is_given_to_update(saved.storage->unknown, write)) return;
+  if (backward.assumed && is_given_to_update(checker.assumptions, saved.storage->unknown, write)) return;
   // `x[i] = f(x[i])` spoils what `f` saved in the same statement, so cloning x beforehand would not help.
   const Node& statement = *write.site->node;
   const bool same_statement = statement.is(Syntax::Assign) && saved.site->file == write.site->file &&
                               statement.range.contains(saved.site->node->range);
-  reports.push_back({
+  checker.report({
       .site = write.site,
       .message = target_name(write) + " is overwritten here, but backward still needs it" +
                  (backward.assumed ? " when this is trained" : ""),

@@ -5,14 +5,14 @@
 namespace torchvet {
 namespace {
 
-void applied(const Application& application, Reports& reports) {
+void applied(const Application& application, Checker& checker) {
   if (application.saved == nullptr) return;
   for (const Write* write : application.backward_writes) {
     const Storage* storage = write->target->storage;
     if (write->kind == Write::Kind::Reassigned || !shares_storage(application.saved, storage)) continue;
     const bool shared = shares_storage(make_tuple(application.inputs.positional), storage) ||
                         shares_storage(make_tuple(application.outputs), storage);
-    reports.push_back({
+    checker.report({
         .site = write->site,
         .severity = shared || application.backwards > 1 ? Severity::Error : Severity::Warning,
         .message = "backward overwrites " + target_name(*write) + ", a saved tensor" +

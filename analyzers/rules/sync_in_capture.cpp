@@ -35,12 +35,12 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {"", "reading a tensor as a number", "keep the value as a tensor on the GPU, or read it after the replay"},
 });
 
-void met_obstacle(const Obstacle& obstacle, Reports& reports) {
+void met_obstacle(const Obstacle& obstacle, Checker& checker) {
   if (obstacle.kind == Obstacle::Kind::DynamicShape) return;
   const Advice& advice = *std::ranges::find_if(
       kAdvice, [&](const Advice& entry) { return entry.rows.empty() || is_one_of(obstacle.row, entry.rows); });
   const bool fails = obstacle.kind == Obstacle::Kind::Sync;
-  reports.push_back({
+  checker.report({
       .site = obstacle.site,
       .severity = fails ? Severity::Error : Severity::Warning,
       .message = (obstacle.op != Symbol::Empty ? quoted(obstacle.op) : std::string(advice.subject)) +

@@ -5,7 +5,7 @@
 namespace torchvet {
 namespace {
 
-void applied(const Application& application, Reports& reports) {
+void applied(const Application& application, Checker& checker) {
   for (const Application::Stored& stored : application.stored) {
     const Value kept = application.context->attributes.get(stored.name);
     const auto* list = kept.as<Sequence>();
@@ -14,7 +14,7 @@ void applied(const Application& application, Reports& reports) {
                           (dict != nullptr && dict->entries.empty());
     if (released || std::ranges::none_of(stored.values, [](Value value) { return value.settled().is<Tensor>(); }))
       continue;
-    reports.push_back({
+    checker.report({
         .site = stored.site,
         .severity = Severity::Warning,
         .message = quoted(stored.name) + " keeps a tensor on the context, where it outlives backward",

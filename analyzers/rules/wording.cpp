@@ -123,10 +123,6 @@ bool has_plain_form(Symbol in_place) {
          std::ranges::count(op->cases.front().outputs, DType::Bool, &OpCase::Output::dtype) == 0;
 }
 
-bool is_for_writing(Symbol name) {
-  return has_word(name, "out output dst dest cache caches cached buffer buffers buf past kv workspace");
-}
-
 bool changes_history(const Write& write) {
   return write.tracked && (write.target->requires_grad() || (write.source.needed() && !write.target->is_integral()));
 }

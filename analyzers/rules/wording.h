@@ -28,8 +28,6 @@ std::string counted(std::size_t count, std::string_view noun);
 Symbol plain_form(Symbol in_place);
 /// Whether there is such an op, and it gives the same result as a new tensor.
 bool has_plain_form(Symbol in_place);
-/// Whether a parameter's name says that it is there to be written.
-bool is_for_writing(Symbol name);
 /// Whether autograd would have to record the write.
 bool changes_history(const Write& write);
 /// Whether `value` is a tensor, or a list or tuple with one, that lies in `storage`.

@@ -15,7 +15,7 @@ Value pin(Interpreter& in, Arguments& arguments) {
 
 Value set_default_device(Interpreter& in, Arguments& arguments) {
   Torch::of(in).default_device =
-      arguments.callee == "torch.set_default_device"_sym ? device_of(arguments[0]) : Device::Either;
+      arguments.callee == "torch.set_default_device"_sym ? Torch::of(in).device_of(arguments[0]) : Device::Either;
   return None{};
 }
 
@@ -33,9 +33,7 @@ const NativeTable& device_natives() {
   return table;
 }
 
-bool is_host_name(Symbol name) { return has_word(name, "cpu host np numpy pinned"); }
-
-std::optional<Device> device_of(Value value) {
+std::optional<Device> Torch::device_of(Value value) {
   value = value.settled();
   if (value.missing() || value.usually().is_none()) return std::nullopt;
   if (const Tensor* owner = value.is<Tensor>() ? value.as<Tensor>() : described(value, "device"_sym))
@@ -44,18 +42,20 @@ std::optional<Device> device_of(Value value) {
   if (unknown != nullptr && unknown->name == "device"_sym && !unknown->sources.empty())
     return device_of(unknown->sources.front());
   if (value.text() == "cpu") return Device::Host;
-  return value.usually().text() == "cpu" || (unknown != nullptr && is_host_name(unknown->name)) ? Device::Either
-                                                                                                : Device::Shared;
+  return value.usually().text() == "cpu" ||
+                 (unknown != nullptr && assumptions.holds(Convention::HostTensor, unknown->name))
+             ? Device::Either
+             : Device::Shared;
 }
 
-Device Torch::device_asked(const Arguments& arguments, std::optional<Device> otherwise) const {
+Device Torch::device_asked(const Arguments& arguments, std::optional<Device> otherwise) {
   const Value pinned = arguments.keywords.get("pin_memory"_sym);
   if (!pinned.missing() && Interpreter::usual_truth(pinned, true)) return Device::Pinned;
   const Value named = arguments.keywords.get("device"_sym);
   if (const auto device = device_of(named)) return *device;
   if (named.is<Unknown>() || arguments.open) return otherwise == Device::Shared ? Device::Shared : Device::Either;
   // Whoever builds a model may do so under `with torch.device(...)`.
-  const bool in_doubt = in.constructing() && !assumptions.whole_program;
+  const bool in_doubt = in.constructing() && !premises.whole_program;
   return otherwise.value_or(default_device.value_or(in_doubt ? Device::Either : Device::Host));
 }
 
@@ -63,7 +63,7 @@ Device Torch::device_assumed(const Unknown& unknown, int depth) {
   if (unknown.origin == Origin::External)
     return spelling(unknown.name).starts_with("numpy") ? Device::Either : Device::Shared;
   // Code that names a tensor for the host has mostly pinned it.
-  if (unknown.name != "cpu"_sym && is_host_name(unknown.name)) return Device::Pinned;
+  if (unknown.name != "cpu"_sym && assumptions.holds(Convention::HostTensor, unknown.name)) return Device::Pinned;
   if (unknown.history != nullptr && unknown.history->device != Device::Shared) return unknown.history->device;
   const Unknown* from = unknown.origin == Origin::Arithmetic ? unknown.sources.front().as<Unknown>() : unknown.parent;
   return from != nullptr && depth < 8 ? device_assumed(*from, depth + 1) : Device::Shared;

@@ -116,7 +116,7 @@ void watch_index(Torch& torch, Value object, const Index& index, Value written) 
     // The key of a dict may be a tuple of flags.
     if (unknown != nullptr && unknown->compared != nullptr && (index.parts.size() == 1 || object.is<Tensor>()))
       torch.prove_tensor(unknown->compared);
-    if (unknown != nullptr && has_word(unknown->name, "mask")) torch.if_likely_tensor(object);
+    if (unknown != nullptr && torch.assumptions.holds(Convention::Mask, unknown->name)) torch.if_likely_tensor(object);
   }
   torch.captures.obstacles.indexed(object, index.parts, written);
 }

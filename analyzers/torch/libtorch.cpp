@@ -43,7 +43,7 @@ Value Torch::resolve_cpp(Symbol name) {
   return {};
 }
 
-void name_options(Symbol callee, Arguments& arguments) {
+void name_options(Assumptions& assumptions, Symbol callee, Arguments& arguments) {
   const bool takes_options = is_one_of(last_name(callee), kFactories);
   while (takes_options && arguments.size() > 1) {
     const Value last = arguments[arguments.size() - 1];
@@ -52,9 +52,10 @@ void name_options(Symbol callee, Arguments& arguments) {
     if (options != nullptr && options->type->name == "TensorOptions"_sym && options->contents.is<Dict>()) {
       for (const auto& [key, value] : options->contents.as<Dict>()->entries)
         arguments.keywords.set(intern(key.text().value_or("?")), value);
-    } else if (names_dtype(last)) {
+    } else if (names_dtype(assumptions, last)) {
       arguments.keywords.set("dtype"_sym, last);
-    } else if (last.text() || (unknown != nullptr && has_word(unknown->name, "device dev options opts opt"))) {
+    } else if (last.text() || (unknown != nullptr && (assumptions.holds(Convention::Device, unknown->name) ||
+                                                      assumptions.holds(Convention::TensorOptions, unknown->name)))) {
       arguments.keywords.set("device"_sym, last);
     } else {
       // Something that is not known may be options too.

@@ -235,7 +235,8 @@ class OpCall {
     const auto is_integer = [](const Input& input) {
       return std::ranges::count(input.tensors, DType::Integer, &Tensor::dtype) > 0;
     };
-    return std::ranges::any_of(inputs_, [](const Input& input) { return is_mask(input.value); }) &&
+    return std::ranges::any_of(inputs_,
+                               [this](const Input& input) { return is_mask(torch_.assumptions, input.value); }) &&
            std::ranges::none_of(inputs_, is_integer);
   }
 

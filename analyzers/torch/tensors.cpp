@@ -98,7 +98,7 @@ Value to(Interpreter& in, Arguments& arguments) {
     if (like != nullptr) wanted = like->dtype;
     if (like != nullptr && torch.captures.recording()) device = given;
     if (like != nullptr) continue;
-    if (names_dtype(given) || (name == "type" && !given.missing())) dtype = given;
+    if (names_dtype(torch.assumptions, given) || (name == "type" && !given.missing())) dtype = given;
     else if (given.number() && !given.integer()) wanted = DType::Double;
     else if (!given.flag()) device = device.or_else(given);
   }
@@ -109,10 +109,11 @@ Value to(Interpreter& in, Arguments& arguments) {
       of_unknown->sources.empty() && of_unknown->usual.missing() && tensor->requires_grad())
     wanted = DType::Float;
   if (dtype_named(name) != DType::Unknown) wanted = dtype_named(name);
-  const Device asked =
-      name == "cpu" ? Device::Host : (name == "cuda" ? Device::Shared : device_of(device).value_or(tensor->device));
+  const Device asked = name == "cpu"
+                           ? Device::Host
+                           : (name == "cuda" ? Device::Shared : torch.device_of(device).value_or(tensor->device));
   const bool moves =
-      tensor->on_host() != (asked == Device::Host || asked == Device::Pinned) && !torch.assumptions.all_on_host;
+      tensor->on_host() != (asked == Device::Host || asked == Device::Pinned) && !torch.premises.all_on_host;
   const Value result = convert(torch, *tensor, wanted, moves || !tensor->on_host() ? asked : tensor->device,
                                moves || Interpreter::usual_truth(arguments.keywords.get("copy"_sym), false));
   if (tensor->device == Device::Either && !torch.captures.recording()) result.as<Tensor>()->device = asked;
@@ -239,10 +240,11 @@ const Tensor* described(Value value, Symbol property) {
              : nullptr;
 }
 
-bool names_dtype(Value value) {
+bool names_dtype(Assumptions& assumptions, Value value) {
   const auto* unknown = value.as<Unknown>();
+  const bool is_attribute = unknown != nullptr && unknown->name == "dtype"_sym && unknown->origin == Origin::Plain;
   return dtype_of(value) != DType::Unknown ||
-         (unknown != nullptr && lower_case(spelling(unknown->name)).ends_with("dtype"));
+         (unknown != nullptr && (is_attribute || assumptions.holds(Convention::Dtype, unknown->name)));
 }
 
 DType dtype_of(Value value) {
@@ -397,7 +399,7 @@ Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
   const auto is_input = [&](Value value) {
     const auto* unknown = value.as<Unknown>();
     return unknown != nullptr && unknown->usual.missing() &&
-           (unknown->origin != Origin::Argument || op == Operator::MatrixMultiply || value == assumptions.first_input);
+           (unknown->origin != Origin::Argument || op == Operator::MatrixMultiply || value == premises.first_input);
   };
   // An accumulator may start as a number, but what a model computed or was first given is a tensor.
   for (const Value operand : {left, right}) {

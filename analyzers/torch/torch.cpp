@@ -69,7 +69,8 @@ void collect_tensors(Torch& torch, Value value, int depth, Vector<Tensor*>& foun
 
 }  // namespace
 
-Torch::Torch(Interpreter& interpreter, Events& events) : in(interpreter), events(events), books(events) {
+Torch::Torch(Interpreter& interpreter, Events& events, Assumptions& assumptions)
+    : in(interpreter), events(events), assumptions(assumptions), books(events) {
   interpreter.attach(*this);
   const Path& path = interpreter.path();
   if (!path.experience.changing.empty() || path.home.language == Language::Cpp) interpreter.watcher = &captures;
@@ -142,6 +143,15 @@ Value Torch::is_instance(Value value, Value type) {
   if (unknown == nullptr || unknown->origin == Unknown::Origin::Plain) return false;
   return in.condition(value, in.key_of(type), unknown->usual.missing() ? Value{} : false, any_tensor,
                       any_tensor ? type : Value{});
+}
+
+Topic Torch::topic_of(const Unknown& test) {
+  for (const Unknown* part = &test; part != nullptr;
+       part = part->origin == Unknown::Origin::Plain ? part->parent : nullptr) {
+    if (assumptions.holds(Convention::InplaceOption, part->name)) return Topic::Switch;
+  }
+  return !captures.all().empty() && assumptions.holds(Convention::DebugOption, test.name) ? Topic::Debugging
+                                                                                          : Topic::Other;
 }
 
 Vector<Tensor*> Torch::tensors_in(Value value) {

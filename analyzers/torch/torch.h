@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyzers/assumptions/conventions.h"
 #include "analyzers/autograd/books.h"
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
@@ -9,7 +10,7 @@
 namespace torchvet {
 
 /// What an entry point's arguments are taken to be.
-struct Assumptions {
+struct Premises {
   bool model_inputs = false;  ///< They are given to a `forward`, so they are tensors wherever they are used like them.
   bool need_grad = true;
   bool all_on_host = false;    ///< The program never names a device.
@@ -27,7 +28,7 @@ struct ModuleUse {
 /// What torch's API does, in terms of the books. It lives for one run.
 class Torch final : public Library {
  public:
-  Torch(Interpreter& interpreter, Events& events);
+  Torch(Interpreter& interpreter, Events& events, Assumptions& assumptions);
   static Torch& of(Interpreter& interpreter) {
     return static_cast<Torch&>(interpreter.library());
   }  // NOLINT(*-downcast)
@@ -38,6 +39,7 @@ class Torch final : public Library {
   Symbol conventional_path(Symbol name) override;
   void complete(Class& type) override;
   Value is_instance(Value value, Value type) override;
+  Topic topic_of(const Unknown& test) override;
   [[nodiscard]] Key key_of(const Tensor& tensor) const override { return tensor.key; }
   Class& model_class(std::string_view file, Symbol name);
   Class& module_class();
@@ -83,9 +85,11 @@ class Torch final : public Library {
 
   // devices.cpp
   /// Where a new tensor is, given the `device` and `pin_memory` of the call, and where it would be without them.
-  [[nodiscard]] Device device_asked(const Arguments& arguments, std::optional<Device> otherwise) const;
+  Device device_asked(const Arguments& arguments, std::optional<Device> otherwise);
   /// Where a value that has proved to be a tensor is.
-  static Device device_assumed(const Unknown& unknown, int depth = 0);
+  Device device_assumed(const Unknown& unknown, int depth = 0);
+  /// The device that a value names, if it is not None.
+  std::optional<Device> device_of(Value value);
 
   // indexing.cpp
   Value item(Value object, Value index) override;
@@ -109,9 +113,10 @@ class Torch final : public Library {
 
   Interpreter& in;
   Events& events;
+  Assumptions& assumptions;
   Books books;
   Captures captures{*this};
-  Assumptions assumptions;
+  Premises premises;
   std::optional<Device> default_device;
   Vector<Value> compiled_modules;
   bool autocast = false;
@@ -153,15 +158,11 @@ Value op_native(Symbol qualified);
 /// `Tensor.` and the name.
 Symbol method_path(Symbol name);
 DType dtype_of(Value value);
-bool names_dtype(Value value);
+bool names_dtype(Assumptions& assumptions, Value value);
 /// Whether it is a boolean tensor, by its dtype or else by its name.
-bool is_mask(Value value, int depth = 0);
+bool is_mask(Assumptions& assumptions, Value value, int depth = 0);
 /// The tensor whose `.dtype`, `.device` or `.shape` this is, or null.
 const Tensor* described(Value value, Symbol property);
-/// The device that a value names, if it is not None.
-std::optional<Device> device_of(Value value);
-/// Whether it is a name such as `lengths_cpu`.
-bool is_host_name(Symbol name);
 /// Sizes given as `f(2, 3)` or `f((2, 3))`, from argument `first` on. Null if their number is not known.
 const Sequence* sizes_in(const Arguments& arguments, std::size_t first);
 /// A launcher, if `function` is a Triton kernel.

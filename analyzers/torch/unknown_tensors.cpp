@@ -17,15 +17,6 @@ constexpr Words kReadInCapture = "item tolist cpu nonzero masked_select unique";
 /// Methods of a Module that return it.
 constexpr Words kReturnsModule = "to cuda eval train share_memory";
 
-/// Words that mark an argument as data which needs no gradient.
-constexpr Words kIntegerWords =
-    "text id ids idx idxs index indices indexes ind inds label labels length lengths lens seqlens size sizes shape "
-    "shapes "
-    "count counts position positions offsets classes";
-constexpr Words kConstantWords =
-    "mask masks target targets gt time times timestep timesteps t step steps sigma sigmas noise pos cos sin freqs freq "
-    "grid cache past padding cu truth true reward rewards done dones";
-
 bool has_slices(Value index) {
   const auto* tuple = index.as<Sequence>();
   return tuple != nullptr &&
@@ -34,7 +25,7 @@ bool has_slices(Value index) {
 
 }  // namespace
 
-bool is_mask(Value value, int depth) {
+bool is_mask(Assumptions& assumptions, Value value, int depth) {
   const auto* tensor = value.settled().as<Tensor>();
   if (tensor != nullptr && tensor->dtype != DType::Unknown) return tensor->dtype == DType::Bool;
   const Unknown* unknown = tensor != nullptr ? tensor->storage->unknown : value.as<Unknown>();
@@ -42,9 +33,9 @@ bool is_mask(Value value, int depth) {
   if (unknown != nullptr && unknown->origin == Origin::Arithmetic)
     return depth < 4 &&
            std::ranges::all_of(
-               unknown->sources, [&](Value operand) { return operand.missing() || is_mask(operand, depth + 1); });
-  return unknown != nullptr && unknown->origin != Origin::Plain && has_word(unknown->name, "mask") &&
-         !has_word(unknown->name, "id ids idx index indices inds token slice pos position positions loc locs");
+               unknown->sources,
+               [&](Value operand) { return operand.missing() || is_mask(assumptions, operand, depth + 1); });
+  return unknown != nullptr && unknown->origin != Origin::Plain && assumptions.holds(Convention::Mask, unknown->name);
 }
 
 Tensor* Torch::hidden_parameter(Unknown& module) {
@@ -66,8 +57,8 @@ Tensor* Torch::as_tensor(Value value) {
 Tensor* Torch::if_likely_tensor(Value value) {
   const auto* unknown = value.settled().as<Unknown>();
   if (unknown == nullptr) return value.settled().as<Tensor>();
-  const bool input = assumptions.model_inputs && unknown->origin == Origin::Argument &&
-                     !has_word(unknown->name, "size sizes shape shapes");
+  const bool input = premises.model_inputs && unknown->origin == Origin::Argument &&
+                     !assumptions.holds(Convention::SizeArgument, unknown->name);
   const bool weight = unknown->origin == Origin::Attribute && unknown->name == "weight"_sym;
   return input || weight || (unknown->origin != Origin::Attribute && history_of(*unknown) != nullptr) ? as_tensor(value)
                                                                                                       : nullptr;
@@ -89,15 +80,13 @@ Tensor* Torch::assume_argument(const Unknown& unknown, const Unknown& argument) 
   Tensor* tensor = books.fresh(unknown.key);
   tensor->born = tensor->storage->born = 0;
   const std::string_view annotated = argument.sources.empty() ? "" : argument.sources.front().text().value_or("");
-  const bool named_integer =
-      has_word(unknown.name, kIntegerWords) && !has_word(unknown.name, "emb embed embeds embedding embeddings logits");
-  if (is_one_of(annotated, "LongTensor IntTensor") || (named_integer && annotated != "FloatTensor"))
+  if (annotated == "BoolTensor") tensor->dtype = DType::Bool;
+  else if (is_one_of(annotated, "LongTensor IntTensor") ||
+           (annotated != "FloatTensor" && assumptions.holds(Convention::IntegerArgument, unknown.name)))
     tensor->dtype = DType::Integer;
-  else if (annotated == "BoolTensor") tensor->dtype = DType::Bool;
-  else if (!has_word(unknown.name, kConstantWords) || has_word(unknown.name, "pred logits"))
-    tensor->dtype = DType::Float;
-  if (tensor->dtype == DType::Float && assumptions.need_grad && !in.path().experience.gradless.contains(unknown.key) &&
-      (unknown.origin != Origin::Attribute || assumptions.model_inputs)) {
+  else if (!assumptions.holds(Convention::ConstantArgument, unknown.name)) tensor->dtype = DType::Float;
+  if (tensor->dtype == DType::Float && premises.need_grad && !in.path().experience.gradless.contains(unknown.key) &&
+      (unknown.origin != Origin::Attribute || premises.model_inputs)) {
     tensor->gradient.assumed = unknown.key;
     tensor->node = make(GraphNode{});
   }
@@ -200,11 +189,11 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
   bool given_host_tensors = false;
   const auto take = [&](Value source) {
     const auto* unknown = source.settled().as<Unknown>();
-    const bool input = unknown != nullptr && assumptions.model_inputs && unknown->origin == Origin::Argument &&
-                       unknown->usual.missing() && !has_word(unknown->name, kIntegerWords) &&
-                       !has_word(unknown->name, kConstantWords);
+    const bool input = unknown != nullptr && premises.model_inputs && unknown->origin == Origin::Argument &&
+                       unknown->usual.missing() && !assumptions.holds(Convention::IntegerArgument, unknown->name) &&
+                       !assumptions.holds(Convention::ConstantArgument, unknown->name);
     given_tensors |= input;
-    needs_grad |= input && assumptions.need_grad;
+    needs_grad |= input && premises.need_grad;
     if (source.is<Instance>()) return;
     for (Tensor* tensor : tensors_in(source)) {
       given_tensors = true;

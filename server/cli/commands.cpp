@@ -87,13 +87,29 @@ std::string offers(const std::vector<Finding>& findings) {
   return text;
 }
 
-std::string summary(const Fixing& result, std::size_t errors, const CheckOptions& options) {
+struct Tally {
+  explicit Tally(const std::vector<Finding>& findings) {
+    for (const Finding& finding : findings)
+      ++(finding.is_note() ? notes : (finding.severity == Severity::Error ? errors : warnings));
+  }
+
+  std::size_t errors = 0;
+  std::size_t warnings = 0;
+  std::size_t notes = 0;
+};
+
+std::string summary(const Fixing& result, const CheckOptions& options, bool hides_notes) {
+  const Tally tally(result.findings);
   const std::string checked = counted(result.workspace->checked().size(), "file");
-  const std::string done = result.files.empty() ? "" : "Applied " + applied(result, options);
-  if (result.findings.empty())
-    return done + (options.baseline ? "No new findings in " : "No findings in ") + checked + ".\n";
-  return done + "Found " + counted(errors, "error") + " and " + counted(result.findings.size() - errors, "warning") +
-         " in " + checked + ". `torchvet rule CODE` explains a rule.\n" + offers(result.findings);
+  std::string text = result.files.empty() ? "" : "Applied " + applied(result, options);
+  if (tally.errors + tally.warnings == 0)
+    text += (options.baseline ? "No new findings in " : "No findings in ") + checked + ".\n";
+  else
+    text += "Found " + counted(tally.errors, "error") + " and " + counted(tally.warnings, "warning") + " in " +
+            checked + ". `torchvet rule CODE` explains a rule.\n" + offers(result.findings);
+  if (tally.notes == 0) return text;
+  return text + counted(tally.notes, "note") + " on code that is probably fine." +
+         (hides_notes ? " `--show-notes` lists notes.\n" : "\n");
 }
 
 void check_as_it_is(Session& session, const CheckRequest& request, Fixing& result) {
@@ -125,10 +141,13 @@ ExitCode show_diff(const Fixing& result, const CheckOptions& options) {
 }
 
 ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::ostream& stream) {
-  const std::vector<Finding>& findings = result.findings;
-  const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::Error, &Finding::severity));
-  emit_findings(findings, summary(result, errors, options), options.output, stream);
-  return (options.fail_on == "error" ? errors : findings.size()) > 0 ? kFindings : kClean;
+  std::vector<Finding> shown = result.findings;
+  const auto hidden = std::erase_if(shown, [&](const Finding& finding) {
+    return finding.is_note() && !options.show_notes && !result.workspace->shows_notes_in(finding.place.file->path);
+  });
+  emit_findings(shown, summary(result, options, hidden > 0), options.output, stream);
+  const Tally tally(shown);
+  return tally.errors + (options.fail_on == "error" ? 0 : tally.warnings) > 0 ? kFindings : kClean;
 }
 
 ExitCode write_baseline(const std::string& file, Session& session, const CheckRequest& request) {
@@ -139,7 +158,8 @@ ExitCode write_baseline(const std::string& file, Session& session, const CheckRe
   if (const std::error_code error = exists ? read_bytes(file, SIZE_MAX, before) : std::error_code())
     throw UsageError("cannot read `" + file + "`: " + error.message());
   Workspace workspace(session, request);
-  const std::vector<Finding> findings = workspace.check();
+  std::vector<Finding> findings = workspace.check();
+  std::erase_if(findings, std::mem_fn(&Finding::is_note));
   emit_warnings(workspace.warnings());
   baseline.update(workspace.checked(), request.selection, findings);
   if (!exists) emit(baseline.text(), file);
@@ -196,8 +216,9 @@ ExitCode run_trace(CheckOptions options) {
     told.erase(at + 1, here.size());
   std::string text;
   for (const std::string_view line : split(told, '\n')) text += printable(line) + "\n";
-  emit(text + "\n" + (findings.empty() ? "Nothing is reported here.\n" : format_concise(findings)),
-       options.output.file);
+  text += findings.empty() ? "\nNothing is reported here.\n" : "\n";
+  text += format_concise(findings);
+  emit(text, options.output.file);
   return kClean;
 }
 

@@ -20,6 +20,7 @@ struct CheckOptions {
   bool unsafe_fixes = false;
   bool diff = false;
   bool add_ignore = false;
+  bool show_notes = false;
   std::optional<std::string> baseline;
   std::optional<std::string> write_baseline;
 };

@@ -2,6 +2,7 @@
 
 #include "analyzers/rules/rule.h"
 #include "server/lsp/rule_pages.h"
+#include "server/report/report.h"
 #include "server/workspace/suppression.h"
 #include "server/workspace/uri.h"
 
@@ -63,16 +64,18 @@ bool Features::is_here(const Finding& finding) const {
 }
 
 Json Features::diagnostic(const Finding& finding) {
+  // The protocol's Hint, Warning and Error.
+  constexpr std::array kSeverities{4, 2, 1};
   Json related = Json::array();
   for (const Label& label : finding.related) {
     const Json location{{"uri", view(label).uri}, {"range", view(label).positions.to_json(label.range)}};
     related.push_back({{"location", location}, {"message", label.message}});
   }
   Json result{{"range", view(finding.place).positions.to_json(finding.place.range)},
-              {"severity", finding.severity == Severity::Error ? 1 : 2},
+              {"severity", kSeverities.at(static_cast<std::size_t>(finding.severity))},
               {"code", finding.code},
               {"source", "torchvet"},
-              {"message", finding.message + "\nhelp: " + finding.help},
+              {"message", full_message(finding) + "\nhelp: " + finding.help},
               {"relatedInformation", std::move(related)}};
   if (const auto page = rule_page_file(*find_rule(finding.code)))
     result["codeDescription"] = {{"href", uri_of_path(*page)}};

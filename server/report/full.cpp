@@ -34,6 +34,7 @@ class Painter {
   void paint(const Finding& finding) {
     accent_ =
         finding.severity == Severity::Error ? fmt::terminal_color::bright_red : fmt::terminal_color::bright_yellow;
+    if (finding.is_note()) accent_ = fmt::terminal_color::bright_green;
     gutter_ = 1;
     std::vector<const Label*> labels{&finding.place};
     for (const Label& label : finding.related) labels.push_back(&label);
@@ -52,6 +53,8 @@ class Painter {
     if (const auto verdict = finding.verdict)
       out += styled(std::string(spelling(*verdict)), verdict == Verdict::Confirmed ? fg(accent_) : fmt::text_style{}) +
              ": " + printable(finding.evidence) + "\n";
+    for (const Assumption& assumption : finding.assumptions)
+      out += styled(finding.is_note() ? "only a note" : "assumes", {}) + ": " + printable(assumption.text) + "\n";
     out += styled("help", fg(fmt::terminal_color::bright_cyan)) + ": " + printable(finding.help) + "\n";
     if (const MaybeFix& fix = finding.fix)
       out += styled(fmt::format("{} fix", spelling(fix->safety)), fg(fmt::terminal_color::bright_cyan)) + ": " +

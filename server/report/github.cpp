@@ -32,12 +32,13 @@ std::string format_github(std::span<const Finding> findings) {
     if (begin.row == end.row) span += fmt::format(",col={},endColumn={}", begin.column, end.column);
     if (places.cell(place)) span = "line=1";
     // The log shows only the message, so that names the place too.
-    std::string message =
-        fmt::format("{}: {} {}", describe(place), finding.code, printable(finding.message + verdict_suffix(finding)));
+    std::string message = fmt::format("{}: {} {}", describe(place), finding.code,
+                                      printable(full_message(finding) + verdict_suffix(finding)));
     for (const Label& label : finding.related)
       message += fmt::format("\n{}: {}", describe(label), printable(label.message));
     message += "\nhelp: " + printable(finding.help);
-    out += fmt::format("::{} title=torchvet ({}),file={},{}::{}\n", spelling(finding.severity), finding.code,
+    out += fmt::format("::{} title=torchvet ({}),file={},{}::{}\n",
+                       finding.is_note() ? "notice" : spelling(finding.severity), finding.code,
                        printable(escaped(root.path_of(*place.file), "%:,\r\n")), span, escaped(message, "%\n"));
   }
   return out;

@@ -43,8 +43,11 @@ std::string format_json(std::span<const Finding> findings) {
         {"location", to_json(places.begin(finding.place))},
         {"end_location", to_json(places.end(finding.place))},
         {"related", std::move(related)},
+
         {"fix", std::move(fix)},
     });
+    for (const auto& [id, text] : finding.assumptions)
+      all.back()["assumptions"].push_back({{"id", id}, {"message", text}});
     if (finding.verdict) all.back().update({{"verdict", spelling(*finding.verdict)}, {"evidence", finding.evidence}});
   }
   // A file's name need not be valid UTF-8.

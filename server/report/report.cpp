@@ -19,7 +19,10 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string_view spelling(Severity severity) { return severity == Severity::Error ? "error" : "warning"; }
+std::string_view spelling(Severity severity) {
+  constexpr std::array kWords{"note", "warning", "error"};
+  return kWords.at(static_cast<std::size_t>(severity));
+}
 
 std::string_view spelling(Safety safety) { return safety == Safety::Safe ? "safe" : "unsafe"; }
 
@@ -61,6 +64,14 @@ std::string Places::cell_prefix(const Label& label) {
   return own ? "cell " + std::to_string(own->number) + ", line " + std::to_string(begin(label).row) + ": " : "";
 }
 
+std::string full_message(const Finding& finding) {
+  std::string text;
+  for (const Assumption& assumption : finding.assumptions)
+    text.append(text.empty() ? "" : "; ").append(assumption.text);
+  if (text.empty()) return finding.message;
+  return finding.message + (finding.is_note() ? " (only a note, since " : " (assuming that ") + text + ")";
+}
+
 std::string verdict_suffix(const Finding& finding) {
   return finding.verdict ? " [" + std::string(spelling(*finding.verdict)) + ": " + finding.evidence + "]" : "";
 }
@@ -73,7 +84,7 @@ std::string format_concise(std::span<const Finding> findings) {
         .append(": ")
         .append(finding.code)
         .append(" ")
-        .append(printable(finding.message + verdict_suffix(finding)));
+        .append(printable(full_message(finding) + verdict_suffix(finding)));
     out += '\n';
   }
   return out;

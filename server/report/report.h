@@ -37,6 +37,8 @@ std::string printable(std::string_view text);
 std::string_view spelling(Severity severity);
 std::string_view spelling(Safety safety);
 std::string_view spelling(Verdict verdict);
+/// Its message, followed by what it assumes.
+std::string full_message(const Finding& finding);
 /// ` [confirmed: evidence]`, or nothing without a verdict.
 std::string verdict_suffix(const Finding& finding);
 

@@ -64,12 +64,13 @@ class Results {
   explicit Results(const RepositoryRoot& root) : root_(root) {}
 
   Json of(const Finding& finding) {
-    Json result{{"ruleId", finding.code},
-                {"level", spelling(finding.severity)},
-                {"message", message_of(places_.cell_prefix(finding.place) + finding.message + verdict_suffix(finding))},
-                {"locations", Json::array({location_of(finding.place)})},
-                // GitHub reads no other key.
-                {"partialFingerprints", {{"primaryLocationLineHash", fingerprint_of(finding)}}}};
+    Json result{
+        {"ruleId", finding.code},
+        {"level", spelling(finding.severity)},
+        {"message", message_of(places_.cell_prefix(finding.place) + full_message(finding) + verdict_suffix(finding))},
+        {"locations", Json::array({location_of(finding.place)})},
+        // GitHub reads no other key.
+        {"partialFingerprints", {{"primaryLocationLineHash", fingerprint_of(finding)}}}};
     for (const Label& label : finding.related) {
       Json related = location_of(label);
       related["id"] = result["relatedLocations"].size();

@@ -63,6 +63,13 @@ class Judge {
     for (Finding& finding : findings) {
       if (!finding.verdict) judge_unseen(finding);
     }
+    // A note is only worth showing once the run has proved it right.
+    std::erase_if(findings,
+                  [](const Finding& finding) { return finding.is_note() && finding.verdict != Verdict::Confirmed; });
+    for (Finding& finding : findings) {
+      if (finding.verdict == Verdict::Confirmed) finding.assumptions.clear();
+      finding.severity = std::max(finding.severity, Severity::Warning);
+    }
     std::ranges::move(added, std::back_inserter(findings));
     for (Finding& finding : findings) note_lost_graphs(finding);
     std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
@@ -91,6 +98,7 @@ class Judge {
 
   void describe(const Fault& fault, Finding& finding) {
     finding.verdict = fault.verdict;
+    if (finding.is_note() && fault.verdict == Verdict::Confirmed) finding.severity = fault.severity;
     finding.evidence = fault.label.empty() ? fault.message : fault.label;
     if (fault.verdict == Verdict::NotChecked) finding.evidence = "an eager run suggests it";
     if (fault.verdict == Verdict::NotReproduced) finding.evidence = "the capture succeeded";

@@ -96,6 +96,7 @@ void Baseline::remove_accepted(std::vector<Finding>& findings) const {
   Entries unused = entries_;
   for (const bool by_scope : {true, false}) {
     std::erase_if(findings, [&](const Finding& finding) {
+      if (finding.is_note()) return false;
       const auto entry = by_scope ? unused.find(entry_of(finding)) : find_renamed(unused, finding);
       if (entry == unused.end()) return false;
       unused.erase(entry);

@@ -45,6 +45,7 @@ Json encode(const Finding& finding, const Answers& answers) {
             {"message", finding.message},    {"labels", labels},
             {"help", finding.help},          {"assumes", finding.assumes_training},
             {"caller", finding.is_at_caller}};
+  for (const auto& [id, text] : finding.assumptions) json["assumptions"].push_back(Json::array({id, text}));
   if (!finding.fix) return json;
   json["fix"] = {{"safety", finding.fix->safety}, {"message", finding.fix->message}, {"edits", Json::array()}};
   for (const Edit& edit : finding.fix->edits)
@@ -68,6 +69,7 @@ std::optional<Finding> decode(const Json& json, const std::vector<LazyFile*>& an
                   .help = json.at("help"),
                   .assumes_training = json.at("assumes"),
                   .is_at_caller = json.at("caller")};
+  for (const Json& pair : json.value("assumptions", Json::array())) finding.assumptions.push_back({pair[0], pair[1]});
   if (!json.contains("fix")) return finding;
   finding.fix = Fix{json["fix"].at("safety"), json["fix"].at("message")};
   for (const Json& edit : json["fix"].at("edits")) finding.fix->edits.push_back({{edit[0], edit[1]}, edit[2]});

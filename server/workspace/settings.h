@@ -20,6 +20,7 @@ struct Settings {
   std::vector<std::pair<std::string, Selectors>> per_file_ignores;
   std::vector<std::filesystem::path> source_roots;
   std::optional<std::filesystem::path> environment;
+  bool shows_notes = false;
   Warnings warnings;
   /// Why the file cannot be used. All else is then as by default, and only a check of what it governs is refused.
   std::optional<std::string> error;

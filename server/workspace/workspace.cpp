@@ -73,6 +73,10 @@ bool Workspace::is_excluded(const std::string& path) const {
   return settings_.of_folder(parent_folder(path)).excludes(path);
 }
 
+bool Workspace::shows_notes_in(const std::string& path) const {
+  return settings_.of_folder(parent_folder(path)).shows_notes;
+}
+
 bool Workspace::ask(Answers& answers, const std::string& path, bool (*test)(const std::filesystem::path&)) const {
   std::unique_lock lock(mutex_);
   if (const auto known = answers.find(path); known != answers.end()) return known->second;

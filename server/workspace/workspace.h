@@ -51,6 +51,8 @@ class Workspace final : private Files {
   [[nodiscard]] bool is_excluded(const std::string& path) const;
   /// Whether no flag, setting or comment turns it off.
   [[nodiscard]] bool is_wanted(const Finding& finding) const;
+  /// Whether the settings of its file ask for notes to be listed.
+  [[nodiscard]] bool shows_notes_in(const std::string& path) const;
   /// Whether every file that it has read is still as it was.
   [[nodiscard]] bool is_current() const;
 

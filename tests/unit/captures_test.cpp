@@ -234,7 +234,7 @@ class Net(nn.Module):
 TEST_CASE("there is a GPU wherever there is a capture") {
   check(R"(
 import torch
-def step(x, mask_positions):
+def step(x: torch.Tensor, mask_positions):
     """The mark may follow a docstring."""
     # torchvet: capturable
     if not (torch.cuda.is_available() and torch.cuda.is_current_stream_capturing()):

@@ -20,6 +20,7 @@ std::string findings_in(const Sources& sources) {
   merge_findings(findings);
   std::string found;
   for (const Finding& finding : findings) {
+    if (finding.is_note()) continue;
     const SourceFile& file = *finding.place.file;
     found += entry(file.path.substr(MemoryFiles::kRoot.size()),
                    LineIndex(file.text).position(finding.place.range.begin).row, finding.code);

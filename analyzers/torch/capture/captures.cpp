@@ -193,7 +193,7 @@ void Captures::calling_unknown(Unknown& result, const Arguments& arguments) {
 }
 
 Value Captures::call(const Native& native, Arguments& arguments) {
-  if (torch_.in.frame().file->language == Language::Cpp) name_options(native.name, arguments);
+  if (torch_.in.frame().file->language == Language::Cpp) name_options(torch_.assumptions, native.name, arguments);
   const Value result = native.code(torch_.in, arguments);
   if (native.name == "print"_sym)
     std::ranges::for_each(arguments.positional, [this](Value shown) {
@@ -227,9 +227,9 @@ Value Captures::store(const Place& place, Value old, Value value) {
 /// Code often asks a flag of its own whether it is being captured.
 std::optional<bool> Captures::presume(const Unknown& test) {
   const Unknown* named = test.origin == Unknown::Origin::Result && test.parent != nullptr ? test.parent : &test;
-  const bool asks = has_word(named->name, "capture capturing");
-  return recording() && (asks || test.name == "is_cuda"_sym || test.key == kHasGpu) ? std::optional(true)
-                                                                                    : std::nullopt;
+  const bool is_true = recording() && (test.name == "is_cuda"_sym || test.key == kHasGpu ||
+                                       torch_.assumptions.holds(Convention::CaptureFlag, named->name));
+  return is_true ? std::optional(true) : std::nullopt;
 }
 
 }  // namespace torchvet

@@ -46,9 +46,12 @@ bool is_non_blocking(const Arguments& arguments) {
 }
 
 /// Whether an argument of `to` can be nothing but a device.
-bool is_device(Value value) {
+bool is_device(Assumptions& assumptions, Value value) {
   const auto* unknown = value.settled().as<Unknown>();
-  return unknown != nullptr ? has_word(unknown->name, "device dev") : value.text() || value.is<Tensor>();
+  if (unknown == nullptr) return value.text() || value.is<Tensor>();
+  // As `x.device` and `torch.device(...)` give.
+  const bool is_from_torch = unknown->name == "device"_sym && unknown->origin == Origin::Plain;
+  return is_from_torch || assumptions.holds(Convention::Device, unknown->name);
 }
 
 bool compares_devices(const Node& test) {
@@ -64,12 +67,12 @@ bool initialises_static(const Frame& frame) {
 }
 
 /// What remembers its result has run in the warm-up, and does not run again.
-bool is_remembered(const Frame& innermost) {
+bool is_remembered(Assumptions& assumptions, const Frame& innermost) {
   for (const Frame* frame = &innermost; frame != nullptr; frame = frame->calling) {
     if (initialises_static(*frame)) return true;
     const Node* code = frame->function != nullptr ? frame->function->node : nullptr;
-    const auto remembers = [](const Node& decorator) {
-      return has_word(decorator.uncalled().final_name(), "cache cached memoize once");
+    const auto remembers = [&](const Node& decorator) {
+      return assumptions.holds(Convention::CachingDecorator, decorator.uncalled().final_name());
     };
     if (code != nullptr && code->is(Syntax::Function) && std::ranges::any_of((*code)[0].children(), remembers))
       return true;
@@ -80,7 +83,7 @@ bool is_remembered(const Frame& innermost) {
 }  // namespace
 
 void Obstacles::meet(const CaptureRow& row, Obstacle obstacle) {
-  if (torch_.in.halted() || is_remembered(torch_.in.frame())) return;
+  if (torch_.in.halted() || is_remembered(torch_.assumptions, torch_.in.frame())) return;
   obstacle.kind = row.kind;
   obstacle.row = row.id;
   obstacle.why = row.why;
@@ -95,7 +98,8 @@ bool Obstacles::is_named_for_host() const {
   bool found = false;
   walk(*torch_.in.frame().at, [&](const Node& node) {
     const Symbol name = node.final_name();
-    found |= spelling(name).find('_') != std::string_view::npos && is_host_name(name);
+    found |=
+        spelling(name).find('_') != std::string_view::npos && torch_.assumptions.holds(Convention::HostTensor, name);
     return !found && !node.is(Syntax::Block) && !node.is(Syntax::Keyword);
   });
   return found;
@@ -142,8 +146,8 @@ void Obstacles::check_move(Symbol op, const Arguments& arguments, const Tensor& 
   if (source == nullptr) return;
   if (source->device == Device::Shared && result.on_host() && !is_non_blocking(arguments) && !is_named_for_host())
     return meet("to-host", op);
-  const bool names_device =
-      op == "Tensor.cuda"_sym || is_device(arguments[1]) || !arguments.keywords.get("device"_sym).missing();
+  const bool names_device = op == "Tensor.cuda"_sym || is_device(torch_.assumptions, arguments[1]) ||
+                            !arguments.keywords.get("device"_sym).missing();
   if (!names_device || result.on_host() || (source->device == Device::Pinned && is_non_blocking(arguments))) return;
   if (source->on_host() ? result.device == Device::Shared : follows_device_test(*source)) meet("to-device", op);
 }
@@ -205,9 +209,8 @@ void Obstacles::calling_method(const Unknown& receiver, Symbol name) {
   const Symbol maker = receiver.origin == Origin::Result && receiver.parent != nullptr
                            ? intern(last_name(receiver.parent->name))
                            : Symbol::Empty;
-  constexpr Words kWords = "stream streams event events cudaevent";
-  if (name == "synchronize"_sym || has_word(receiver.name, kWords) || has_word(maker, kWords))
-    meet("stream-wait", name);
+  const auto is_stream = [this](Symbol called) { return torch_.assumptions.holds(Convention::Stream, called); };
+  if (name == "synchronize"_sym || is_stream(receiver.name) || is_stream(maker)) meet("stream-wait", name);
 }
 
 void Obstacles::check_index(const Tensor* target, Value part, Value written) {
@@ -231,9 +234,10 @@ void Obstacles::indexed(Value object, std::span<const Value> parts, Value writte
   };
   if (on_gpu(object) != nullptr && std::ranges::any_of(parts, is_from_host)) return meet("host-index");
   if ((tensor != nullptr && tensor->device != Device::Shared) || is_named_for_host()) return;
-  const auto mask = std::ranges::find_if(parts, [](Value part) {
+  const auto mask = std::ranges::find_if(parts, [this](Value part) {
     const auto* index = part.as<Tensor>();
-    return is_mask(part) && (index == nullptr || (index->device == Device::Shared && index->rank != 0));
+    return is_mask(torch_.assumptions, part) &&
+           (index == nullptr || (index->device == Device::Shared && index->rank != 0));
   });
   // A name alone does not make a mask of what indexes something that may be a dict.
   if (mask != parts.end() && (tensor != nullptr || mask->is<Tensor>())) {

@@ -1,0 +1,69 @@
+#include "analyzers/check/doubts.h"
+
+#include "analyzers/limits.h"
+
+namespace torchvet {
+namespace {
+
+/// A candidate that the beliefs bring about or prevent.
+struct Disputed {
+  Candidate* candidate = nullptr;
+  bool is_prevented = false;
+  std::vector<Belief> grounds;  ///< Those that are enough to decide it, each by itself.
+};
+
+void add_disputed(std::vector<Candidate>& own, const std::vector<Candidate>& others, bool is_prevented,
+                  std::vector<Disputed>& disputed) {
+  for (Candidate& candidate : own) {
+    if (!has_same(others, candidate)) disputed.push_back({&candidate, is_prevented});
+  }
+}
+
+}  // namespace
+
+Outcome explore_with_doubts(Program& program, const SourceFile& file, const EntryPoint& entry, Trace* trace,
+                            const Explorer::Filter& is_settled) {
+  Assumptions assumptions;
+  Outcome believed = Explorer(program, file, entry, assumptions, trace, is_settled).explore(true);
+  std::vector<Belief> beliefs = assumptions.used();
+  if (beliefs.empty() || !believed.is_delicate) return believed;
+
+  std::vector<Belief> next;
+  const auto explore_without = [&](std::vector<Belief> doubted) {
+    Assumptions rest(std::move(doubted));
+    Outcome outcome = Explorer(program, file, entry, rest, nullptr, is_settled).explore(false);
+    believed.read.merge(outcome.read);
+    next = rest.used();
+    return std::move(outcome.candidates);
+  };
+  std::vector<Candidate> doubted = explore_without(beliefs);
+  // A name may fit a second convention, which is only asked once the first is doubted.
+  if (!next.empty()) {
+    beliefs.insert(beliefs.end(), next.begin(), next.end());
+    doubted = explore_without(beliefs);
+  }
+  std::vector<Disputed> disputed;
+  add_disputed(believed.candidates, doubted, false, disputed);
+  add_disputed(doubted, believed.candidates, true, disputed);
+  if (disputed.empty()) return believed;
+
+  for (std::size_t index = 0; index < std::min(beliefs.size(), Limits::kBeliefsToTest) && beliefs.size() > 1; ++index) {
+    std::vector<Belief> others = beliefs;
+    std::erase(others, beliefs[index]);
+    const std::vector<Candidate> found = explore_without(std::move(others));
+    for (Disputed& one : disputed) {
+      if (has_same(found, *one.candidate) != one.is_prevented) one.grounds.push_back(beliefs[index]);
+    }
+  }
+  for (const auto& [candidate, is_prevented, grounds] : disputed) {
+    for (const Belief& belief : grounds.empty() ? beliefs : grounds) {
+      if (is_prevented) candidate->finding.lower(belief.described());
+      else candidate->finding.assumptions.push_back(belief.described());
+    }
+  }
+  std::ranges::copy_if(doubted, std::back_inserter(believed.candidates),
+                       [](const Candidate& candidate) { return candidate.finding.is_note(); });
+  return believed;
+}
+
+}  // namespace torchvet
