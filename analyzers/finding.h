@@ -30,8 +30,8 @@ struct Finding {
   std::string help;
   MaybeFix fix;
   std::vector<Assumption> assumptions;
-  bool assumes_training = false;   ///< It rests on a backward, or a grad mode, that no code was seen to ask for.
-  bool is_at_caller = false;       ///< Its cause is in a file that is not checked, and is the first of `related`.
+  bool assumes_training = false;  ///< It rests on a backward, or a grad mode, that no code was seen to ask for.
+  bool is_at_caller = false;  ///< Its cause is in another file, such as a dependency, and is the first of `related`.
   std::optional<Verdict> verdict;  ///< Only `verify` gives one.
   std::string evidence;            ///< For the verdict.
 

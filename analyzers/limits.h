@@ -30,19 +30,25 @@ struct Limits {
   /// How many beliefs about names are doubted, one at a time, to learn which a finding rests on.
   static constexpr std::size_t kBeliefsToTest = 12;
   /// How many of a class's call sites lend their arguments to a run.
-  static constexpr std::size_t kCallSites = 4;
+  static constexpr std::size_t kCallSites = 6;
   /// How many functions of a file are run only because they put a model together.
   static constexpr std::size_t kFactories = 2;
 
   /// Through how many calls within a file an effect is carried, and through how many definitions in other files.
   static constexpr int kEffectCalls = 8;
   static constexpr int kReach = 3;
+  /// How many callers are searched to learn whether a function is trained. Past it, nothing is concluded.
+  static constexpr std::size_t kSearchedCallers = 2000;
   /// Through how many modules a name may be imported.
   static constexpr int kReexports = 8;
+  /// How many of those may give it another name.
+  static constexpr int kRenamings = 3;
   /// An assignment with more nodes is not searched for the classes that it lists.
   static constexpr std::size_t kLargestRegistry = 120;
   /// How many variables of a function are taken for views of its parameters.
   static constexpr std::size_t kAliases = 64;
+  /// The project index knows a dotted name by this many of its last parts.
+  static constexpr std::size_t kNamesOfPath = 3;
   /// A longer dotted name, in bytes, is not resolved.
   static constexpr std::size_t kLongestPath = 128;
 

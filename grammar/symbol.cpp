@@ -61,12 +61,4 @@ Symbol joined(Symbol parent, Symbol name) {
   return entry->second;
 }
 
-bool has_word(Symbol name, const Words& words) {
-  const std::string lowered = lower_case(spelling(name));
-  for (std::string_view rest = lowered; !rest.empty(); rest = cut(rest, '_').second) {
-    if (words.has(cut(rest, '_').first)) return true;
-  }
-  return false;
-}
-
 }  // namespace torchvet

@@ -34,9 +34,6 @@ inline std::string_view last_name(Symbol path) { return spelling(path).substr(sp
 /// What follows the last `::`.
 inline std::string_view last_cpp_name(Symbol path) { return spelling(path).substr(spelling(path).rfind(':') + 1); }
 
-/// Whether a part of `name` between underscores is among the space-separated lower-case `words`.
-bool has_word(Symbol name, const Words& words);
-
 template <std::size_t Size>
 struct SymbolLiteral {
   std::array<char, Size> text{};

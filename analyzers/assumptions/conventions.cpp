@@ -13,6 +13,7 @@ struct Row {
   std::string words;
   std::string unless;
   std::string claim;
+  bool yields = false;
 };
 
 const Row& row_at(std::size_t index) {
@@ -21,8 +22,8 @@ const Row& row_at(std::size_t index) {
     std::vector<Row> all;
     all.reserve(kConventionIds.size());
     for (const std::string_view id : kConventionIds)
-      all.push_back(
-          {table[id]["words"].value_or(""), table[id]["unless"].value_or(""), table[id]["claim"].value_or("")});
+      all.push_back({table[id]["words"].value_or(""), table[id]["unless"].value_or(""), table[id]["claim"].value_or(""),
+                     table[id]["yields"].value_or(false)});
     return all;
   }();
   return rows[index];
@@ -59,6 +60,8 @@ Assumption Belief::described() const {
   std::string text = row_at(index).claim;
   return {std::string(kConventionIds.at(index)), text.replace(text.find("{}"), 2, spelling(name))};
 }
+
+bool Belief::yields_to_training() const { return row_at(static_cast<std::size_t>(convention)).yields; }
 
 bool Assumptions::holds(Convention convention, Symbol name) {
   const Belief belief{convention, name};

@@ -45,6 +45,8 @@ struct Belief {
   Symbol name = Symbol::Empty;
 
   [[nodiscard]] Assumption described() const;
+  /// Whether a backward that is seen to run refutes it.
+  [[nodiscard]] bool yields_to_training() const;
   bool operator==(const Belief&) const = default;
 };
 

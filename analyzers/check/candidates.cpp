@@ -2,6 +2,7 @@
 
 #include "analyzers/fixes/journal.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 
@@ -25,9 +26,9 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
   const Site& cause = user_site(*report.site);
   if (cause.file->language == Language::Cpp && !rule.covers_cpp) return;
   const Site* site = &cause;
-  while (rule.blames_caller && site != nullptr && site->file->role != SourceFile::Role::Checked) site = site->caller;
-  if (site == nullptr || site->file->role != SourceFile::Role::Checked ||
-      (site != &cause && site->node->kind > Syntax::Try))
+  while (rule.blames_caller && site != nullptr && site->file->role != SourceFile::Role::Project) site = site->caller;
+  if (site == nullptr || site->file->role != SourceFile::Role::Project ||
+      (site != &cause && ast::is_definition(*site->node)))
     return;
   const auto same = std::ranges::find_if(
       candidates_, [&](const Candidate& known) { return known.rule == &rule && known.node == site->node; });
@@ -54,15 +55,32 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
     if (note.range || (!is_entry && (at->node != site->node || report.occasion == nullptr)))
       finding.related.push_back({at->file, note.range.value_or(at->node->range), std::move(note.message)});
   }
-  candidates_[index] = {&rule,
-                        site->node,
-                        report.occasion != nullptr ? user_site(*report.occasion).node : cause.node,
-                        std::move(finding),
-                        report.forward,
-                        report.position,
-                        report.occasion != nullptr,
-                        fixes_[index] != nullptr,
-                        path_.guesses.size()};
+  const Site& occasion = report.occasion != nullptr ? user_site(*report.occasion) : cause;
+  const Site* call = site;
+  while (call != nullptr && call->file != &path_.home) call = call->caller;
+  candidates_[index] = {
+      .rule = &rule,
+      .node = site->node,
+      .cause = occasion.node,
+      .cause_file = occasion.file,
+      .finding = std::move(finding),
+      .forward = report.forward,
+      .position = report.position,
+      .of_graph = report.occasion != nullptr,
+      .may_have_fix = fixes_[index] != nullptr,
+      .guesses_before = path_.guesses.size(),
+      .needs_gradient = rule.needs_gradient || report.needs_gradient,
+      .call = call != nullptr && call != site && !ast::is_definition(*call->node) ? call->node : nullptr};
+}
+
+void CandidateCollector::note_passed(const Site& site, bool with_grad) {
+  writes[site.node] |= with_grad;
+  if (site.file == &path_.home || !sighted_.insert(mix(site.key, Key{with_grad ? 1U : 0U})).second) return;
+  for (const Site* via = &site; via != nullptr; via = via->caller) {
+    if (via->file != &path_.home && via->file->role == SourceFile::Role::Project)
+      sightings.push_back(
+          {{site.file->path, site.node->range.begin}, {via->file->path, via->node->range.begin}, with_grad});
+  }
 }
 
 std::vector<Candidate> CandidateCollector::take_candidates() {
@@ -80,8 +98,8 @@ void CandidateCollector::wrote(const Write& write) {
   if (journal != nullptr) journal->wrote(write);
   if (only_repeats) return;
   const Site& site = user_site(*write.site);
-  writes.insert(site.node);
-  wrote_with_grad |= write.tracked && site.file->role == SourceFile::Role::Checked;
+  note_passed(site, write.grad_mode);
+  wrote_with_grad |= write.tracked && site.file->role == SourceFile::Role::Project;
   // What a submodule does to its own tensors is for its own entry point to explore.
   const bool internal =
       write.forward != nullptr && write.forward->outer != nullptr && write.target->storage->born > write.forward->began;
@@ -120,7 +138,7 @@ void CandidateCollector::replaced_parameter_again(const Site& site, Symbol name)
 void CandidateCollector::applied(const Application& application) { dispatch(&Rule::applied, application); }
 
 void CandidateCollector::passed(const Site& site) {
-  writes.insert(user_site(site).node);
+  note_passed(user_site(site), true);
   used_graph = true;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <unordered_set>
+#include <unordered_map>
 
+#include "analyzers/check/file_report.h"
 #include "analyzers/interpreter/path.h"
 #include "analyzers/rules/rule.h"
 
@@ -12,14 +13,28 @@ struct Candidate {
   const Rule* rule = nullptr;
   const Node* node = nullptr;   ///< Where it is reported.
   const Node* cause = nullptr;  ///< Where the write is, which may be further in.
+  const SourceFile* cause_file = nullptr;
   Finding finding;
   const Node* forward = nullptr;
   std::size_t position = 0;
   bool of_graph = false;  ///< Then `cause` is the capture or the replay.
   bool may_have_fix = false;
-  std::size_t guesses_before = 0;   ///< It cannot rest on a later guess of its run.
-  bool fix_presumes_fault = false;  ///< As in `Proposal`.
+  std::size_t guesses_before = 0;         ///< It cannot rest on a later guess of its run.
+  bool fix_presumes_fault = false;        ///< As in `Proposal`.
+  bool needs_gradient = false;            ///< It is no fault unless the code is trained.
+  bool with_grad = false;                 ///< Grad mode was on at the write.
+  bool on_its_own = false;                ///< Its run called a function with made-up arguments, and trained no Module.
+  Usage usage = Usage::MayTrain;          ///< Of that function.
+  const Node* call = nullptr;             ///< If it is in another file than the entry point, the call that leads there.
+  std::vector<std::string_view> sources;  ///< As in `Claim`.
 };
+
+/// The places that wrote to a tensor, captured or replayed, and for each, whether it ever did so with grad mode on.
+using Writes = std::unordered_map<const Node*, bool>;
+
+inline void add_writes(Writes& all, const Writes& more) {
+  for (const auto& [node, with_grad] : more) all[node] |= with_grad;
+}
 
 /// Whether one of them is of the same rule and place, and at least as severe.
 bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought);
@@ -46,7 +61,8 @@ class CandidateCollector final : public Events {
   std::vector<Candidate> take_candidates();
 
   Journal* journal = nullptr;
-  std::unordered_set<const Node*> writes;  ///< The places that wrote to a tensor, captured or replayed.
+  Writes writes;
+  std::vector<Sighting> sightings;
   bool used_graph = false;
   bool wrote_with_grad = false;  ///< In the project, with grad mode on.
   bool wrote_at_home = false;
@@ -58,9 +74,11 @@ class CandidateCollector final : public Events {
   template <class Handler, class... Arguments>
   void dispatch(Handler Rule::* handler, const Arguments&... arguments);
   void add(const Rule& rule, Report& report);
+  void note_passed(const Site& site, bool with_grad);
 
   const Path& path_;
   Assumptions& assumptions_;
+  FlatSet<Key> sighted_;
   std::vector<Candidate> candidates_;
   std::vector<std::function<Proposal(const Journal&)>> fixes_;  ///< One for each candidate.
 };

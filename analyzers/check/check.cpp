@@ -3,48 +3,62 @@
 #include "analyzers/check/doubts.h"
 #include "analyzers/check/quiet_runs.h"
 #include "analyzers/rules/unchecked_code.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
+
+/// Returns whether it has made a note of the finding.
+bool heed_usage(Finding& finding, const Answer<const SourceFile>& answer) {
+  const auto [file, offset, usage] = answer;
+  if (file == nullptr) return false;
+  const std::vector<const Node*> around = nodes_over(file->outline().tree.root(), {offset, offset + 1});
+  const auto witness = std::ranges::find_if(around, [&](const Node* node) {
+    return node->range.begin == offset &&
+           (node->is(Syntax::Function) || (ast::is_expression(*node) && node->present()));
+  });
+  if (witness == around.end()) return false;
+  const Node& node = **witness;
+  if (usage == Usage::Tested) {
+    finding.assumptions.push_back(
+        Belief{Convention::TestFile, intern(file->path.substr(file->path.rfind('/') + 1))}.described());
+  } else if (usage == Usage::Inference) {
+    finding.lower(Belief{Convention::InferenceFunction, node.name()}.described());
+  } else {
+    finding.lower({"grad-mode", "every caller in the project has grad mode off"});
+    finding.related.push_back({file, node.range, "grad mode is off here"});
+  }
+  return usage != Usage::Tested;
+}
 
 class FileCheck {
  public:
   FileCheck(Program& program, const SourceFile& file, Trace* trace) : program_(program), file_(file), trace_(trace) {}
 
-  std::vector<Finding> run(const ForEach& in_parallel, QuietRuns* quiet_runs) && {
+  FileReport run(const ForEach& in_parallel, QuietRuns* quiet_runs) && {
     const std::vector<EntryPoint> entries = find_entry_points(program_, file_, all_triggers());
     auto rehearsals = in_parallel ? rehearse_all(entries, in_parallel, quiet_runs) : Rehearsals(entries.size());
     for (std::size_t index = 0; index < entries.size(); ++index) {
-      const EntryPoint& entry = entries[index];
       // Training a Module has run its constructor.
-      if (is_plain_constructor(entry) && trained_.contains(entry.type)) continue;
-      Outcome outcome = explore(entry, rehearsals[index]);
-      if (entry.kind == EntryPoint::Kind::Script && outcome.ran_backward) trained_writes_ = outcome.writes;
-      if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);
-      seen_writes_.merge(outcome.writes);
-      for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.forward, use.position}] |= use.named;
-      for (Candidate& candidate : outcome.candidates) {
-        candidate.finding.assumes_training = !outcome.ran_backward && !candidate.of_graph &&
-                                             (entry.kind != EntryPoint::Kind::Script || candidate.forward != nullptr);
-        by_node_[candidate.node].push_back(candidates_.size());
-        candidates_.push_back(std::move(candidate));
-      }
+      if (is_plain_constructor(entries[index]) && trained_.contains(entries[index].type)) continue;
+      take(entries[index], explore(entries[index], rehearsals[index]));
     }
-    std::vector<Finding> findings =
-        file_.role == SourceFile::Role::Checked ? find_unchecked_code(file_) : std::vector<Finding>{};
-    for (Candidate& candidate : candidates_) {
-      // Nobody can miss a tensor that has no name.
+    for (Finding& finding : find_unchecked_code(file_)) report_.claims.push_back({std::move(finding)});
+    for (auto& [candidate, entry] : candidates_) {
+      // In `b(a(x))`, nothing else holds the result of `a`, so `b` may overwrite it.
       const auto use = called_on_named_.find({candidate.forward, candidate.position});
-      if (use == called_on_named_.end() || use->second) findings.push_back(std::move(candidate.finding));
+      if (use == called_on_named_.end() || use->second) report_.claims.push_back(claim_of(std::move(candidate), entry));
     }
-    return findings;
+    std::ranges::sort(report_.sightings);
+    report_.sightings.erase(std::ranges::unique(report_.sightings).begin(), report_.sightings.end());
+    return std::move(report_);
   }
 
  private:
   /// An entry point explored ahead of its turn, as if the earlier ones had settled all that it came upon.
   struct Rehearsal {
     Outcome outcome;
-    std::vector<std::pair<Candidate, bool>> passed_over;
+    std::vector<Candidate> passed_over;
   };
   using Rehearsals = std::vector<std::optional<Rehearsal>>;
 
@@ -53,18 +67,66 @@ class FileCheck {
            !file_.effects().may_capture(*entry.function);
   }
 
-  static bool is_on_its_own(const EntryPoint& entry, const Outcome& run) {
-    return entry.kind == EntryPoint::Kind::Function && !run.trained_module && !run.ran_backward;
+  static bool needs_grad_mode(const Candidate& candidate) { return candidate.needs_gradient && candidate.with_grad; }
+
+  static Claim::WithoutGrad fate_without_grad(const Candidate& candidate) {
+    if (!needs_grad_mode(candidate)) return Claim::WithoutGrad::Ends;
+    return candidate.usage == Usage::Mixed ? Claim::WithoutGrad::Stands : Claim::WithoutGrad::Lowers;
+  }
+
+  static Claim claim_of(Candidate candidate, const EntryPoint& entry) {
+    Claim claim{.finding = std::move(candidate.finding),
+                .cause = {candidate.cause_file->path, candidate.cause->range.begin},
+                .without_grad = fate_without_grad(candidate),
+                .sources = std::move(candidate.sources)};
+    const bool can_be_overruled =
+        candidate.of_graph ? entry.function != nullptr && !entry.marked : candidate.on_its_own;
+    if (can_be_overruled && candidate.rule->blames_caller) claim.entry = entry.function->range;
+    if (candidate.call != nullptr && candidate.rule->blames_caller) claim.call = candidate.call->range;
+    return claim;
+  }
+
+  /// Lowers a fault of a function that was run by itself, if its callers do not train. Returns whether it has.
+  bool heed_callers(Candidate& candidate, const EntryPoint& entry) const {
+    if (!candidate.on_its_own || !candidate.needs_gradient) return false;
+    const Answer<const SourceFile> answer =
+        program_.ask(file_, {.kind = Question::Kind::Usage, .offset = entry.function->range.begin});
+    candidate.usage = answer.usage;
+    if (heed_usage(candidate.finding, answer)) return true;
+    const bool was_seen = candidate.rule->blames_caller && seen_writes_.contains(candidate.cause) &&
+                          fate_without_grad(candidate) == Claim::WithoutGrad::Lowers;
+    if (was_seen) candidate.finding.lower(seen_without_grad());
+    return was_seen;
+  }
+
+  void take(const EntryPoint& entry, Outcome outcome) {
+    const bool is_script = entry.kind == EntryPoint::Kind::Script;
+    if (is_script && outcome.ran_backward) trained_writes_ = outcome.writes;
+    if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);
+    for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.forward, use.position}] |= use.named;
+    for (Candidate& candidate : outcome.candidates) {
+      candidate.finding.assumes_training =
+          !outcome.ran_backward && !candidate.of_graph && (!is_script || candidate.forward != nullptr);
+      if (heed_callers(candidate, entry)) {
+        // This run has not found the write harmless, so whoever else calls it is still judged.
+        const Spot cause{candidate.cause_file->path, candidate.cause->range.begin};
+        outcome.writes.erase(candidate.cause);
+        std::erase_if(outcome.sightings, [&](const Sighting& sighting) { return sighting.cause == cause; });
+      }
+      by_node_[candidate.node].push_back(candidates_.size());
+      candidates_.emplace_back(std::move(candidate), entry);
+    }
+    add_writes(seen_writes_, outcome.writes);
+    std::ranges::copy(outcome.sightings, std::back_inserter(report_.sightings));
   }
 
   [[nodiscard]] std::optional<Rehearsal> rehearse(const EntryPoint& entry) const {
     if (is_plain_constructor(entry)) return std::nullopt;
     Rehearsal rehearsal;
-    rehearsal.outcome =
-        explore_with_doubts(program_, file_, entry, nullptr, [&](const Candidate& candidate, const Outcome& run) {
-          rehearsal.passed_over.emplace_back(candidate, is_on_its_own(entry, run));
-          return true;
-        });
+    rehearsal.outcome = explore_with_doubts(program_, file_, entry, nullptr, [&](const Candidate& candidate) {
+      rehearsal.passed_over.push_back(candidate);
+      return true;
+    });
     return rehearsal;
   }
 
@@ -87,17 +149,15 @@ class FileCheck {
   }
 
   Outcome explore(const EntryPoint& entry, std::optional<Rehearsal>& rehearsal) const {
-    const auto was_right = [&](const auto& passed) { return is_settled(passed.first, entry, passed.second); };
-    if (rehearsal && std::ranges::all_of(rehearsal->passed_over, was_right)) return std::move(rehearsal->outcome);
-    return explore_with_doubts(program_, file_, entry, trace_, [&](const Candidate& candidate, const Outcome& run) {
-      return is_settled(candidate, entry, is_on_its_own(entry, run));
-    });
+    const auto settled = [&](const Candidate& candidate) { return is_settled(candidate, entry); };
+    if (rehearsal && std::ranges::all_of(rehearsal->passed_over, settled)) return std::move(rehearsal->outcome);
+    return explore_with_doubts(program_, file_, entry, trace_, settled);
   }
 
   /// A write that was seen with its real arguments is not judged again on assumed ones.
-  [[nodiscard]] bool is_settled(const Candidate& candidate, const EntryPoint& entry, bool on_its_own) const {
+  [[nodiscard]] bool is_settled(const Candidate& candidate, const EntryPoint& entry) const {
     const auto is_known = [&](std::size_t index) {
-      const Candidate& known = candidates_[index];
+      const Candidate& known = candidates_[index].first;
       return known.rule == candidate.rule && known.finding.severity >= candidate.finding.severity &&
              known.forward == candidate.forward;
     };
@@ -107,49 +167,31 @@ class FileCheck {
     // The uses of a Module are gathered by the file that defines it.
     if (candidate.forward != nullptr) return !file_.outline().tree.holds(*candidate.forward);
     if (!candidate.rule->blames_caller) return false;
-    return (on_its_own ? seen_writes_ : trained_writes_).contains(candidate.cause);
+    if (!candidate.on_its_own) return trained_writes_.contains(candidate.cause);
+    const auto seen = seen_writes_.find(candidate.cause);
+    return seen != seen_writes_.end() && (seen->second || !needs_grad_mode(candidate));
   }
 
   Program& program_;
   const SourceFile& file_;
   Trace* trace_;
-  std::vector<Candidate> candidates_;
+  FileReport report_;
+  std::vector<std::pair<Candidate, EntryPoint>> candidates_;
   FlatMap<const Node*, std::vector<std::size_t>> by_node_;  ///< Indices into the candidates.
   std::unordered_set<const Node*> trained_;
-  std::unordered_set<const Node*> seen_writes_;
-  std::unordered_set<const Node*> trained_writes_;
+  Writes seen_writes_;
+  Writes trained_writes_;
   std::map<std::pair<const Node*, std::size_t>, bool> called_on_named_;
 };
 
 }  // namespace
 
-std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace, const ForEach& in_parallel,
-                                QuietRuns* quiet_runs) {
+Assumption seen_without_grad() { return {"grad-mode", "grad mode was off whenever a caller came here"}; }
+
+FileReport check_file(Program& program, const SourceFile& file, Trace* trace, const ForEach& in_parallel,
+                      QuietRuns* quiet_runs) {
   if (file.language == Language::Cpp && !program.may_capture(file)) return {};
   return FileCheck(program, file, trace).run(trace == nullptr ? in_parallel : nullptr, quiet_runs);
-}
-
-void merge_findings(std::vector<Finding>& findings) {
-  const auto place = [](const Finding& finding) {
-    return std::tie(finding.place.file->path, finding.place.range.begin);
-  };
-  const auto precedence = [](const Finding& finding) { return find_rule(finding.code)->precedence; };
-  const auto strength = [&](const Finding& finding) {
-    return std::tuple(!finding.is_note(), precedence(finding), finding.code, finding.severity,
-                      !finding.assumes_training);
-  };
-  std::ranges::stable_sort(findings, [&](const Finding& a, const Finding& b) {
-    return place(a) != place(b) ? place(a) < place(b) : strength(a) > strength(b);
-  });
-  const auto replaces = [&](const Finding& kept, const Finding& other) {
-    return place(kept) == place(other) &&
-           (kept.code == other.code || (other.is_note() && !kept.is_note()) || precedence(kept) > precedence(other));
-  };
-  std::vector<Finding> merged;
-  for (Finding& finding : findings) {
-    if (merged.empty() || !replaces(merged.back(), finding)) merged.push_back(std::move(finding));
-  }
-  findings = std::move(merged);
 }
 
 }  // namespace torchvet

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "analyzers/finding.h"
+#include "analyzers/check/file_report.h"
 #include "analyzers/program/program.h"
 
 namespace torchvet {
@@ -13,12 +13,9 @@ class Trace;
 /// Calls the work with each index below the count, on any threads.
 using ForEach = std::function<void(std::size_t count, const std::function<void(std::size_t)>& work)>;
 
-/// What the entry points of one file show, in any of the checked files. Any thread may call.
+/// What the entry points of one file show, in any file of the project. Any thread may call.
 /// With `in_parallel`, it takes what it can from `quiet_runs`, and adds to them.
-std::vector<Finding> check_file(Program& program, const SourceFile& file, Trace* trace = nullptr,
-                                const ForEach& in_parallel = nullptr, QuietRuns* quiet_runs = nullptr);
-
-/// Sorts the findings of all files, given in a fixed order, and keeps one for each fault.
-void merge_findings(std::vector<Finding>& findings);
+FileReport check_file(Program& program, const SourceFile& file, Trace* trace = nullptr,
+                      const ForEach& in_parallel = nullptr, QuietRuns* quiet_runs = nullptr);
 
 }  // namespace torchvet

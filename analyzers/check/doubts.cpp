@@ -25,11 +25,21 @@ Outcome explore_with_doubts(Program& program, const SourceFile& file, const Entr
                             const Explorer::Filter& is_settled) {
   Assumptions assumptions;
   Outcome believed = Explorer(program, file, entry, assumptions, trace, is_settled).explore(true);
+  std::vector<Belief> refuted;
+  if (believed.ran_backward)
+    std::ranges::copy_if(assumptions.used(), std::back_inserter(refuted), &Belief::yields_to_training);
+  if (!refuted.empty()) {
+    assumptions = Assumptions(refuted);
+    believed = Explorer(program, file, entry, assumptions, trace, is_settled).explore(true);
+  }
   std::vector<Belief> beliefs = assumptions.used();
-  if (beliefs.empty() || !believed.is_delicate) return believed;
+  const Node* own_code = entry.function != nullptr ? entry.function : entry.type;
+  const bool may_hide_fault = believed.is_delicate || (own_code != nullptr && file.effects().may_write(*own_code));
+  if (beliefs.empty() || !may_hide_fault) return believed;
 
   std::vector<Belief> next;
   const auto explore_without = [&](std::vector<Belief> doubted) {
+    doubted.insert(doubted.end(), refuted.begin(), refuted.end());
     Assumptions rest(std::move(doubted));
     Outcome outcome = Explorer(program, file, entry, rest, nullptr, is_settled).explore(false);
     believed.read.merge(outcome.read);

@@ -148,7 +148,7 @@ void Explorer::note_dropped(const Candidate& candidate, std::string_view reason)
 void Explorer::take(Attempt& attempt) {
   Outcome& outcome = attempt.outcome;
   std::erase_if(outcome.candidates, [&](const Candidate& candidate) {
-    const bool settled = is_settled_(candidate, outcome);
+    const bool settled = is_settled_(candidate);
     if (settled) note_dropped(candidate, "an earlier entry point has judged this write");
     return settled || (entry_.marked && !candidate.of_graph) || has_same(total_.candidates, candidate) ||
            ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
@@ -157,7 +157,8 @@ void Explorer::take(Attempt& attempt) {
   if (makes_fixes_) add_fixes(attempt.guesses, outcome.candidates);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
   std::ranges::copy(outcome.module_uses, std::back_inserter(total_.module_uses));
-  total_.writes.merge(outcome.writes);
+  add_writes(total_.writes, outcome.writes);
+  std::ranges::copy(outcome.sightings, std::back_inserter(total_.sightings));
   total_.wrote_at_home |= outcome.wrote_at_home;
   total_.is_delicate |= outcome.is_delicate;
   total_.ran_backward |= outcome.ran_backward;

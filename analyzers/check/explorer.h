@@ -9,7 +9,7 @@ namespace torchvet {
 /// Runs one entry point along the paths that matter, and keeps the candidates that do not rest on guesswork.
 class Explorer {
  public:
-  using Filter = std::function<bool(const Candidate&, const Outcome&)>;
+  using Filter = std::function<bool(const Candidate&)>;
 
   /// Candidates for which `is_settled` holds are passed over. `trace` may be null.
   Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, Assumptions& assumptions, Trace* trace,

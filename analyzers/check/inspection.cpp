@@ -1,7 +1,7 @@
 // Runs to a name, describes its tensor, and then writes to it, to see whether any rule objects.
 #include "analyzers/check/inspection.h"
 
-#include "analyzers/check/check.h"
+#include "analyzers/check/project_check.h"
 #include "analyzers/check/run.h"
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/limits.h"

@@ -23,9 +23,8 @@ QuietRuns QuietRuns::after_edit(const SourceFile& before, const SourceFile& afte
     };
     EntryPoint entry = old_entry;
     for (const Node** node : {&entry.type, &entry.function, &entry.construction}) *node = carry(*node);
-    for (std::unordered_set<const Node*>* nodes : {&outcome.read, &outcome.writes}) {
-      for (const Node* node : std::exchange(*nodes, {})) nodes->insert(carry(node));
-    }
+    for (const Node* node : std::exchange(outcome.read, {})) outcome.read.insert(carry(node));
+    for (const auto& [node, with_grad] : std::exchange(outcome.writes, {})) outcome.writes[carry(node)] = with_grad;
     for (ModuleUse& use : outcome.module_uses) use.forward = carry(use.forward);
     if (holds) kept.outcomes_.emplace(entry, std::move(outcome));
   }

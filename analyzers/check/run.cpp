@@ -6,6 +6,7 @@
 #include "analyzers/fixes/journal.h"
 #include "analyzers/limits.h"
 #include "analyzers/program/notebook.h"
+#include "analyzers/semantic/uses.h"
 #include "grammar/views.h"
 
 namespace torchvet {
@@ -111,19 +112,21 @@ class Runner {
       option.declared = in_.evaluate_in(in_.frame(), *found->second).as<Class>();
   }
 
-  void borrow_arguments(const Node& call, const Node& constructor, Arguments& arguments) {
-    const auto parameters = constructor[1].children();
-    for (std::size_t index = 1; index < call.size && !call[index].is(Syntax::Starred); ++index) {
-      const bool by_name = call[index].is(Syntax::Keyword);
-      const Node& value = by_name ? call[index][0] : call[index];
-      if (!is_static(value, *in_.frame().outline)) continue;
-      const auto position =
-          by_name ? static_cast<std::size_t>(std::ranges::find(parameters, call[index].name(), &Node::name) -
+  void borrow_arguments(const ast::Call& call, const ast::Function& constructor, Arguments& arguments) {
+    Frame& frame = entry_.builder != nullptr ? in_.module(*entry_.builder) : in_.module(in_.path().home);
+    const ast::Nodes parameters = constructor.parameters();
+    std::size_t next = 0;
+    for (const Node& argument : call.arguments()) {
+      if (argument.is(Syntax::Starred)) return;
+      const bool by_name = argument.is(Syntax::Keyword);
+      const std::size_t position =
+          by_name ? static_cast<std::size_t>(std::ranges::find(parameters, argument.name(), &Node::name) -
                                              parameters.begin())
-                  : index;
-      if (position >= 1 && position <= arguments.size())
-        arguments.positional[position - 1] = in_.evaluate_in(in_.frame(), value);
-      else if (by_name) arguments.keywords.set(call[index].name(), in_.evaluate_in(in_.frame(), value));
+                  : ++next;
+      if (!is_constant_argument(*frame.file, ast::passed(argument))) continue;
+      const Value value = in_.evaluate_in(frame, ast::passed(argument));
+      if (position >= 1 && position <= arguments.size()) arguments.positional[position - 1] = value;
+      else if (by_name) arguments.keywords.set(argument.name(), value);
     }
   }
 
@@ -139,7 +142,8 @@ class Runner {
       if (option != nullptr && option->origin == Origin::Option && option->declared == nullptr)
         borrow_annotation(*option);
     }
-    if (own && entry_.construction != nullptr) borrow_arguments(*entry_.construction, *constructor.node, arguments);
+    if (own && entry_.construction != nullptr)
+      borrow_arguments(ast::Call(*entry_.construction), ast::Function(*constructor.node), arguments);
     return in_.call(&type, arguments);
   }
 
@@ -329,7 +333,15 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   torch.repeat_changes();
   if (journal) journal->close(torch.applications, torch.captures.all());
   outcome.candidates = collector.take_candidates();
+  for (Candidate& candidate : outcome.candidates) {
+    candidate.with_grad = collector.writes.contains(candidate.cause) && collector.writes.at(candidate.cause);
+    candidate.on_its_own = entry.kind == EntryPoint::Kind::Function && !outcome.trained_module && !outcome.ran_backward;
+    for (const auto& [file, frame] : interpreter.modules()) {
+      if (file != &path.home && file->role == SourceFile::Role::Project) candidate.sources.emplace_back(file->path);
+    }
+  }
   outcome.writes = std::move(collector.writes);
+  outcome.sightings = std::move(collector.sightings);
   outcome.module_uses = std::move(torch.module_uses);
   outcome.steps = interpreter.steps();
   outcome.is_delicate = collector.wrote_with_grad || collector.used_graph;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "analyzers/check/candidates.h"
 #include "analyzers/check/trace.h"
 #include "analyzers/interpreter/path.h"
@@ -12,7 +14,8 @@ namespace torchvet {
 /// What is left of a run when its arena is gone.
 struct Outcome {
   std::vector<Candidate> candidates;
-  std::unordered_set<const Node*> writes;
+  Writes writes;
+  std::vector<Sighting> sightings;
   std::unordered_set<const Node*> read;  ///< As in `Experience`, without the runs that test a candidate.
   std::vector<ModuleUse> module_uses;
   std::int64_t steps = 0;

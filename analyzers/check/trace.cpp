@@ -68,7 +68,9 @@ std::string describe_entry(const SourceFile& home, const EntryPoint& entry) {
     name.append(name.empty() ? "" : ".")
         .append(entry.function->is(Syntax::Lambda) ? "lambda" : spelling(entry.function->name()));
   return "`" + name + "` at " + describe_site({&home, entry.function != nullptr ? entry.function : entry.type}) +
-         (entry.construction != nullptr ? ", built as at " + describe_site({&home, entry.construction}) : "");
+         (entry.construction != nullptr
+              ? ", built as at " + describe_site({entry.builder != nullptr ? entry.builder : &home, entry.construction})
+              : "");
 }
 
 }  // namespace
@@ -135,10 +137,9 @@ void Trace::observe(const SourceFile& home, const EntryPoint& entry, Torch& torc
 
 std::string Trace::text() const {
   if (remarks_.empty()) {
-    return "No run reached this line. A function is run alone only if it can reach a write or a capture, shows that "
-           "it\n"
-           "handles tensors (an annotation will do), and is not only called under `no_grad`. A branch may also be\n"
-           "ruled out by the values that were known.\n";
+    return "No run reached this line. A function is run by itself only if it can reach a write or a capture,\n"
+           "and shows that it handles tensors (an annotation will do). A branch may also be ruled out by the\n"
+           "values that were known.\n";
   }
   std::string text;
   for (const auto& [entry, remarks] : remarks_) {

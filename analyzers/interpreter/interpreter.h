@@ -87,6 +87,7 @@ class Interpreter {
 
   // Names and imports: names.cpp.
   Frame& module(const SourceFile& file);
+  [[nodiscard]] const Map<const SourceFile*, Frame*>& modules() const { return modules_; }
   Value member(Frame& frame, Symbol name);
   Value external(Symbol path);
   Value lookup(Symbol name);

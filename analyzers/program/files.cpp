@@ -16,7 +16,7 @@ bool may_import_star(const SourceFile& file) {
 bool may_bind(const SourceFile& file, Symbol name) {
   // A qualified name need not be spelled out.
   if (file.language == Language::Cpp) return mentions(file.text, {spelling(name), "include"});
-  return file.is_parsed() || file.role == SourceFile::Role::Checked || mentions(file.text, {spelling(name)});
+  return file.is_parsed() || file.role == SourceFile::Role::Project || mentions(file.text, {spelling(name)});
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ const SourceFile& LazyFile::read() {
 
 const Summary* LazyFile::summary() {
   std::call_once(summarised_, [this] { summary_ = files_.summary(path); });
-  return summary_;
+  return summary_.get();
 }
 
 const Summary::Exports* LazyFile::exports() {

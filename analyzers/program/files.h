@@ -25,10 +25,10 @@ class Files {
   /// Where the absolute imports of the files in a folder are looked for, in order.
   [[nodiscard]] virtual std::vector<std::string> import_roots(const std::string& folder) const = 0;
   /// What an earlier check has kept of the file as it now is, or null.
-  [[nodiscard]] virtual const Summary* summary(const std::string& /*path*/) const { return nullptr; }
+  [[nodiscard]] virtual std::shared_ptr<const Summary> summary(const std::string& /*path*/) const { return nullptr; }
 };
 
-/// A file that is checked, or that an import leads to. It is read only for what no summary tells. Any thread may call.
+/// A file of the project, or that an import leads to. It is read only for what no summary tells. Any thread may call.
 class LazyFile {
  public:
   LazyFile(std::string path, SourceFile::Role role, const Files& files)
@@ -54,7 +54,7 @@ class LazyFile {
   std::once_flag read_;
   std::shared_ptr<const SourceFile> file_;
   std::once_flag summarised_;
-  const Summary* summary_ = nullptr;
+  std::shared_ptr<const Summary> summary_;
   std::once_flag listed_;
   std::vector<Symbol> stars_;
 };

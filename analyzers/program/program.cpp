@@ -35,10 +35,8 @@ const SourceFile& model_file(std::string_view name) {
   return models.at(name);
 }
 
-Program::Program(const Files& files, const std::vector<std::string>& checked_paths)
-    : state_(std::make_shared<State>(files)) {
-  for (const std::string& path : checked_paths)
-    state_->by_path.try_emplace(path, path, SourceFile::Role::Checked, files);
+Program::Program(const Files& files, const std::vector<std::string>& project) : state_(std::make_shared<State>(files)) {
+  for (const std::string& path : project) state_->by_path.try_emplace(path, path, SourceFile::Role::Project, files);
 }
 
 LazyFile& Program::lazy_file(const std::string& path) {
@@ -46,28 +44,30 @@ LazyFile& Program::lazy_file(const std::string& path) {
   return state_->by_path.try_emplace(path, path, SourceFile::Role::Dependency, state_->files).first->second;
 }
 
-LazyFile* Program::answer(LazyFile& asker, Question question) {
+Answer<LazyFile> Program::answer(LazyFile& asker, Question question) {
   const std::pair<const LazyFile*, std::uint64_t> key(&asker, question.key());
   std::unique_lock lock(state_->mutex);
   if (const auto found = state_->answers.find(key); found != state_->answers.end()) return found->second;
   lock.unlock();
-  LazyFile* found = nullptr;
+  Answer<LazyFile> found;
   if (question.kind == Question::Kind::Star) {
     FlatSet<const LazyFile*> seen{&asker};
-    found = find_star(asker, question.name, seen);
-  } else {
+    found.file = find_star(asker, question.name, seen);
+  } else if (question.kind == Question::Kind::Import) {
     const std::string_view name = spelling(question.name);
-    found = asker.language == Language::Cpp ? find_header(asker, name) : find_import(asker, name);
+    found.file = asker.language == Language::Cpp ? find_header(asker, name) : find_import(asker, name);
+  } else {
+    found = state_->index(asker, question);
   }
   lock.lock();
   return state_->answers[key] = found;
 }
 
-const SourceFile* Program::noted(const SourceFile& asker, Question question) {
-  if (asker.role == SourceFile::Role::Model) return nullptr;
-  const auto find = [&] {
-    LazyFile* found = answer(lazy_file(asker.path), question);
-    return found != nullptr ? &found->read() : nullptr;
+Answer<const SourceFile> Program::ask(const SourceFile& asker, Question question) {
+  if (asker.role == SourceFile::Role::Model) return {};
+  const auto find = [&]() -> Answer<const SourceFile> {
+    const auto [file, offset, usage] = answer(lazy_file(asker.path), question);
+    return {file != nullptr ? &file->read() : nullptr, offset, usage};
   };
   return questions_ != nullptr ? questions_->ask(asker, question, find) : find();
 }
@@ -126,7 +126,7 @@ bool Program::may_capture(const SourceFile& file) {
 }
 
 const SourceFile* Program::import(const SourceFile& importer, Symbol dotted) {
-  return noted(importer, {Question::Kind::Import, dotted});
+  return ask(importer, {Question::Kind::Import, dotted}).file;
 }
 
 const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
@@ -137,7 +137,7 @@ const SourceFile* Program::submodule(const SourceFile& package, Symbol name) {
 LazyFile* Program::find_star(LazyFile& importer, Symbol name, FlatSet<const LazyFile*>& seen) {
   const std::vector<Symbol>& stars = importer.star_imports();
   for (auto star = stars.rbegin(); star != stars.rend(); ++star) {
-    LazyFile* source = answer(importer, {Question::Kind::Import, *star});
+    LazyFile* source = answer(importer, {Question::Kind::Import, *star}).file;
     if (source == nullptr || !seen.insert(source).second) continue;
     if (source->binds(name)) return source;
     if (LazyFile* deeper = find_star(*source, name, seen)) return deeper;
@@ -148,7 +148,7 @@ LazyFile* Program::find_star(LazyFile& importer, Symbol name, FlatSet<const Lazy
 const SourceFile* Program::star_source(const SourceFile& importer, Symbol name) {
   // Most names are asked of files that have no such import.
   if (importer.outline().globals().star_imports.empty()) return nullptr;
-  return noted(importer, {Question::Kind::Star, name});
+  return ask(importer, {Question::Kind::Star, name}).file;
 }
 
 }  // namespace torchvet

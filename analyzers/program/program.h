@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -11,14 +12,21 @@ namespace torchvet {
 /// The modules that a check can reach, each read once. Any thread may call.
 class Program {
  public:
-  Program(const Files& files, const std::vector<std::string>& checked_paths);
+  /// Answers the questions that are about the whole project.
+  using Index = std::function<Answer<LazyFile>(const LazyFile& asker, Question)>;
+
+  /// `project` holds the paths of all the project's files.
+  Program(const Files& files, const std::vector<std::string>& project);
   /// The same modules, with a note of all that is asked about them.
   Program(const Program& shared, Questions& questions) : state_(shared.state_), questions_(&questions) {}
 
+  /// Call it before any check.
+  void set_index(Index index) { state_->index = std::move(index); }
   LazyFile& lazy_file(const std::string& path);
   const SourceFile& file(const std::string& path) { return lazy_file(path).read(); }
-  /// As `import` or `star_source`, but it reads no more files than it must, and makes no note.
-  LazyFile* answer(LazyFile& asker, Question question);
+  /// As `ask`, but it reads no more files than it must, and makes no note.
+  Answer<LazyFile> answer(LazyFile& asker, Question question);
+  Answer<const SourceFile> ask(const SourceFile& asker, Question question);
   /// The module that `dotted` names in an import statement of `importer`, or null. It may begin with dots.
   /// For C++, it is the path in an `#include`.
   const SourceFile* import(const SourceFile& importer, Symbol dotted);
@@ -35,10 +43,10 @@ class Program {
     const Files& files;
     std::mutex mutex;
     std::unordered_map<std::string, LazyFile> by_path;
-    FlatMap<std::pair<const LazyFile*, std::uint64_t>, LazyFile*> answers;
+    FlatMap<std::pair<const LazyFile*, std::uint64_t>, Answer<LazyFile>> answers;
+    Index index;
   };
 
-  const SourceFile* noted(const SourceFile& asker, Question question);
   LazyFile* module_at(const std::string& stem, bool allow_namespace);
   LazyFile* find_import(const LazyFile& importer, std::string_view dotted);
   LazyFile* find_header(const LazyFile& includer, std::string_view name);

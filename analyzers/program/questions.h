@@ -8,16 +8,41 @@
 namespace torchvet {
 
 /// A check learns of other files only by such questions. So it would find the same again, as long as each has an
-/// answer with the same path, role and text.
+/// answer with the same path, role, text and detail.
 struct Question {
-  enum class Kind : std::uint8_t { Import, Star };
+  enum class Kind : std::uint8_t {
+    Import,        ///< Which module is `name`?
+    Star,          ///< Which module gives `name` to a `from ... import *`?
+    Usage,         ///< Is the function at `offset` trained?
+    Construction,  ///< Where is the class at `offset` built with options, for the `number`th time?
+  };
 
   Kind kind = Kind::Import;
   Symbol name = Symbol::Empty;
+  std::uint32_t offset = 0;
+  std::uint8_t number = 0;
 
   [[nodiscard]] std::uint64_t key() const {
-    return static_cast<std::uint64_t>(name) * 2 + static_cast<std::uint64_t>(kind);
+    return (static_cast<std::uint64_t>(name) + offset) << 16U | std::uint64_t{number} << 8U |
+           static_cast<std::uint64_t>(kind);
   }
+};
+
+/// What the project does with a function.
+enum class Usage : std::uint8_t {
+  MayTrain,     ///< No way to it is known to turn grad mode off.
+  Mixed,        ///< Some ways do, and others may train.
+  WithoutGrad,  ///< Every way to it turns grad mode off.
+  Inference,    ///< Every way to it does that, or passes a function that is named for inference.
+  Tested,       ///< It may be trained, but only because the calls in tests do not count.
+};
+
+/// `File` is a LazyFile or a SourceFile.
+template <class File>
+struct Answer {
+  File* file = nullptr;
+  std::uint32_t offset = 0;  ///< Of the construction, or of the call or the definition that shows the usage.
+  Usage usage = Usage::MayTrain;
 };
 
 /// Each question of one check, once, in the order of asking. Any thread may ask.
@@ -26,17 +51,17 @@ class Questions {
   struct Asked {
     const SourceFile* asker = nullptr;
     Question question;
-    const SourceFile* answer = nullptr;
+    Answer<const SourceFile> answer;
   };
 
   /// Calls `find` for the answer, unless it has been asked before.
   template <class Find>
-  const SourceFile* ask(const SourceFile& asker, Question question, const Find& find) {
+  Answer<const SourceFile> ask(const SourceFile& asker, Question question, const Find& find) {
     const std::pair key(&asker, question.key());
     std::unique_lock lock(mutex_);
     if (const auto known = answers_.find(key); known != answers_.end()) return known->second;
     lock.unlock();
-    const SourceFile* answer = find();
+    const Answer<const SourceFile> answer = find();
     lock.lock();
     if (answers_.try_emplace(key, answer).second) all_.push_back({&asker, question, answer});
     return answer;
@@ -45,7 +70,7 @@ class Questions {
 
  private:
   std::mutex mutex_;
-  FlatMap<std::pair<const SourceFile*, std::uint64_t>, const SourceFile*> answers_;
+  FlatMap<std::pair<const SourceFile*, std::uint64_t>, Answer<const SourceFile>> answers_;
   std::vector<Asked> all_;
 };
 

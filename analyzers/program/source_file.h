@@ -48,7 +48,7 @@ struct Outline {
 class SourceFile {
  public:
   enum class Role : std::uint8_t {
-    Checked,     ///< Findings are reported in it.
+    Project,     ///< Findings are reported in it.
     Dependency,  ///< Only imported.
     Model,       ///< Our own description of a library, which users never see.
   };

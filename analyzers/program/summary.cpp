@@ -16,26 +16,8 @@ bool Names::has(std::string_view name) const {
   return std::ranges::binary_search(hashes, std::hash<std::string_view>{}(name));
 }
 
-Names imports_if_script(const SourceFile& file) {
-  if (!mentions(file.text, {"backward(", "cuda.graph(", "capture_begin", "make_graphed_callables", "reduce-overhead",
-                            "max-autotune"}))
-    return {};
-  std::string lines;
-  bool is_open = false;
-  bool is_joined = false;
-  for (const std::string_view line : split(file.text, '\n')) {
-    if (!is_open && !is_joined && !mentions(line, {"import ", "import(", "#include"})) continue;
-    lines.append(line).append(" ");
-    const std::string_view code = cut(line, '#').first;
-    is_open = (is_open || mentions(code, {"import (", "import("})) && !mentions(code, {")"});
-    is_joined = code.ends_with('\\') || code.ends_with("\\\r");
-  }
-  std::ranges::replace_if(lines, [](char c) { return !is_word_byte(c); }, ' ');
-  return Names::of(split(lines, ' '));
-}
-
 Summary summarise(const SourceFile& file) {
-  Summary summary{file.digest(), imports_if_script(file)};
+  Summary summary{file.digest()};
   if (!file.is_parsed() || file.language != Language::Python) return summary;
   const Scope& globals = file.outline().globals();
   std::vector<std::string_view> names;

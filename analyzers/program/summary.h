@@ -12,10 +12,11 @@ namespace torchvet {
 struct Names {
   static Names of(const std::vector<std::string_view>& names);
   [[nodiscard]] bool has(std::string_view name) const;
-  bool operator==(const Names&) const = default;
 
   std::vector<std::size_t> hashes;  ///< Sorted.
 };
+
+struct FileUses;
 
 /// What one check keeps of a file, so that the next can tell where imports lead without reading it.
 struct Summary {
@@ -25,13 +26,12 @@ struct Summary {
     std::vector<std::string> stars;  ///< The modules that it imports so itself.
   };
 
-  std::size_t digest = 0;          ///< As `SourceFile::digest`.
-  Names script_imports;            ///< As `imports_if_script`.
-  std::optional<Exports> exports;  ///< Only if the file was parsed.
+  std::size_t digest = 0;                ///< As `SourceFile::digest`.
+  std::optional<Exports> exports;        ///< Only if the file was parsed.
+  std::shared_ptr<const FileUses> uses;  ///< Only of a file of the project.
 };
 
-/// Empty unless the text shows a backward or a capture. Nothing is parsed to tell.
-Names imports_if_script(const SourceFile& file);
+/// Without its uses, which `semantic/` finds. It parses nothing.
 Summary summarise(const SourceFile& file);
 
 }  // namespace torchvet

@@ -50,6 +50,7 @@ const Rule kDataHidesModification{.code = "TV202",
                                   .triggers = Effect::Writes,
                                   .precedence = 2,
                                   .blames_caller = true,
+                                  .needs_gradient = true,
                                   .found_stale = found_stale};
 
 }  // namespace torchvet

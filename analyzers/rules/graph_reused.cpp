@@ -68,6 +68,7 @@ const Rule kGraphReused{.code = "TV106",
                         .triggers = Effect::Writes | Effect::ForwardKeepsState,
                         .precedence = 3,
                         .blames_caller = true,
+                        .needs_gradient = true,
                         .found_freed = found_freed};
 
 }  // namespace torchvet

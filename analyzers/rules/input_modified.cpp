@@ -80,7 +80,11 @@ void wrote(const Write& write, Checker& checker) {
 
 }  // namespace
 
-const Rule kInputModified{
-    .code = "TV105", .name = "input-modified", .triggers = Effect::Writes, .precedence = 0, .wrote = wrote};
+const Rule kInputModified{.code = "TV105",
+                          .name = "input-modified",
+                          .triggers = Effect::Writes,
+                          .precedence = 0,
+                          .needs_gradient = true,
+                          .wrote = wrote};
 
 }  // namespace torchvet

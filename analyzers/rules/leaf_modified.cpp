@@ -30,6 +30,7 @@ const Rule kLeafModified{.code = "TV102",
                          .triggers = Effect::Writes,
                          .precedence = 6,
                          .blames_caller = true,
+                         .needs_gradient = true,
                          .wrote = wrote};
 
 }  // namespace torchvet

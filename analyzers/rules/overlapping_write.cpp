@@ -96,6 +96,7 @@ void wrote(const Write& write, Checker& checker) {
             [&write](const Journal& journal) {
               return Proposal{.fix = clone_after_expanding(journal, write), .presumes_fault = true};
             },
+        .needs_gradient = !write.needs_dense,
     });
   } else if (write.distinct != nullptr && surely_overlap(write)) {
     checker.report({

@@ -49,6 +49,7 @@ const Rule kProtectedViewModified{.code = "TV103",
                                   .triggers = Effect::Writes,
                                   .precedence = 5,
                                   .blames_caller = true,
+                                  .needs_gradient = true,
                                   .wrote = wrote,
                                   .used_outdated_view = used_outdated_view};
 

@@ -33,6 +33,7 @@ struct Report {
   std::size_t position = 0;
   /// For a fault of a CUDA graph: the capture or the replay that it belongs to.
   const Site* occasion = nullptr;
+  bool needs_gradient = false;  ///< As in `Rule`, for a rule whose faults differ in that.
 };
 
 /// What a rule is given during a run.
@@ -51,8 +52,10 @@ struct Rule {
   Effect triggers = Effect::Nothing;
   /// One fault gives one finding: where several rules fire at one place, those of the highest precedence stay.
   int precedence = 0;
-  /// A fault in a dependency is reported at the checked line that calls it, since that line is what will fail.
+  /// A fault in a dependency is reported at the project's line that calls it, since that line is what will fail.
   bool blames_caller = false;
+  /// Its faults do no harm to code that is not trained.
+  bool needs_gradient = false;
   bool covers_cpp = false;
 
   void (*wrote)(const Write&, Checker&) = nullptr;

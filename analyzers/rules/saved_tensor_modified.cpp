@@ -41,6 +41,7 @@ const Rule kSavedTensorModified{.code = "TV101",
                                 .triggers = Effect::Writes,
                                 .precedence = 3,
                                 .blames_caller = true,
+                                .needs_gradient = true,
                                 .found_stale = found_stale};
 
 }  // namespace torchvet

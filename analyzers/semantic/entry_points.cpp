@@ -15,15 +15,6 @@ using Kind = EntryPoint::Kind;
 
 using enum Effect;
 
-/// Whether a function's name says that nobody trains through it, and its body does not say otherwise.
-bool is_for_inference(const Node& function, const Effects& effects) {
-  return has_word(
-             function.name(),
-             "inference infer predict generate evaluate eval validate validation test beam preprocess postprocess nms "
-             "visualize plot export") &&
-         !has_word(function.name(), "loss") && !effects.has(function, RunsBackward);
-}
-
 /// Whether a top-level statement does more than define something.
 bool does_work(const Node& statement, const Effects& effects) {
   bool works = false;
@@ -34,12 +25,20 @@ bool does_work(const Node& statement, const Effects& effects) {
   return works;
 }
 
+/// The `A()` of `A().b()`.
+const Node* first_call_at(const SourceFile& file, std::uint32_t offset) {
+  const Node* found = nullptr;
+  for (const Node* node : nodes_over(file.outline().tree.root(), {offset, offset + 1}))
+    found = node->is(Syntax::Call) && node->range.begin == offset ? node : found;
+  return found;
+}
+
 class Finder {
  public:
   Finder(Program& program, const SourceFile& file, Effect triggers)
-      : file_(file), triggers_(triggers), reach_(program) {
+      : program_(program), file_(file), triggers_(triggers), reach_(program) {
     for (const Node& node : outline_.tree.nodes) {
-      if (node.is(Syntax::Call)) calls_[ast::Call(node).name()].push_back(&node);
+      if (node.is(Syntax::Call)) calls_.insert(ast::Call(node).name());
     }
   }
 
@@ -113,7 +112,7 @@ class Finder {
     if (is_derived &&
         (is_training_method(function.name()) || is_one_of(spelling(function.name()), "backward setup_context")))
       return false;
-    if (is_kernel(function) || runs_without_grad(function, 0)) return false;
+    if (is_kernel(function)) return false;
     const bool of_module = type != nullptr && outline_.scope(ast::Class(*type).body()).find("forward"_sym) != nullptr;
     const bool triggers = effects_.has(function, triggers_);
     const bool uses_tensors = effects_.has(function, UsesTensors);
@@ -132,27 +131,6 @@ class Finder {
     return factories_ < Limits::kFactories && makes_writing_class(function, 0) && ++factories_ > 0;
   }
 
-  /// Whether it turns gradients off or is meant for inference, or this file only calls it from such code.
-  [[nodiscard]] bool runs_without_grad(const Node& function, int depth) const {
-    const auto turns_grad_off = [&](const Node& manager) {
-      return grad_mode_of(manager, effects_.names.of(manager.uncalled()).imported()) == false;
-    };
-    if (effects_.has(function, RunsBackward)) return false;
-    if (std::ranges::any_of(ast::Function(function).decorators(), turns_grad_off)) return true;
-    const auto calls = calls_.find(function.name());
-    if (calls == calls_.end()) return is_for_inference(function, effects_);
-    if (depth > 3 || calls->second.size() > 16) return false;
-    const auto is_off = [&](const Node* node) {
-      if (node->is(Syntax::With))
-        return std::ranges::any_of(node->children().first(node->size - 1),
-                                   [&](const Node& item) { return turns_grad_off(item[0]); });
-      return node->is(Syntax::Function) && node != &function && runs_without_grad(*node, depth + 1);
-    };
-    return std::ranges::all_of(calls->second, [&](const Node* call) {
-      return std::ranges::any_of(enclosing(outline_.tree.root(), *call), is_off);
-    });
-  }
-
   [[nodiscard]] bool makes_writing_class(const Node& function, int depth) const {
     bool found = false;
     walk(function.last(), [&](const Node& node) {
@@ -168,21 +146,16 @@ class Finder {
   void add_class(const Node& type) {
     if (effects_.has(type, triggers_) || has_any(reach_.of(file_, type), triggers_))
       entries_.push_back({Kind::Class, &type});
-    const auto calls = calls_.find(type.name());
-    if (calls == calls_.end() || !effects_.may_write(type)) return;
-    std::set<std::string> seen;
-    for (const Node* call : calls->second) {
-      std::string options;
-      for (const Node& argument : call->children().subspan(1)) {
-        const Node& value = argument.is(Syntax::Keyword) ? argument[0] : argument;
-        if (!value.is(Syntax::Integer) && is_static(value, outline_))
-          options.append(argument.range.in(file_.text)).append(",");
-      }
-      if (!options.empty() && seen.size() < Limits::kCallSites && seen.insert(options).second)
-        entries_.push_back({Kind::Class, &type, nullptr, call});
+    for (std::uint8_t number = 0; number < Limits::kCallSites && effects_.may_write(type); ++number) {
+      const auto [builder, offset, usage] =
+          program_.ask(file_, {.kind = Question::Kind::Construction, .offset = type.range.begin, .number = number});
+      if (builder == nullptr) return;
+      if (const Node* call = first_call_at(*builder, offset))
+        entries_.push_back({Kind::Class, &type, nullptr, call, builder == &file_ ? nullptr : builder});
     }
   }
 
+  Program& program_;
   const SourceFile& file_;
   const Outline& outline_ = file_.outline();
   const Effects& effects_ = file_.effects();
@@ -190,22 +163,13 @@ class Finder {
   Reach reach_;
   std::size_t factories_ = 0;
   FlatSet<const Node*> nested_;
-  FlatMap<Symbol, std::vector<const Node*>> calls_;
+  FlatSet<Symbol> calls_;  ///< The last names of what this file calls.
   std::vector<EntryPoint> entries_;
   std::vector<EntryPoint> functions_;
   std::vector<EntryPoint> marked_;
 };
 
 }  // namespace
-
-bool is_static(const Node& expression, const Outline& outline) {
-  if (expression.is(Syntax::Starred) || expression.is(Syntax::DoubleStarred)) return false;
-  if (expression.is(Syntax::Name)) {
-    const auto* bindings = outline.globals_at(expression).find(expression.name());
-    return bindings != nullptr && !bindings->front().statement->is(Syntax::Assign);
-  }
-  return std::ranges::all_of(expression.children(), [&](const Node& part) { return is_static(part, outline); });
-}
 
 std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file, Effect triggers) {
   return Finder(program, file, triggers).find();

@@ -18,9 +18,10 @@ struct EntryPoint {
   Kind kind = Kind::Script;
   const Node* type = nullptr;
   const Node* function = nullptr;
-  const Node* construction = nullptr;  ///< A call of the class in this file, which lends its constant arguments.
-  bool marked = false;                 ///< The function is marked `capturable`, and is run in a capture.
-  bool is_root = false;                ///< It is a plain function, and nothing in its file calls it.
+  const Node* construction = nullptr;   ///< A call of the class, which lends its constant arguments.
+  const SourceFile* builder = nullptr;  ///< The file of that call, if it is another.
+  bool marked = false;                  ///< The function is marked `capturable`, and is run in a capture.
+  bool is_root = false;                 ///< It is a plain function, and nothing in its file calls it.
 
   std::size_t module = 0;  ///< In a notebook, which of its modules holds the code.
 
@@ -29,10 +30,7 @@ struct EntryPoint {
 
 /// In the order in which to run them: the more a run knows of its values, the earlier it comes.
 /// Code that can reach none of the `triggers` gets none.
-/// They depend on this file and what it imports, and never on which other files are checked.
+/// They depend on this file and its project, and never on which other files are checked.
 std::vector<EntryPoint> find_entry_points(Program& program, const SourceFile& file, Effect triggers);
-
-/// Whether an expression means the same at the top level of its file as where it stands.
-bool is_static(const Node& expression, const Outline& outline);
 
 }  // namespace torchvet

@@ -78,7 +78,8 @@ Torch::Torch(Interpreter& interpreter, Events& events, Assumptions& assumptions)
 
 Value Torch::resolve(Symbol path) {
   const std::string_view dotted = spelling(path);
-  if (dotted.find('.') == std::string_view::npos) return {};
+  // The models go by last names, and this module has the name of its function.
+ if (dotted.find('.') == std::string_view::npos || dotted == "torch.utils.checkpoint") return {};
   if (const Value native = find_native(path); !native.missing()) return native;
   if (find_op(path) != nullptr) return op_native(path);
   const Symbol name = intern(last_name(path));
@@ -150,7 +151,9 @@ Topic Torch::topic_of(const Unknown& test) {
        part = part->origin == Unknown::Origin::Plain ? part->parent : nullptr) {
     if (assumptions.holds(Convention::InplaceOption, part->name)) return Topic::Switch;
   }
-  return !captures.all().empty() && assumptions.holds(Convention::DebugOption, test.name) ? Topic::Debugging
+  // No other capture may rest on a guess about any option.
+ const bool is_marked = !in.path().home.outline().capturable.empty();
+ return is_marked && assumptions.holds(Convention::DebugOption, test.name) ? Topic::Debugging
                                                                                           : Topic::Other;
 }
 

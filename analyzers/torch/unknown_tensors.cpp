@@ -79,10 +79,11 @@ void Torch::prove_gradless(Value value) {
 Tensor* Torch::assume_argument(const Unknown& unknown, const Unknown& argument) {
   Tensor* tensor = books.fresh(unknown.key);
   tensor->born = tensor->storage->born = 0;
-  const std::string_view annotated = argument.sources.empty() ? "" : argument.sources.front().text().value_or("");
-  if (annotated == "BoolTensor") tensor->dtype = DType::Bool;
-  else if (is_one_of(annotated, "LongTensor IntTensor") ||
-           (annotated != "FloatTensor" && assumptions.holds(Convention::IntegerArgument, unknown.name)))
+  const std::string annotated =
+      lower_case(argument.sources.empty() ? "" : argument.sources.front().text().value_or(""));
+  if (annotated == "booltensor") tensor->dtype = DType::Bool;
+  else if (is_one_of(annotated, "longtensor inttensor") ||
+           (annotated != "floattensor" && assumptions.holds(Convention::IntegerArgument, unknown.name)))
     tensor->dtype = DType::Integer;
   else if (!assumptions.holds(Convention::ConstantArgument, unknown.name)) tensor->dtype = DType::Float;
   if (tensor->dtype == DType::Float && premises.need_grad && !in.path().experience.gradless.contains(unknown.key) &&

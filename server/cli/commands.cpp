@@ -197,11 +197,11 @@ ExitCode run_trace(CheckOptions options) {
   if (row == 0 || is_notebook(path) != (cell != 0))
     throw UsageError("--trace takes FILE:LINE, or NOTEBOOK:cell N:LINE, and `" + place + "` is not that");
   if (!options.stdin_filename) options.request.paths.push_back(path);
-  Session session;
+  Session session(options.request.cache);
   take_standard_input(options, session.sources);
   prepare_destinations(options);
   Workspace workspace(session, std::move(options.request));
-  const SourceFile& file = workspace.program().file(normal_path(path));
+  const SourceFile& file = workspace.file(normal_path(path));
   Trace trace(file, row_in(file, cell, row));
   if (trace.statement == nullptr) throw UsageError("there is no statement at `" + place + "`");
   std::vector<Finding> findings = workspace.check(&trace);
@@ -228,13 +228,14 @@ ExitCode run_check(CheckOptions options) {
   if (options.trace) return run_trace(std::move(options));
   if (options.output.statistics && is_one_of(options.output.format, "sarif github"))
     throw UsageError("--statistics cannot be written as `" + options.output.format + "`; `json` can hold it");
-  Session session;
+  Session session(options.request.cache);
   take_standard_input(options, session.sources);
   prepare_destinations(options);
   CheckRequest& request = options.request;
   request.reports_unused_suppressions |=
       std::ranges::any_of(request.selection.select.value_or(Selectors{}),
                           [](const std::string& selector) { return find_rule(selector) == &kUnusedSuppression; });
+  request.reports_elsewhere = true;
   if (options.baseline) request.baseline = Baseline::read(*options.baseline);
   Progress progress;
   request.progress = std::ref(progress);

@@ -54,6 +54,7 @@ void add_shared_options(CLI::App& command, CheckRequest& request, OutputOptions&
       ->type_name("");
   command.add_option("-o,--output-file", output.file, "Write the findings to this file")->type_name("FILE");
   command.add_flag("--isolated", request.isolated, "Ignore settings files");
+  request.folders = {normal_path(".")};
   request.cache = default_cache_folder();
   command.add_flag_callback("--no-cache", [&] { request.cache.reset(); }, "Read and write no cache of findings");
 }

@@ -106,7 +106,7 @@ bool report(ObservedRun& run, const VerifyOptions& options) {
   std::ranges::copy_if(seen.files, std::back_inserter(request.paths), [&](const std::string& path) {
     return is_file(path) && !finder.of_folder(parent_folder(path)).excludes(path);
   });
-  Session session;
+  Session session(request.cache);
   Workspace workspace(session, request);
   Lines lines(workspace, seen);
   const std::vector<Finding> findings = judge(

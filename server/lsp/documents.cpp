@@ -6,11 +6,15 @@
 #include "server/workspace/usage_error.h"
 
 namespace torchvet::lsp {
-namespace {
 
-CheckRequest request_for(const Document& document) { return {.buffers = {document.path}}; }
+CheckRequest Documents::request_for(const Document& document) const {
+  return {.buffers = {document.path}, .folders = {folders.begin(), folders.end()}};
+}
 
-}  // namespace
+bool Documents::is_listed(const std::string& path) const {
+  return std::ranges::any_of(session_.listings,
+                             [&](const auto& listing) { return std::ranges::binary_search(listing.second, path); });
+}
 
 Document* Documents::find(const std::string& uri) {
   const auto found = open_.find(uri);
@@ -67,7 +71,7 @@ void Documents::changed(Document& document) {
   session_.sources.set_buffer(document.path, document.bytes());
   last_edited_ = document.uri;
   outdate(document);
-  if (session_.scripts.refresh(document.path)) check_all_again();
+  session_.edited.insert(document.path);
 }
 
 void Documents::close(const std::string& uri) {
@@ -80,7 +84,7 @@ void Documents::close(const std::string& uri) {
 }
 
 void Documents::read_all_again() {
-  session_.scripts.forget();
+  session_.listings.clear();
   check_all_again();
 }
 
@@ -95,9 +99,8 @@ void Documents::missed_edit(std::string_view message) {
 }
 
 void Documents::changed_on_disk(const std::string& path, bool is_new_or_gone) {
-  const bool is_settings = path.ends_with(".toml");
-  if (is_settings) session_.scripts.forget();
-  if (session_.scripts.refresh(path) || is_settings || is_new_or_gone) check_all_again();
+  session_.edited.insert(path);
+  if (is_new_or_gone || path.ends_with(".toml") || (!is_listed(path) && is_file(path))) read_all_again();
 }
 
 void Documents::outdate(Document& document) {
@@ -139,7 +142,7 @@ const std::vector<Finding>& Documents::findings(Document& document) {
 std::optional<Inspection> Documents::inspect_at(Document& document, std::uint32_t offset) {
   findings(document);
   if (!document.workspace) return std::nullopt;
-  Program& program = document.workspace->program();
+  Program& program = document.workspace->program_of(document.path);
   return inspect(program, program.file(document.path), offset);
 }
 

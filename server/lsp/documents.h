@@ -10,6 +10,8 @@ namespace torchvet::lsp {
 /// The open files, and what is known of each. Checks are made only when they are asked for.
 class Documents {
  public:
+  Documents() { session_.reports = std::make_unique<MemoryEntries>(); }
+
   /// Null if it is not open.
   Document* find(const std::string& uri);
   /// The buffer of a file or of a cell, with its document. Both are null if it is not open.
@@ -41,6 +43,8 @@ class Documents {
 
  private:
   [[nodiscard]] std::string path_for(const std::string& uri) const;
+  [[nodiscard]] CheckRequest request_for(const Document& document) const;
+  [[nodiscard]] bool is_listed(const std::string& path) const;
   void add(Document document);
   static void outdate(Document& document);
   void check_all_again();

@@ -168,6 +168,7 @@ class Server {
       }
     } else if (method == "workspace/didChangeWorkspaceFolders") {
       change_folders(member(params, "/event/added"), member(params, "/event/removed"));
+      documents_.read_all_again();
     } else if (method == "workspace/didChangeConfiguration" || (method == "textDocument/didSave" && !watches_)) {
       // Without a watcher, this is the best time to notice new files and settings.
       documents_.read_all_again();

@@ -39,7 +39,7 @@ Label Lines::label(const StackFrame& frame, std::string message) {
     const auto binary = binaries_.try_emplace(frame.file, frame.file, Decoded{}, SourceFile::Role::Dependency).first;
     return {&binary->second, {}, std::move(message)};
   }
-  const SourceFile& file = workspace_.program().file(frame.file);
+  const SourceFile& file = workspace_.file(frame.file);
   Range line = index(file).line(std::min(frame.line, index(file).rows()));
   while (line.begin < line.end && (file.text[line.begin] == ' ' || file.text[line.begin] == '\t')) ++line.begin;
   // A comment after the statement is left out.

@@ -118,7 +118,11 @@ void Baseline::update(std::span<const std::string> checked, const Selection& sel
                             (entry.code == kUncheckedCode.code || !unread.contains(entry.path));
     return was_sought || !is_file(folder_ / entry.path);
   });
-  for (const Finding& finding : findings) entries_.insert(entry_of(finding));
+  for (const Finding& finding : findings) {
+    // A checked file may cause a fault in another, whose entries have all been kept.
+    Entry entry = entry_of(finding);
+    if (replaced.contains(entry.path) || !entries_.contains(entry)) entries_.insert(std::move(entry));
+  }
 }
 
 std::string Baseline::text() const {

@@ -41,6 +41,17 @@ void write_file(const std::string& path, std::string_view text) {
 
 }  // namespace
 
+std::optional<std::string> MemoryEntries::read(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void MemoryEntries::write(std::string_view name, std::string_view bytes) {
+  const std::scoped_lock lock(mutex_);
+  entries_[std::string(name)] = bytes;
+}
+
 CacheFolder::CacheFolder(const std::filesystem::path& folder) : folder_(folder / "findings" / "") {
   std::error_code ignored;
   is_usable_ = !is_symlink(folder, ignored) && !is_symlink(folder / "findings", ignored);

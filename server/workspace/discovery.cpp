@@ -26,12 +26,11 @@ bool is_tool_folder(const fs::path& folder) {
   return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta") || is_file(folder / "CACHEDIR.TAG");
 }
 
-/// Searches folders one level at a time, so that a limit on the entries that are listed leaves out the deepest, and so
-/// that git is asked about a whole level at once.
+/// Searches folders one level at a time, so that git is asked about a whole level at once.
 class Search {
  public:
-  Search(SettingsFinder& settings, bool reads_gitignore, Warnings& warnings, std::size_t limit = SIZE_MAX)
-      : settings_(settings), reads_gitignore_(reads_gitignore), warnings_(warnings), limit_(limit) {}
+  Search(SettingsFinder& settings, bool reads_gitignore, Warnings& warnings)
+      : settings_(settings), reads_gitignore_(reads_gitignore), warnings_(warnings) {}
 
   void add_folder(const fs::path& top, bool only_tracked) {
     std::vector<Entry> folders{{top, true, only_tracked, nullptr}};
@@ -72,11 +71,10 @@ class Search {
   Git& git_at(const fs::path& folder) { return gits_.try_emplace(folder, folder, warnings_).first->second; }
 
   void list(Entry folder, std::vector<Entry>& level) {
-    if (limit_ == 0) return;
     std::error_code error;
     std::map<std::string, fs::directory_entry, std::less<>> entries;
-    for (fs::directory_iterator entry(folder.path, error); !error && entry != fs::directory_iterator() && limit_ > 0;
-         entry.increment(error), --limit_)
+    for (fs::directory_iterator entry(folder.path, error); !error && entry != fs::directory_iterator();
+         entry.increment(error))
       entries.emplace(entry->path().filename(), *entry);
     if (error) found.insert(folder.path);
     // A repository within another has its own index, and is not bound by that one's patterns.
@@ -106,14 +104,9 @@ class Search {
   SettingsFinder& settings_;
   bool reads_gitignore_;
   Warnings& warnings_;
-  std::size_t limit_;
+
   std::map<fs::path, Git> gits_;
 };
-
-fs::path above_packages(fs::path folder) {
-  while (folder.has_relative_path() && is_file(folder / "__init__.py")) folder = folder.parent_path();
-  return folder;
-}
 
 /// The `site-packages` of the environment in the settings, else of the active one, else of the project's `.venv`.
 void add_environment(const Settings& settings, const fs::path& project, std::vector<fs::path>& roots) {
@@ -133,6 +126,11 @@ void add_environment(const Settings& settings, const fs::path& project, std::vec
 }
 
 }  // namespace
+
+fs::path above_packages(fs::path folder) {
+  while (folder.has_relative_path() && is_file(folder / "__init__.py")) folder = folder.parent_path();
+  return folder;
+}
 
 bool is_source(std::string_view path) {
   return path.ends_with(".py") || is_notebook(path) || language_of(path) == Language::Cpp;
@@ -156,20 +154,6 @@ std::vector<std::string> discover(const std::vector<std::string>& paths, const s
   return {search.found.begin(), search.found.end()};
 }
 
-std::vector<std::string> list_nearest(const fs::path& folder, SettingsFinder& settings, std::size_t limit) {
-  // Nothing that was asked for is skipped if git fails here.
-  Warnings unheeded;
-  Search search(settings, true, unheeded, limit);
-  search.add_folder(folder, false);
-  return {search.found.begin(), search.found.end()};
-}
-
-bool is_source_within(const fs::path& path, const fs::path& top) {
-  fs::path folder = path.parent_path();
-  while (folder != top && folder.has_relative_path() && !is_tool_folder(folder)) folder = folder.parent_path();
-  return folder == top && is_source(path.native());
-}
-
 fs::path project_folder(const fs::path& folder) {
   // The folders within a package need no `__init__.py`.
   fs::path outermost = folder;
@@ -180,13 +164,10 @@ fs::path project_folder(const fs::path& folder) {
   return outermost;
 }
 
-std::vector<std::string> find_import_roots(const fs::path& folder, const Settings& settings,
-                                           const std::vector<fs::path>& given) {
+std::vector<std::string> find_import_roots(const fs::path& folder, const Settings& settings, const fs::path& top) {
   fs::path project = project_folder(folder);
-  for (const fs::path& root : given) {
-    if (project.native().starts_with(root.native() + "/") && !is_file(project / "pyproject.toml"))
-      project = above_packages(root);
-  }
+  if (project.native().starts_with(top.native() + "/") && !is_file(project / "pyproject.toml"))
+    project = above_packages(top);
   std::vector<fs::path> roots = settings.source_roots;
   // A script is run from its own folder or from any folder above it.
   for (fs::path above = above_packages(folder); above.native().starts_with(project.native());

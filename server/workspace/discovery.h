@@ -23,18 +23,14 @@ bool is_source(std::string_view path);
 std::vector<std::string> discover(const std::vector<std::string>& paths, const std::vector<std::string>& buffers,
                                   SettingsFinder& settings, Discovery options, Warnings& warnings);
 
-/// The source files among the first `limit` entries of a folder and its subfolders, shallowest first.
-std::vector<std::string> list_nearest(const std::filesystem::path& folder, SettingsFinder& settings, std::size_t limit);
-
-/// Whether it is a Python or C++ file that a search of `top` would come to, whatever git and the settings say.
-bool is_source_within(const std::filesystem::path& path, const std::filesystem::path& top);
-
 /// The nearest folder above with a `pyproject.toml` or `.git`, else the one that holds the top package.
 std::filesystem::path project_folder(const std::filesystem::path& folder);
 
-/// Where absolute imports are looked for from `folder`, in order. A folder that was `given` to check counts as a
-/// project.
+/// Where absolute imports are looked for from `folder`, in order. `root` is that of the project.
 std::vector<std::string> find_import_roots(const std::filesystem::path& folder, const Settings& settings,
-                                           const std::vector<std::filesystem::path>& given);
+                                           const std::filesystem::path& root);
+
+/// The nearest folder, from this one upwards, that has no `__init__.py`.
+std::filesystem::path above_packages(std::filesystem::path folder);
 
 }  // namespace torchvet

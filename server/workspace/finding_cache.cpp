@@ -1,43 +1,55 @@
-// An entry is lines of text: a hash of the answers, the findings as JSON, and then each question as `asker kind name`.
-// An asker is the file itself, 0, or the answer to the question of that number.
+// An entry holds a hash of the answers, the questions, the sightings, and the claims as JSON. Each names a file by a
+// number: 0 for the file itself, and else that of the question which it answers.
 #include "server/workspace/finding_cache.h"
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "analyzers/rules/rule.h"
+#include "server/workspace/packing.h"
 
 namespace torchvet {
 namespace {
 
 using Json = nlohmann::json;
-using Answers = std::vector<const SourceFile*>;
+
+struct PackedQuestion {
+  std::uint32_t asker;
+  Question question;  ///< Without its name, which differs from one process to the next.
+};
+
+struct PackedSighting {
+  std::uint32_t cause_file;
+  std::uint32_t cause;
+  std::uint32_t via_file;
+  std::uint32_t via;
+  bool with_grad;
+};
 
 std::size_t hash_of(std::string_view text) { return std::hash<std::string_view>{}(text); }
 
-/// Covers all that a check can tell of the files, which are SourceFiles or LazyFiles.
+std::string entry_of(const std::string& path) { return fmt::format("{:016x}", hash_of(path)); }
+
+/// Covers all that a check can tell from the answers.
 template <class File>
-std::string hash_of(const std::vector<File*>& answers) {
+std::size_t hash_of(const std::vector<Answer<File>>& answers) {
   std::vector<std::size_t> parts;
-  for (File* file : answers) {
-    if (file == nullptr) parts.push_back(0);
-    else parts.insert(parts.end(), {hash_of(file->path), file->digest(), static_cast<std::size_t>(file->role)});
+  for (const auto& [file, offset, usage] : answers) {
+    parts.insert(parts.end(), {offset, static_cast<std::size_t>(usage)});
+    if (file != nullptr)
+      parts.insert(parts.end(), {hash_of(file->path), file->digest(), static_cast<std::size_t>(file->role)});
   }
-  return std::to_string(hash_of({reinterpret_cast<const char*>(parts.data()), std::span(parts).size_bytes()}));
+  return hash_of({reinterpret_cast<const char*>(parts.data()), std::span(parts).size_bytes()});
 }
 
-/// Throws if the file is not among them.
-std::size_t number_of(const SourceFile* file, const Answers& answers) {
-  const auto found = std::ranges::find(answers, file);
-  if (found == answers.end()) throw std::out_of_range(file->path);
-  return static_cast<std::size_t>(found - answers.begin());
-}
+/// For each path, the first question that it answers.
+using Numbers = std::unordered_map<std::string_view, std::uint32_t>;
+using Answers = std::vector<Answer<LazyFile>>;
 
-Json encode(const Finding& finding, const Answers& answers) {
+Json encode(const Finding& finding, const Numbers& numbers) {
   const auto label = [&](const Label& place) {
-    return Json::array({number_of(place.file, answers), place.range.begin, place.range.end, place.message});
+    return Json::array({numbers.at(place.file->path), place.range.begin, place.range.end, place.message});
   };
   Json labels = Json::array({label(finding.place)});
   for (const Label& related : finding.related) labels.push_back(label(related));
@@ -54,10 +66,10 @@ Json encode(const Finding& finding, const Answers& answers) {
 }
 
 /// Nothing if a file that it points into has just been changed.
-std::optional<Finding> decode(const Json& json, const std::vector<LazyFile*>& answers) {
+std::optional<Finding> decode(const Json& json, const Answers& answers) {
   std::vector<Label> labels;
   for (const Json& label : json.at("labels")) {
-    LazyFile& file = *answers.at(label[0]);
+    LazyFile& file = *answers.at(label[0]).file;
     if (file.read().digest() != file.digest()) return std::nullopt;
     labels.push_back({&file.read(), {label[1], label[2]}, label[3]});
   }
@@ -76,54 +88,83 @@ std::optional<Finding> decode(const Json& json, const std::vector<LazyFile*>& an
   return finding;
 }
 
+Json encode(const Claim& claim, const Numbers& numbers) {
+  Json json{{"finding", encode(claim.finding, numbers)}, {"grad", claim.without_grad}, {"sources", Json::array()}};
+  if (claim.entry)
+    json["entry"] = {claim.entry->begin, claim.entry->end, numbers.at(claim.cause.path), claim.cause.offset};
+  if (claim.call) json["call"] = {claim.call->begin, claim.call->end};
+  for (const std::string_view path : claim.sources) json["sources"].push_back(numbers.at(path));
+  return json;
+}
+
+std::optional<Claim> decode_claim(const Json& json, const Answers& answers) {
+  std::optional<Finding> finding = decode(json.at("finding"), answers);
+  if (!finding) return std::nullopt;
+  Claim claim{.finding = std::move(*finding), .without_grad = json.at("grad")};
+  if (json.contains("entry")) {
+    const Json& entry = json["entry"];
+    claim.entry = Range{entry[0], entry[1]};
+    claim.cause = {answers.at(entry[2]).file->path, entry[3]};
+  }
+  if (json.contains("call")) claim.call = Range{json["call"][0], json["call"][1]};
+  for (const Json& number : json.at("sources")) claim.sources.emplace_back(answers.at(number).file->path);
+  return claim;
+}
+
 }  // namespace
 
-std::string FindingCache::entry_of(const std::string& path, SourceFile::Role role) const {
-  return fmt::format("{:016x}", hash_of(fmt::format("{}{}{}", of_folders_, role == SourceFile::Role::Checked, path)));
-}
-
-std::optional<std::vector<Finding>> FindingCache::load(Program& program, LazyFile& file) const {
-  const std::optional<std::string> text = folder_.read(entry_of(file.path, file.role));
-  if (!text) return std::nullopt;
-  const auto [hash, body] = cut(*text, '\n');
-  const auto [findings, questions] = cut(body, '\n');
-  std::vector<LazyFile*> answers{&file};
-  for (const std::string_view line : split(questions, '\n')) {
-    const auto [number, rest] = cut(line, ' ');
-    const auto [kind, name] = cut(rest, ' ');
-    std::size_t asker = SIZE_MAX;
-    std::from_chars(number.data(), number.data() + number.size(), asker);
-    if (asker >= answers.size() || answers[asker] == nullptr) return std::nullopt;
-    answers.push_back(
-        program.answer(*answers[asker], {kind == "*" ? Question::Kind::Star : Question::Kind::Import, intern(name)}));
+std::optional<FileReport> FindingCache::load(Program& program, LazyFile& file) const {
+  const std::optional<std::string> bytes = entries_.read(entry_of(file.path));
+  if (!bytes) return std::nullopt;
+  Unpacker unpacker(*bytes);
+  // The questions are about this very text, so they must not be asked of another.
+  if (unpacker.take<std::size_t>() != file.digest()) return std::nullopt;
+  const auto hash = unpacker.take<std::size_t>();
+  Answers answers{{&file}};
+  for (auto [asker, question] : unpacker.take_all<PackedQuestion>()) {
+    question.name = intern(unpacker.take_text());
+    if (answers.at(asker).file == nullptr) return std::nullopt;
+    answers.push_back(program.answer(*answers[asker].file, question));
   }
   if (hash != hash_of(answers)) return std::nullopt;
-  std::vector<Finding> decoded;
-  for (const Json& json : Json::parse(findings)) {
-    std::optional<Finding> finding = decode(json, answers);
-    if (!finding) return std::nullopt;
-    decoded.push_back(std::move(*finding));
+  FileReport report;
+  for (const auto& [cause_file, cause, via_file, via, with_grad] : unpacker.take_all<PackedSighting>())
+    report.sightings.push_back(
+        {{answers.at(cause_file).file->path, cause}, {answers.at(via_file).file->path, via}, with_grad});
+  for (const Json& json : Json::parse(unpacker.take_text())) {
+    std::optional<Claim> claim = decode_claim(json, answers);
+    if (!claim) return std::nullopt;
+    report.claims.push_back(std::move(*claim));
   }
-  return decoded;
+  return report;
 }
 
-void FindingCache::store(const SourceFile& file, const Questions& questions,
-                         const std::vector<Finding>& findings) const {
-  Answers answers{&file};
-  std::string body;
-  try {
-    for (const auto& [asker, question, answer] : questions.all()) {
-      fmt::format_to(std::back_inserter(body), "{} {} {}\n", number_of(asker, answers),
-                     question.kind == Question::Kind::Star ? '*' : '.', spelling(question.name));
-      answers.push_back(answer);
-    }
-    Json all = Json::array();
-    for (const Finding& finding : findings) all.push_back(encode(finding, answers));
-    body.insert(0, hash_of(answers) + "\n" + all.dump() + "\n");
-  } catch (const std::exception&) {
-    return;  // A message may quote a name that is not UTF-8. Such a file is checked every time.
+void FindingCache::store(const SourceFile& file, const Questions& questions, const FileReport& report) const try {
+  std::vector<Answer<const SourceFile>> answers{{&file}};
+  Numbers numbers{{file.path, 0}};
+  std::vector<PackedQuestion> packed;
+  for (const auto& [asker, question, answer] : questions.all()) {
+    packed.push_back({numbers.at(asker->path), question});
+    if (answer.file != nullptr) numbers.try_emplace(answer.file->path, answers.size());
+    answers.push_back(answer);
   }
-  folder_.write(entry_of(file.path, file.role), body);
+  std::vector<PackedSighting> sightings;
+  sightings.reserve(report.sightings.size());
+  for (const auto& [cause, via, with_grad] : report.sightings)
+    sightings.push_back({numbers.at(cause.path), cause.offset, numbers.at(via.path), via.offset, with_grad});
+  Json claims = Json::array();
+  for (const Claim& claim : report.claims) claims.push_back(encode(claim, numbers));
+
+  Packer packer;
+  packer.add(file.digest());
+  packer.add(hash_of(answers));
+  packer.add_all(packed);
+  for (const Questions::Asked& asked : questions.all()) packer.add_text(spelling(asked.question.name));
+  packer.add_all(sightings);
+  packer.add_text(claims.dump());
+  entries_.write(entry_of(file.path), packer.bytes);
+} catch (const std::exception&) {
+  return;  // A message may quote a name that is not UTF-8. Such a file is checked every time.
 }
 
 }  // namespace torchvet

@@ -58,7 +58,7 @@ class Fixer {
 
  private:
   [[nodiscard]] MaybeFix fix_for(const Finding& finding) const {
-    if (finding.is_note()) return std::nullopt;
+    if (finding.is_note() || !result.workspace->is_checked(finding.place.file->path)) return std::nullopt;
     if (remedy_ == Remedy::Suppressions) {
       const std::optional<Edit> comment = suppression_of(finding);
       return comment ? MaybeFix(Fix{Safety::Safe, "", {*comment}}) : std::nullopt;

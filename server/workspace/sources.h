@@ -17,6 +17,8 @@ class Sources {
                                          SourceFile::Recall recall = nullptr);
   /// Whether `load` would give this very file.
   [[nodiscard]] bool is_current(const SourceFile& file) const;
+  /// Of its buffer, if it has one.
+  [[nodiscard]] Stamp current_stamp(const std::string& path) const;
   /// That of no file, if it has been read again since.
   [[nodiscard]] Stamp stamp_when_read(const SourceFile& file) const;
 
@@ -34,8 +36,6 @@ class Sources {
     std::weak_ptr<const SourceFile> file;
     Stamp stamp;
   };
-
-  [[nodiscard]] Stamp current_stamp(const std::string& path) const;
 
   std::map<std::string, Buffer> buffers_;
   std::int64_t revision_ = 0;

@@ -2,7 +2,9 @@
 #include "server/workspace/summary_cache.h"
 
 #include <chrono>
+#include <utility>
 
+#include "analyzers/semantic/uses.h"
 #include "server/workspace/packing.h"
 
 namespace torchvet {
@@ -21,61 +23,79 @@ bool had_settled(Stamp stamp, std::int64_t time) {
 
 void pack(Packer& packer, const Summary& summary) {
   packer.add(summary.digest);
-  packer.add_all(summary.script_imports.hashes);
   packer.add(summary.exports.has_value());
-  if (!summary.exports) return;
-  packer.add_all(summary.exports->names.hashes);
-  packer.add(summary.exports->stars.size());
-  for (const std::string& star : summary.exports->stars) packer.add_text(star);
+  if (summary.exports) {
+    packer.add_all(summary.exports->names.hashes);
+    packer.add(summary.exports->stars.size());
+    for (const std::string& star : summary.exports->stars) packer.add_text(star);
+  }
+  packer.add(summary.uses != nullptr);
+  if (summary.uses == nullptr) return;
+  packer.add_all(summary.uses->definitions);
+  packer.add_all(summary.uses->uses);
+  packer.add_all(summary.uses->mentions);
+  packer.add_text(summary.uses->paths);
 }
 
 Summary unpack(Unpacker& unpacker) {
-  Summary summary{unpacker.take<std::size_t>(), {unpacker.take_all<std::size_t>()}};
-  if (!unpacker.take<bool>()) return summary;
-  Summary::Exports& exports = summary.exports.emplace(Summary::Exports{{unpacker.take_all<std::size_t>()}});
-  exports.stars.resize(unpacker.take<std::size_t>());
-  for (std::string& star : exports.stars) star = unpacker.take_text();
+  Summary summary{unpacker.take<std::size_t>()};
+  if (unpacker.take<bool>()) {
+    Summary::Exports& exports = summary.exports.emplace(Summary::Exports{{unpacker.take_all<std::size_t>()}});
+    exports.stars.resize(unpacker.take<std::size_t>());
+    for (std::string& star : exports.stars) star = unpacker.take_text();
+  }
+  if (unpacker.take<bool>())
+    summary.uses =
+        std::make_shared<FileUses>(FileUses{unpacker.take_all<Defined>(), unpacker.take_all<FileUses::Use>(),
+                                            unpacker.take_all<FileUses::Mention>(), std::string(unpacker.take_text())});
   return summary;
 }
 
 }  // namespace
 
-SummaryCache::SummaryCache(CacheFolder& folder)
-    : folder_(folder), began_(std::chrono::system_clock::now().time_since_epoch() / 1ns) {
-  const std::optional<std::string> bytes = folder.read(kEntry);
+SummaryCache::SummaryCache(Entries* store)
+    : store_(store), began_(std::chrono::system_clock::now().time_since_epoch() / 1ns) {
+  const std::optional<std::string> bytes = store != nullptr ? store->read(kEntry) : std::nullopt;
   if (!bytes) return;
   for (Unpacker unpacker(*bytes); !unpacker.is_done();) {
-    Record& record = kept_[std::string(unpacker.take_text())];
-    record = {unpacker.take<Stamp>(), unpack(unpacker)};
+    Record& record = records_[std::string(unpacker.take_text())];
+    record = {unpacker.take<Stamp>(), std::make_shared<Summary>(unpack(unpacker))};
   }
 }
 
-const Summary* SummaryCache::find(const std::string& path) const {
-  const auto found = kept_.find(path);
-  return found != kept_.end() && found->second.stamp == stamp_of(path) ? &found->second.summary : nullptr;
+std::shared_ptr<const Summary> SummaryCache::find(const std::string& path, Stamp stamp) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = records_.find(path);
+  return found != records_.end() && found->second.stamp == stamp ? found->second.summary : nullptr;
 }
 
-void SummaryCache::add(const SourceFile& file, Stamp stamp) {
-  // What could not be read may be readable next time, though the file is the same.
-  if (stamp.inode == 0 || file.unreadable || !had_settled(stamp, began_)) return;
-  const auto old = kept_.find(file.path);
+std::shared_ptr<const Summary> SummaryCache::add(const SourceFile& file, Stamp stamp, bool with_uses) {
+  std::shared_ptr<const Summary> old = find(file.path, stamp);
   const bool gives_exports = file.is_parsed() && file.language == Language::Python;
-  if (old == kept_.end() || old->second.stamp != stamp || (gives_exports && !old->second.summary.exports))
-    added_[file.path] = {stamp, summarise(file)};
+  if (old != nullptr && (!with_uses || old->uses != nullptr) && (!gives_exports || old->exports)) return old;
+  const auto uses = with_uses ? std::make_shared<FileUses>(find_uses(file)) : nullptr;
+  const auto summary = std::make_shared<Summary>(summarise(file));
+  summary->uses = uses;
+  // What could not be read may be readable next time, though the file is the same.
+  if (stamp == Stamp{} || file.unreadable) return summary;
+  const bool can_be_stored = stamp.inode != 0 && had_settled(stamp, began_);
+  const std::scoped_lock lock(mutex_);
+  has_news_ |= can_be_stored;
+  records_[file.path] = {stamp, summary, can_be_stored};
+  return summary;
 }
 
 void SummaryCache::save() {
-  if (added_.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(has_news_, false) || store_ == nullptr) return;
   Packer packer;
-  for (const auto* records : {&added_, &kept_}) {
-    for (const auto& [path, record] : *records) {
-      if (records == &kept_ && added_.contains(path)) continue;
-      packer.add_text(path);
-      packer.add(record.stamp);
-      pack(packer, record.summary);
-    }
+  for (const auto& [path, record] : records_) {
+    if (!record.can_be_stored) continue;
+    packer.add_text(path);
+    packer.add(record.stamp);
+    pack(packer, *record.summary);
   }
-  folder_.write(kEntry, packer.bytes);
+  store_->write(kEntry, packer.bytes);
 }
 
 }  // namespace torchvet

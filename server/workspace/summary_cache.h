@@ -8,28 +8,30 @@
 
 namespace torchvet {
 
-/// The summaries of files, kept on disk. Each holds while its file has the same stamp.
+/// The summaries of files. Each holds while its file has the same stamp. Any thread may call.
 class SummaryCache {
  public:
-  /// Make it before any of the files is read.
-  explicit SummaryCache(CacheFolder& folder);
+  /// Make it before any of the files is read. `store` keeps them for the next process, and may be null.
+  explicit SummaryCache(Entries* store);
 
-  /// Any thread may call. What it gives lasts as long as this does.
-  [[nodiscard]] const Summary* find(const std::string& path) const;
-  /// `stamp` is what the file had before it was read.
-  void add(const SourceFile& file, Stamp stamp);
+  /// Null if there is none for that stamp.
+  [[nodiscard]] std::shared_ptr<const Summary> find(const std::string& path, Stamp stamp) const;
+  /// `stamp` is what the file had before it was read. With `with_uses`, the file is parsed if it has not been.
+  std::shared_ptr<const Summary> add(const SourceFile& file, Stamp stamp, bool with_uses);
   void save();
 
  private:
   struct Record {
     Stamp stamp;
-    Summary summary;
+    std::shared_ptr<const Summary> summary;
+    bool can_be_stored = true;
   };
 
-  CacheFolder& folder_;
+  Entries* store_;
   std::int64_t began_;
-  std::unordered_map<std::string, Record> kept_;
-  std::unordered_map<std::string, Record> added_;
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, Record> records_;
+  bool has_news_ = false;
 };
 
 }  // namespace torchvet

@@ -79,15 +79,15 @@ std::optional<Tree> TreeCache::recall(const SourceFile& file) {
 
 void TreeCache::note(const Questions& questions) {
   FlatSet<const SourceFile*> imported;
-  for (const Questions::Asked& asked : questions.all()) imported.insert(asked.answer);
+  for (const Questions::Asked& asked : questions.all()) imported.insert(asked.answer.file);
   imported.erase(nullptr);
   const std::scoped_lock lock(mutex_);
   for (const SourceFile* file : imported) ++importers_[file];
 }
 
-void TreeCache::save() {
+void TreeCache::save(const std::set<std::string_view>& checked) {
   for (const auto& [file, importers] : std::exchange(importers_, {})) {
-    const bool is_wanted = file->role == SourceFile::Role::Dependency || importers >= kManyImporters;
+    const bool is_wanted = !checked.contains(file->path) || importers >= kManyImporters;
     if (is_wanted && file->is_parsed() && file->language == Language::Python && file->outline().tree.problems.empty() &&
         !recalled_.contains(file->path))
       folder_.write(entry_of(*file), pack(*file));

@@ -17,7 +17,8 @@ class TreeCache {
   std::optional<Tree> recall(const SourceFile& file);
   /// Tells of the files that one check has imported, which must last until `save`.
   void note(const Questions& questions);
-  void save();
+  /// Those of `checked` files are likely to change, and are kept only if many import them.
+  void save(const std::set<std::string_view>& checked);
 
  private:
   CacheFolder folder_;

@@ -1,17 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 
-#include "analyzers/check/quiet_runs.h"
-#include "analyzers/finding.h"
-#include "analyzers/program/program.h"
 #include "server/workspace/baseline.h"
 #include "server/workspace/discovery.h"
-#include "server/workspace/importers.h"
-#include "server/workspace/summary_cache.h"
+#include "server/workspace/project.h"
 #include "server/workspace/suppression.h"
-#include "server/workspace/tree_cache.h"
 
 namespace torchvet {
 
@@ -19,6 +15,10 @@ struct CheckRequest {
   std::vector<std::string> paths;
   /// The normal paths of buffers that are checked too, whether or not there are such files.
   std::vector<std::string> buffers;
+  /// Where the user works: a file that is in no marked project belongs to the outermost that holds it.
+  std::vector<std::filesystem::path> folders;
+  /// Whether to report too the faults that the checked files cause in others. They get no fixes.
+  bool reports_elsewhere = false;
   Selection selection;
   Discovery discovery;
   bool isolated = false;
@@ -30,21 +30,21 @@ struct CheckRequest {
   std::optional<std::filesystem::path> cache;  ///< Its folder.
 };
 
-/// What one check leaves for the next.
-struct Session {
-  Sources sources;
-  TrainingScripts scripts{sources};
-};
-
 /// One check of some files. Its findings point into it.
-class Workspace final : private Files {
+class Workspace {
  public:
   Workspace(Session& session, CheckRequest request);
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() = default;
 
   /// Takes over what still holds of a check of the same single file.
   void continue_from(Workspace& previous);
   std::vector<Finding> check(Trace* trace = nullptr);
-  Program& program() { return program_; }
+  /// That of the project which holds the file.
+  Program& program_of(const std::string& path);
+  const SourceFile& file(const std::string& path) { return program_of(path).file(path); }
+  [[nodiscard]] bool is_checked(const std::string& path) const { return std::ranges::binary_search(checked_, path); }
   [[nodiscard]] const std::vector<std::string>& checked() const { return checked_; }
   /// Complete once the check is.
   [[nodiscard]] const Warnings& warnings() const { return warnings_; }
@@ -57,19 +57,11 @@ class Workspace final : private Files {
   [[nodiscard]] bool is_current() const;
 
  private:
-  [[nodiscard]] std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role) const override;
-  [[nodiscard]] bool is_file(const std::string& path) const override;
-  [[nodiscard]] bool is_folder(const std::string& path) const override;
-  [[nodiscard]] std::vector<std::string> import_roots(const std::string& folder) const override;
-  [[nodiscard]] const Summary* summary(const std::string& path) const override;
-
-  /// What imports have been resolved by. The disk is asked once for each path.
-  using Answers = FlatMap<std::string, bool>;
-
-  bool ask(Answers& answers, const std::string& path, bool (*test)(const std::filesystem::path&)) const;
-  std::vector<Finding> findings_of(LazyFile& file, Trace* trace);
-  [[nodiscard]] bool finds_imports_as(const Workspace& other) const;
   std::vector<std::string> find_checked();
+  void find_projects();
+  void add_project(const std::filesystem::path& root, std::vector<std::string> members,
+                   const std::vector<std::string>& checked);
+  [[nodiscard]] Elsewhere elsewhere_of(const Project& project) const;
   /// Those of a folder whose settings matter to this check. Their faults become warnings.
   const Settings& heeded_settings(const std::string& folder) const;
   void add_unused_suppressions(std::vector<Finding>& findings);
@@ -79,18 +71,9 @@ class Workspace final : private Files {
   mutable SettingsFinder settings_;
   mutable Suppressions suppressions_;
   mutable Warnings warnings_;
-  mutable std::mutex mutex_;
-  mutable std::map<std::string, std::vector<std::string>> roots_;
-  mutable Answers files_;
-  mutable Answers folders_;
-  mutable std::vector<const SourceFile*> loaded_;
   std::vector<std::filesystem::path> given_folders_;
   std::vector<std::string> checked_;
-  std::optional<CacheFolder> cache_;
-  std::optional<SummaryCache> summaries_;
-  std::shared_ptr<TreeCache> trees_;  ///< The files share it, since they may outlive this.
-  Program program_;
-  QuietRuns quiet_runs_;  ///< Where a single file is checked.
+  std::deque<Project> projects_;
 };
 
 }  // namespace torchvet

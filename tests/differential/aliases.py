@@ -5,7 +5,7 @@ import random
 import re
 from dataclasses import replace
 
-from .generator import WRITE_MODES, Builder, draw, stand_in, under
+from .generator import WRITE_MODES, Builder, draw, stand_in, under, vary_imports
 from .judge import SAFE, copying_saved_tensors, label
 
 HELPERS = {
@@ -142,4 +142,4 @@ def generate_faulty(seed, count):
         program = draw(rng, AliasBuilder)
         if (verdict := label(program.source)) not in (SAFE, None) and has_no_other_fault(program):
             samples.append((program, verdict))
-    return samples
+    return vary_imports(seed, samples)

@@ -3,17 +3,19 @@
 Only names are read from the op table, so that a wrong fact there cannot hide itself.
 """
 
+import ast
 import inspect
 import random
 import re
 import textwrap
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import torch
 
+from .imports import IMPORT_STYLES, restyle_imports
 from .judge import SAFE, label, label_of_error
 
 OP_TABLE = Path(__file__).resolve().parents[2] / "analyzers/torch/op_table.txt"
@@ -89,6 +91,7 @@ class Program:
     style: str  # "script", "function" or "module"
     ops: frozenset[str]
     helpers: tuple[str, ...] = ()
+    import_style: str | None = None  # one of IMPORT_STYLES, or None for HEADER
 
     def part(self, name):
         return [statement.text for statement in self.statements if statement.part == name]
@@ -97,7 +100,10 @@ class Program:
     def source(self):
         parts = [self.part(name) for name in ("member", "setup", "forward", "training")]
         render = {"script": as_script, "function": as_function, "module": as_module}[self.style]
-        return "\n".join([HEADER, *self.helpers, *render(*parts)]) + "\n"
+        text = "\n".join([HEADER, *self.helpers, *render(*parts)])
+        if self.import_style:
+            text = ast.unparse(restyle_imports(ast.parse(text), self.import_style))
+        return text + "\n"
 
 
 def words(lines):
@@ -432,6 +438,13 @@ def draw(rng, builder=Builder):
         torch.set_warn_always(always_warned)
 
 
+def vary_imports(seed, samples):
+    """Draws from a random stream of its own, so that the styles have no bearing on which programs a seed gives."""
+    rng = random.Random(f"imports {seed}")
+    styles = [None] * 3 + list(IMPORT_STYLES)
+    return [(replace(program, import_style=rng.choice(styles)), verdict) for program, verdict in samples]
+
+
 def generate(seed, count):
     """Returns (program, label) pairs, about half of them faulty."""
     rng = random.Random(seed)
@@ -443,4 +456,4 @@ def generate(seed, count):
         if verdict is not None and len(group) <= LARGEST_SHARE * count:
             group.append(program)
             samples.append((program, verdict))
-    return samples
+    return vary_imports(seed, samples)

@@ -17,6 +17,8 @@ def shorter_forms(statement):
 
 
 def smaller_programs(program):
+    if program.import_style:
+        yield replace(program, import_style=None)
     if program.style != "script":
         yield replace(program, style="script")
     statements = program.statements

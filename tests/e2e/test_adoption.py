@@ -80,12 +80,12 @@ def test_nor_does_it_in_cpp_while_its_method_is_there(project, torchvet, finding
     assert rows(findings("--baseline", "known.json", cwd=folder)) == [("a.cpp", 3, "TV402")]
 
 
-def test_nor_does_it_accept_a_write_in_another_function_at_its_caller(project, torchvet, findings):
+def test_nor_does_it_accept_a_write_in_another_function(project, torchvet, findings):
     helper = "def bump(y):\n    y += 1\n    return y\n"
     model = "import torch\nimport helper\ndef f(x):\n    return helper.bump(torch.exp(x))\n"
     torchvet("check", "--write-baseline", "known.json", cwd=project({"helper.py": helper, "model.py": model}))
     folder = project({"helper.py": helper + helper.replace("bump", "lift"), "model.py": model.replace("bump", "lift")})
-    assert rows(findings("model.py", "--baseline", "known.json", cwd=folder)) == [("model.py", 4, "TV101")]
+    assert rows(findings("model.py", "--baseline", "known.json", cwd=folder)) == [("helper.py", 5, "TV101")]
 
 
 def test_a_baseline_holds_when_code_moves_and_shows_what_is_new(project, torchvet, findings):
@@ -118,10 +118,10 @@ def test_a_baseline_holds_when_code_is_formatted(project, torchvet, findings, be
 
 
 @pytest.mark.parametrize("way", ["baseline", "comment", "setting"])
-def test_what_is_accepted_at_the_write_stays_so_at_its_caller(project, torchvet, findings, way):
+def test_what_is_accepted_at_the_write_stays_so_when_its_caller_is_checked(project, torchvet, findings, way):
     model = "import torch\nfrom helper import bump\ndef f(x):\n    return bump(torch.exp(x))\n"
     folder = project({"helper.py": "def bump(y):\n    y += 1\n    return y\n", "model.py": model})
-    assert rows(findings("model.py", cwd=folder)) == [("model.py", 4, "TV101")]
+    assert rows(findings("model.py", cwd=folder)) == [("helper.py", 2, "TV101")]
     if way == "setting":
         project({"torchvet.toml": "per-file-ignores = {'helper.py' = ['TV101']}"})
     else:

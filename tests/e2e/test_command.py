@@ -185,12 +185,36 @@ model = torch.compile(Pruned(4, 4), mode="{mode}")
     assert ("not tracked as outputs" in torchvet("check", "-", stdin=source).stdout) == graphed
 
 
-def test_a_write_in_a_dependency_is_reported_at_the_checked_line(findings, project):
+def test_a_write_in_a_dependency_is_reported_at_the_line_of_the_project(findings, project):
     net = FAULTY.replace("y += 1", "bump(y)") + "from lib.ops import bump\n"
     root = project({"pyproject.toml": "", "src/lib/ops.py": "def bump(t):\n    t.add_(1)\n", "scripts/net.py": net})
-    (finding,) = findings(root / "scripts")
+    assert places(findings(root)) == places(findings(root / "scripts")) == [("ops.py", 2, "TV101")]
+    project({"torchvet.toml": "exclude = ['src']"})
+    (finding,) = findings(root)
     assert places([finding, finding | finding["related"][0]]) == [("net.py", 5, "TV101"), ("ops.py", 2, "TV101")]
-    assert places(findings(root)) == [("ops.py", 2, "TV101")]
+
+
+def test_a_note_is_counted_and_listed_on_request_and_never_fails(torchvet, findings, project):
+    root = project({"a.py": "import torch\ndef predict(x):\n    y = torch.exp(x)\n    y += 1\n    return y\n"})
+    quiet = torchvet("check", cwd=root)
+    assert (quiet.returncode, findings(cwd=root)) == (0, [])
+    assert "1 note" in quiet.stdout
+    assert "--show-notes" in quiet.stdout
+    for output, word in {"full": "note[TV101]", "sarif": '"level": "note"', "github": "::notice"}.items():
+        listed = torchvet("check", "--show-notes", "--output-format", output, cwd=root)
+        assert (listed.returncode, word in listed.stdout, "`predict` is for inference" in listed.stdout) == (
+            0,
+            True,
+            True,
+        )
+    assert "`predict` is for inference" in torchvet("check", "--trace", "a.py:4", cwd=root).stdout
+    (note,) = findings(cwd=project({"torchvet.toml": "show-notes = true"}))
+    assert (note["severity"], note["fix"], note["assumptions"][0]["id"]) == ("note", None, "inference-function")
+    before = (root / "a.py").read_text()
+    torchvet("check", "--add-ignore", cwd=root)
+    torchvet("check", "--write-baseline", "known.json", cwd=root)
+    assert (root / "a.py").read_text() == before
+    assert "TV101" not in (root / "known.json").read_text()
 
 
 def test_a_training_script_shows_a_fault_in_the_one_file_that_is_checked(findings, project):

@@ -5,9 +5,9 @@
 namespace torchvet::testing {
 
 void try_input(const std::string& bytes) {
-  const MemoryFiles files(Sources{{bytes.starts_with("#include") ? "model.cpp" : "model.py", bytes}});
-  Program program(files, files.paths);
-  for (const Finding& finding : check_file(program, program.file(files.paths.front()))) {
+  const MemoryCheck check(Sources{{bytes.starts_with("#include") ? "model.cpp" : "model.py", bytes}});
+
+  for (const Finding& finding : check.findings) {
     const std::size_t size = finding.place.file->text.size();
     require(finding.place.range.begin <= finding.place.range.end && finding.place.range.end <= size);
     std::uint32_t reached = 0;

@@ -9,7 +9,7 @@ namespace torchvet::testing {
 void try_input(const std::string& bytes) {
   const Decoded before = decode_notebook(bytes);
   if (before.cells.empty()) return;
-  const SourceFile file("n.ipynb", before, SourceFile::Role::Checked);
+  const SourceFile file("n.ipynb", before, SourceFile::Role::Project);
   const Outline& outline = file.outline();
   for (const NotebookCell& cell : outline.notebook->cells) {
     for (const Node& statement : cell.statements) require(cell.range.contains(statement.range));

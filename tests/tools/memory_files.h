@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analyzers/check/check.h"
+#include "analyzers/check/project_check.h"
 
 namespace torchvet::testing {
 
@@ -37,6 +38,26 @@ class MemoryFiles final : public Files {
 
  private:
   Sources texts_;
+};
+
+/// A check of all of such a project. Its findings point into it.
+struct MemoryCheck {
+  explicit MemoryCheck(const Sources& sources) : files(sources) {
+    std::vector<Member> members;
+    for (const std::string& path : files.paths)
+      members.push_back({&program.lazy_file(path), std::make_shared<FileUses>(find_uses(program.file(path)))});
+    ProjectIndex index(program, "/project", std::move(members));
+    findings = check_project(program, index, {files.paths.begin(), files.paths.end()}, {}, [this](const auto& paths) {
+      std::vector<FileReport> reports;
+      reports.reserve(paths.size());
+      for (const std::string_view path : paths) reports.push_back(check_file(program, program.file(std::string(path))));
+      return reports;
+    });
+  }
+
+  MemoryFiles files;
+  Program program{files, files.paths};
+  std::vector<Finding> findings;
 };
 
 }  // namespace torchvet::testing

@@ -11,19 +11,15 @@ std::string entry(std::string_view path, std::uint32_t row, std::string_view cod
 
 }  // namespace
 
-std::string findings_in(const Sources& sources) {
-  const MemoryFiles files(sources);
-  Program program(files, files.paths);
-  std::vector<Finding> findings;
-  for (const std::string& path : files.paths)
-    std::ranges::move(check_file(program, program.file(path)), std::back_inserter(findings));
-  merge_findings(findings);
+std::string findings_in(const Sources& sources, bool with_notes) {
+  const MemoryCheck check(sources);
   std::string found;
-  for (const Finding& finding : findings) {
-    if (finding.is_note()) continue;
+  for (const Finding& finding : check.findings) {
+    if (finding.is_note() && !with_notes) continue;
     const SourceFile& file = *finding.place.file;
-    found += entry(file.path.substr(MemoryFiles::kRoot.size()),
-                   LineIndex(file.text).position(finding.place.range.begin).row, finding.code);
+    found +=
+        entry(file.path.substr(MemoryFiles::kRoot.size()), LineIndex(file.text).position(finding.place.range.begin).row,
+              (finding.is_note() ? "note:" : "") + std::string(finding.code));
   }
   return found;
 }
@@ -41,7 +37,7 @@ void check(const Sources& sources) {
         expected += entry(path, row, code);
     }
   }
-  CHECK_EQ(findings_in(sources), expected);
+  CHECK_EQ(findings_in(sources, mentions(expected, {"note:"})), expected);
 }
 
 }  // namespace torchvet::testing

@@ -5,10 +5,10 @@
 namespace torchvet::testing {
 
 /// The findings in some files, a line each, as `path:row CODE`. Paths are relative to the project.
-std::string findings_in(const Sources& sources);
+std::string findings_in(const Sources& sources, bool with_notes = true);
 
 /// Requires exactly the findings that `# expect: CODE` comments mark. `# todo: CODE` marks a known miss, and fails
-/// once it is found.
+/// once it is found. Notes count only if one is marked, as `# expect: note:CODE`.
 void check(const Sources& sources);
 inline void check(const std::string& source) { check(Sources{{"model.py", source}}); }
 

@@ -1,0 +1,111 @@
+#include "analyzers/semantic/project_index.h"
+
+#include "analyzers/assumptions/conventions.h"
+#include "analyzers/semantic/usage.h"
+
+namespace torchvet {
+
+ProjectIndex::ProjectIndex(Program& program, std::string root, std::vector<Member> members)
+    : root_(std::move(root)), references_(program, std::move(members)) {
+  program.set_index([this](const LazyFile& asker, Question question) { return answer(asker, question); });
+}
+
+Symbol ProjectIndex::test_name(std::string_view path) const {
+  path.remove_prefix(path.starts_with(root_) ? root_.size() : path.rfind('/'));
+  for (const std::string_view part : split(path, '/')) {
+    if (const Symbol name = intern(cut(part, '.').first); fits(Convention::TestFile, name)) return name;
+  }
+  return Symbol::Empty;
+}
+
+Answer<LazyFile> ProjectIndex::answer(const LazyFile& asker, Question question) {
+  const std::scoped_lock lock(mutex_);
+  const Member* member = references_.find(asker.path);
+  if (member == nullptr) return {};
+  const std::vector<Defined>& definitions = member->uses->definitions;
+  const auto found = std::ranges::find(definitions.begin() + 1, definitions.end(), question.offset, &Defined::offset);
+  if (found == definitions.end()) return {};
+  const Target target{member, static_cast<std::uint32_t>(found - definitions.begin())};
+  if (question.kind == Question::Kind::Construction) return construction_of(target, question.number);
+  return usage_of(references_, target,
+                  [this](const Member& user) { return test_name(user.file->path) != Symbol::Empty; });
+}
+
+Answer<LazyFile> ProjectIndex::construction_of(Target type, std::size_t number) {
+  std::vector<References::Reference> calls = references_.to(type);
+  std::erase_if(calls, [](const References::Reference& call) { return call.use->options == 0; });
+  // Only the first few are run, and tests try more options than real code does.
+  std::ranges::stable_partition(calls, [&](const References::Reference& call) {
+    return call.member == type.member || test_name(call.member->file->path) == Symbol::Empty;
+  });
+  FlatSet<std::uint32_t> seen;
+  for (const auto& [member, use] : calls) {
+    if (seen.insert(use->options).second && seen.size() > number) return {member->file, use->offset};
+  }
+  return {};
+}
+
+void ProjectIndex::add_users(const Paths& files, const Wanted& is_start, const Wanted& counts, Paths& found) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Target> pending;
+  FlatSet<std::pair<const Member*, std::uint32_t>> seen;
+  const auto reach = [&](Target target) {
+    if (seen.insert(target.key()).second) pending.push_back(target);
+  };
+  for (const std::string_view path : files) {
+    const Member* member = references_.find(path);
+    for (std::uint32_t index = 0; member != nullptr && index < member->uses->definitions.size(); ++index) {
+      const Defined& definition = member->uses->definitions[index];
+      if (definition.parent == 0 && definition.kind != Defined::Kind::Import && is_start(definition))
+        reach({member, index});
+    }
+  }
+  while (!pending.empty()) {
+    const Target target = pending.back();
+    pending.pop_back();
+    // Whoever is handed the module may take this from it.
+    reach(target.at(0));
+    for (const References::Reference& reference : references_.to(target)) {
+      const Target user = reference.user().at(reference.user().definition().top);
+      if (counts(user.definition()) && !files.contains(user.member->file->path)) found.insert(user.member->file->path);
+      reach(user);
+    }
+  }
+}
+
+ProjectIndex::Paths ProjectIndex::users_of(const Paths& files) {
+  const auto any = [](const Defined& /*definition*/) { return true; };
+  Paths found;
+  add_users(files, any, any, found);
+  return found;
+}
+
+ProjectIndex::Paths ProjectIndex::witnesses_of(const Paths& files, Effect triggers) {
+  const auto any = [](const Defined& /*definition*/) { return true; };
+  const auto has_trigger = [&](const Defined& definition) { return has_any(definition.effects, triggers); };
+  const auto drives = [](const Defined& definition) {
+    return definition.kind == Defined::Kind::Script ||
+           has_any(definition.effects, Effect::RunsBackward | Effect::Captures | Effect::MakesWriter);
+  };
+  Paths found;
+  add_users(files, has_trigger, any, found);
+  add_users(files, any, drives, found);
+  return found;
+}
+
+ProjectIndex::Paths ProjectIndex::built_by(const Paths& files) {
+  const std::scoped_lock lock(mutex_);
+  Paths found;
+  for (const std::string_view path : files) {
+    const Member* member = references_.find(path);
+    for (const FileUses::Use& use :
+         member != nullptr ? std::span(member->uses->uses) : std::span<const FileUses::Use>{}) {
+      const Target type = use.options != 0 ? references_.resolve(*member, use) : Target{};
+      if (type.member != nullptr && type.definition().kind == Defined::Kind::Class)
+        found.insert(type.member->file->path);
+    }
+  }
+  return found;
+}
+
+}  // namespace torchvet

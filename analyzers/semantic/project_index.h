@@ -1,0 +1,42 @@
+#pragma once
+
+#include <set>
+
+#include "analyzers/semantic/references.h"
+
+namespace torchvet {
+
+/// Who uses what in a project, with which constant arguments and in what grad mode. Any thread may call.
+class ProjectIndex {
+ public:
+  using Paths = std::set<std::string_view>;
+
+  /// It answers the program's questions from now on. `root` is the project's folder.
+  ProjectIndex(Program& program, std::string root, std::vector<Member> members);
+
+  [[nodiscard]] std::size_t size() const { return references_.size(); }
+  /// The other files that use something of these files, directly or through others.
+  Paths users_of(const Paths& files);
+  /// Those among them whose runs could show a fault in these files: they use code that has one of the `triggers`, or
+  /// they train or capture what they use.
+  Paths witnesses_of(const Paths& files, Effect triggers);
+  /// The files with a class that these files build with options.
+  Paths built_by(const Paths& files);
+  /// The name, of the file or of a folder in the project, which says that it holds tests. Empty if none does.
+  [[nodiscard]] Symbol test_name(std::string_view path) const;
+
+ private:
+  using Target = References::Target;
+  using Wanted = std::function<bool(const Defined&)>;
+
+  Answer<LazyFile> answer(const LazyFile& asker, Question question);
+  Answer<LazyFile> construction_of(Target type, std::size_t number);
+  /// Adds each file with a definition that `counts`, and that leads to one in `files` that `is_start`.
+  void add_users(const Paths& files, const Wanted& is_start, const Wanted& counts, Paths& found);
+
+  std::string root_;
+  std::mutex mutex_;
+  References references_;
+};
+
+}  // namespace torchvet

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "analyzers/program/program.h"
+#include "analyzers/semantic/uses.h"
+
+namespace torchvet {
+
+/// A file of the project, as the index knows it.
+struct Member {
+  LazyFile* file = nullptr;
+  std::shared_ptr<const FileUses> uses;
+};
+
+/// Joins the uses in all the files of a project to the definitions that they mean. It resolves only what is asked for.
+class References {
+ public:
+  /// A definition, by its index in its file.
+  struct Target {
+    const Member* member = nullptr;
+    std::uint32_t index = 0;  ///< 0 is the module itself.
+
+    [[nodiscard]] const Defined& definition() const { return member->uses->definitions[index]; }
+    [[nodiscard]] Target at(std::uint32_t other) const { return {member, other}; }
+    [[nodiscard]] std::pair<const Member*, std::uint32_t> key() const { return {member, index}; }
+  };
+
+  struct Reference {
+    const Member* member = nullptr;
+    const FileUses::Use* use = nullptr;
+
+    [[nodiscard]] Target user() const { return {member, use->user}; }
+  };
+
+  /// The members must be sorted by path.
+  References(Program& program, std::vector<Member> members) : program_(program), members_(std::move(members)) {}
+
+  [[nodiscard]] std::size_t size() const { return members_.size(); }
+  /// Null for a file that is not of the project.
+  [[nodiscard]] const Member* find(std::string_view path) const;
+  /// Those in its own file, and then the others by path. A method is used wherever one of its name is called.
+  /// A module is used where it is handed on whole, as to `getattr`, or is included.
+  std::vector<Reference> to(Target target);
+  /// It has no member unless it is in the project. The use may not be of a method.
+  Target resolve(const Member& user, const FileUses::Use& use);
+
+ private:
+  using Resolved = std::vector<std::pair<Target, Reference>>;
+
+  std::span<const std::uint32_t> members_mentioning(NameHash name);
+  const Resolved& imported_as(NameHash name);
+  void add_imported(Target target, NameHash name, int hops, std::vector<Reference>& found);
+
+  Target resolve_path(const Member& user, std::string_view path, int hops);
+  Target resolve_name(LazyFile* module, std::string_view name, int hops);
+
+  Program& program_;
+  const std::vector<Member> members_;
+  /// For each group of names, by the low bits of their hashes, the indices of the members that mention one.
+  std::vector<std::vector<std::uint32_t>> mentioners_;
+  std::unordered_map<NameHash, Resolved> imported_;
+};
+
+}  // namespace torchvet

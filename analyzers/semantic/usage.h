@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analyzers/semantic/references.h"
+
+namespace torchvet {
+
+/// Follows the callers of a function outwards, until each way ends in code that trains, turns grad mode off, or is
+/// called by nothing. Tests can show that it is trained, but not that it is not: a library has users that we cannot
+/// see.
+Answer<LazyFile> usage_of(References& references, References::Target function,
+                          const std::function<bool(const Member&)>& is_test);
+
+}  // namespace torchvet

@@ -1,0 +1,264 @@
+#include "analyzers/semantic/uses.h"
+
+#include <map>
+
+#include "analyzers/assumptions/conventions.h"
+#include "analyzers/limits.h"
+#include "analyzers/program/notebook.h"
+#include "analyzers/program/program.h"
+#include "analyzers/semantic/effects.h"
+#include "analyzers/semantic/torch_api.h"
+
+namespace torchvet {
+namespace {
+
+using Use = FileUses::Use;
+
+/// Where a piece of code stands.
+struct Context {
+  std::uint32_t user = 0;
+  bool without_grad = false;
+};
+
+class UseFinder {
+ public:
+  explicit UseFinder(const SourceFile& file) : file_(file) { found_.definitions.emplace_back(); }
+
+  FileUses in_cpp() && {
+    for (const std::string_view header : included_headers(file_.text))
+      add({.kind = Use::Kind::Imported, .target = add_path(intern(header))}, {header.substr(header.rfind('/') + 1)});
+    return std::move(*this).finish();
+  }
+
+  FileUses in_python() && {
+    const Node& root = file_.outline().tree.root();
+    found_.definitions.front().effects = effects().of(root);
+    found_.definitions.front().trains = std::ranges::any_of(top_level(), [this](const Node* statement) {
+      return !ast::is_definition(*statement) && effects().has(*statement, Effect::RunsBackward);
+    });
+    visit(root, {});
+    for (auto& [use, path] : own_uses_) add_own(use, spelling(path));
+    return std::move(*this).finish();
+  }
+
+ private:
+  [[nodiscard]] const Effects& effects() const { return file_.effects(); }
+  [[nodiscard]] std::vector<const Node*> top_level() const { return top_level_statements(file_.outline()); }
+
+  FileUses finish() && {
+    std::ranges::sort(found_.mentions);
+    return std::move(found_);
+  }
+
+  std::uint32_t add_path(Symbol path) {
+    const auto [entry, is_new] = paths_.try_emplace(path, static_cast<std::uint32_t>(found_.paths.size()));
+    if (is_new) found_.paths.append(spelling(path)).push_back('\0');
+    return entry->second;
+  }
+
+  void add(const Use& use, const std::vector<std::string_view>& names) {
+    const std::uint64_t where =
+        std::uint64_t{use.user} << 3U | static_cast<unsigned>(use.kind) << 1U | (use.without_grad ? 1U : 0U);
+    if (!seen_.insert({where, std::uint64_t{use.target} << 32U | use.options}).second) return;
+    for (const std::string_view name : names)
+      found_.mentions.push_back({hash_name(name), static_cast<std::uint32_t>(found_.uses.size())});
+    found_.uses.push_back(use);
+  }
+
+  void add_imported(Use use, Symbol path) {
+    if (is_never_read(cut(spelling(path), '.').first)) return;
+    use.kind = Use::Kind::Imported;
+    use.target = add_path(path);
+    // In `package.module.Class.method.attribute`, the definition is among the last names.
+    std::vector<std::string_view> names = split(spelling(path), '.');
+    if (names.size() > Limits::kNamesOfPath) names.erase(names.begin(), names.end() - Limits::kNamesOfPath);
+    add(use, names);
+  }
+
+  /// Of `a.b.c`, the longest part that is a definition, and is no method.
+  void add_own(Use use, std::string_view path) {
+    for (; !path.empty(); path = path.substr(0, path.rfind('.') == std::string_view::npos ? 0 : path.rfind('.'))) {
+      const auto [first, last] = by_path_.equal_range(path);
+      for (auto named = first; named != last; ++named) {
+        use.target = named->second;
+        if (use.target != use.user) add(use, {path.substr(path.rfind('.') + 1)});
+      }
+      if (first != last) return;
+      use.options = 0;
+    }
+  }
+
+  std::uint32_t define(const Node& node, Defined definition, Symbol path, std::uint32_t parent) {
+    const auto index = static_cast<std::uint32_t>(found_.definitions.size());
+    definition.name = hash_name(last_name(path));
+    definition.offset = node.range.begin;
+    definition.parent = parent;
+    definition.top = parent == 0 ? index : found_.definitions[parent].top;
+    definition.effects = effects().of(node);
+    found_.definitions.push_back(definition);
+    found_.definitions[definition.top].effects |= definition.effects;
+    if (found_.definitions[parent].kind != Defined::Kind::Class || node.is(Syntax::Class))
+      by_path_.emplace(spelling(path), index);
+    return index;
+  }
+
+  [[nodiscard]] std::optional<bool> mode_set_by(const Node& manager) const {
+    return grad_mode_of(manager, effects().names.of(manager.uncalled()).imported());
+  }
+
+  [[nodiscard]] Defined describe_function(const Node& node, const Defined& parent) const {
+    const ast::Function function(node);
+    Defined definition{.kind = Defined::Kind::Function};
+    const bool is_method = parent.kind == Defined::Kind::Class;
+    if (is_method) definition.kind = node.name() == "__init__"_sym ? Defined::Kind::Constructor : Defined::Kind::Method;
+    // Autograd turns grad mode off for the methods of a custom Function.
+    const bool is_custom = is_method && has_any(parent.effects, Effect::DefinesBackward) &&
+                           is_one_of(spelling(node.name()), "forward backward setup_context") &&
+                           (function.parameters().empty() || function.parameters().front().name() != "self"_sym);
+    definition.without_grad = is_custom || std::ranges::any_of(function.decorators(), [this](const Node& decorator) {
+                                return mode_set_by(decorator) == false;
+                              });
+    definition.trains = effects().has(node, Effect::RunsBackward) ||
+                        (is_method && is_training_method(node.name()) && !definition.without_grad);
+    definition.is_for_inference = fits(Convention::InferenceFunction, node.name());
+    return definition;
+  }
+
+  void visit_definition(const Node& node, Context outer) {
+    const Defined definition = node.is(Syntax::Class) ? Defined{.kind = Defined::Kind::Class}
+                                                      : describe_function(node, found_.definitions[outer.user]);
+    const std::uint32_t index = define(node, definition, effects().names.of(node).path, outer.user);
+    if (node.is(Syntax::Lambda))
+      add({.without_grad = outer.without_grad, .user = outer.user, .target = index, .offset = node.range.begin}, {""});
+    for (const Node& part : node.children()) visit(part, {index});
+  }
+
+  void visit_import(const Node& import, Context context) {
+    for (const Node& alias : import.children()) {
+      const Symbol path = effects().names.of(alias).imported();
+      if (context.user != 0 || path == Symbol::Empty || is_never_read(cut(spelling(path), '.').first)) continue;
+      const std::uint32_t index =
+          define(alias, {.kind = Defined::Kind::Import, .path = add_path(path)}, bound_name(import, alias), 0);
+      if (ast::Alias(alias).new_name().present()) add_imported({.user = index, .offset = alias.range.begin}, path);
+    }
+  }
+
+  /// Sizes are left out, since they do not change what a model does.
+  [[nodiscard]] std::uint32_t options_of(const ast::Call& call) const {
+    std::string options;
+    for (const Node& argument : call.arguments()) {
+      if (ast::passed(argument).is(Syntax::Integer) || !is_constant_argument(file_, ast::passed(argument))) continue;
+      if (!argument.is(Syntax::Keyword)) options += std::to_string(&argument - call.arguments().data());
+      options.append(argument.range.in(file_.text)).append(",");
+    }
+    return options.empty() ? 0 : hash_name(options) | 1U;
+  }
+
+  /// Returns whether the name, with all that it is an attribute of, is resolved.
+  bool add_reference(const Node& name, const Node* call, Context context) {
+    const auto [kind, path] = effects().names.of(name);
+    Use use{.without_grad = context.without_grad,
+            .user = context.user,
+            .offset = (call != nullptr ? *call : name).range.begin};
+    if (kind == QualifiedName::Kind::Imported && is_never_read(cut(spelling(path), '.').first)) return true;
+    if (name.is(Syntax::Attribute) && (call != nullptr || kind == QualifiedName::Kind::Own) &&
+        effect_of_attribute(name.name()) == Effect::Nothing) {
+      Use method = use;
+      method.kind = Use::Kind::Method;
+      method.target = hash_name(spelling(name.name()));
+      add(method, {spelling(name.name())});
+    }
+    if (kind == QualifiedName::Kind::Unknown) return false;
+    if (call != nullptr) use.options = options_of(ast::Call(*call));
+    if (kind == QualifiedName::Kind::Own) own_uses_.emplace_back(use, path);
+    if (kind == QualifiedName::Kind::Imported) add_imported(use, path);
+    if (kind == QualifiedName::Kind::Unbound && !file_.outline().globals().star_imports.empty()) {
+      const std::string_view first = cut(spelling(path), '.').first;
+      use.kind = Use::Kind::Starred;
+      use.target = add_path(intern(first));
+      add(use, {first});
+    }
+    return true;
+  }
+
+  void visit_call(const Node& node, Context context) {
+    const ast::Call call(node);
+    if (call.name() == Symbol::Empty) visit(call.callee(), context);
+    else if (!add_reference(call.callee(), &node, context) && call.receiver() != nullptr)
+      visit(*call.receiver(), context);
+    context.without_grad |= takes_backward_hook(call.name());
+    for (const Node& argument : call.arguments()) visit(argument, context);
+  }
+
+  void visit_with(const ast::With& statement, Context context) {
+    for (const Node& item : statement.items()) {
+      visit(item, context);
+      if (const auto mode = mode_set_by(ast::WithItem(item).manager())) context.without_grad = !*mode;
+    }
+    visit(statement.body(), context);
+  }
+
+  /// A global, such as a registry, passes on what it holds to whoever uses it.
+  void visit_global(const Node& statement, Context context) {
+    const ast::Assignment assignment(statement);
+    context.user = define(statement, {.kind = Defined::Kind::Variable}, assignment.target().name(), 0);
+    add({.target = context.user, .offset = statement.range.begin}, {spelling(assignment.target().name())});
+    visit(assignment.value(), context);
+  }
+
+  void visit(const Node& node, Context context) {
+    if (ast::is_definition(node) || (node.is(Syntax::Lambda) && effects().may_write(node)))
+      return visit_definition(node, context);
+    if (ast::is_import(node)) return visit_import(node, context);
+    if (node.is(Syntax::Call)) return visit_call(node, context);
+    if (node.is(Syntax::With)) return visit_with(ast::With(node), context);
+    if (node.is(Syntax::Parameter)) return visit(ast::Parameter(node).default_value(), context);
+    if (context.user == 0 && ast::is_plain_assignment(node) && ast::Assignment(node).target().is(Syntax::Name))
+      return visit_global(node, context);
+    if (node.final_name() != Symbol::Empty && add_reference(node, nullptr, context)) return;
+    for (const Node& part : node.children()) visit(part, context);
+  }
+
+  const SourceFile& file_;
+  FileUses found_;
+  FlatMap<Symbol, std::uint32_t> paths_;
+  FlatSet<std::pair<std::uint64_t, std::uint64_t>> seen_;
+  std::multimap<std::string_view, std::uint32_t> by_path_;  ///< The definitions, other than methods.
+  std::vector<std::pair<Use, Symbol>> own_uses_;            ///< They wait until all the definitions are known.
+};
+
+}  // namespace
+
+NameHash hash_name(std::string_view name) { return static_cast<NameHash>(std::hash<std::string_view>{}(name)); }
+
+std::span<const FileUses::Mention> FileUses::mentions_of(NameHash name) const {
+  return std::ranges::equal_range(mentions, name, {}, &Mention::name);
+}
+
+bool FileUses::is_like(const FileUses& other) const {
+  const auto of_definition = [](const Defined& one) {
+    return std::tuple(one.kind, one.trains, one.without_grad, one.effects, one.name, one.parent, one.path);
+  };
+  const auto of_use = [](const Use& one) {
+    return std::tuple(one.kind, one.without_grad, one.user, one.target, one.options);
+  };
+  return paths == other.paths && std::ranges::equal(definitions, other.definitions, {}, of_definition, of_definition) &&
+         std::ranges::equal(uses, other.uses, {}, of_use, of_use);
+}
+
+FileUses find_uses(const SourceFile& file) {
+  return file.language == Language::Cpp ? UseFinder(file).in_cpp() : UseFinder(file).in_python();
+}
+
+bool is_constant_argument(const SourceFile& file, const Node& argument) {
+  if (ast::is_starred(argument)) return false;
+  if (!argument.is(Syntax::Name))
+    return std::ranges::all_of(argument.children(), [&](const Node& part) { return is_constant_argument(file, part); });
+  const Bindings* bindings = file.outline().globals_at(argument).find(argument.name());
+  if (bindings == nullptr || file.effects().names.of(argument).kind == QualifiedName::Kind::Unknown) return false;
+  const Node& statement = *bindings->front().statement;
+  return !ast::is_assignment(statement) ||
+         (bindings->size() == 1 && ast::is_literal(ast::Assignment(statement).value()));
+}
+
+}  // namespace torchvet

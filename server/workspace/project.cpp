@@ -1,0 +1,154 @@
+#include "server/workspace/project.h"
+
+#include "server/workspace/finding_cache.h"
+#include "server/workspace/parallel.h"
+#include "server/workspace/suppression.h"
+
+namespace torchvet {
+
+Project::Project(Session& session, std::string root, std::vector<std::string> members,
+                 const std::vector<std::string>& checked, ImportRoots import_roots)
+    : session_(session),
+      root_(std::move(root)),
+      members_(std::move(members)),
+      find_import_roots_(std::move(import_roots)),
+      program_(*this, members_) {
+  for (const std::string& path : checked) checked_.insert(program_.lazy_file(path).path);
+}
+
+std::shared_ptr<const SourceFile> Project::load(const std::string& path, SourceFile::Role role) const {
+  std::shared_ptr<const SourceFile> file = session_.sources.load(
+      path, role,
+      [trees = session_.trees](const SourceFile& read) { return trees ? trees->recall(read) : std::nullopt; });
+  const std::scoped_lock lock(mutex_);
+  loaded_.push_back(file.get());
+  return file;
+}
+
+bool Project::ask(Answers& answers, const std::string& path, bool (*test)(const std::filesystem::path&)) const {
+  std::unique_lock lock(mutex_);
+  if (const auto known = answers.find(path); known != answers.end()) return known->second;
+  lock.unlock();
+  const bool answer = test(path);
+  lock.lock();
+  return answers[path] = answer;
+}
+
+bool Project::is_file(const std::string& path) const {
+  return session_.sources.has_buffer(path) ? ask(files_, path, [](const std::filesystem::path&) { return true; })
+                                           : ask(files_, path, torchvet::is_file);
+}
+
+bool Project::is_folder(const std::string& path) const { return ask(folders_, path, torchvet::is_folder); }
+
+std::vector<std::string> Project::import_roots(const std::string& folder) const {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = roots_.find(folder); known != roots_.end()) return known->second;
+  return roots_[folder] = find_import_roots_(folder);
+}
+
+const Project::Summarised* Project::member_summary(const std::string& path) const {
+  const auto found = std::ranges::lower_bound(members_, path);
+  const auto index = static_cast<std::size_t>(found - members_.begin());
+  return index < summaries_.size() && *found == path ? &summaries_[index] : nullptr;
+}
+
+std::shared_ptr<const Summary> Project::summary(const std::string& path) const {
+  const Summarised* known = member_summary(path);
+  const Stamp stamp = known != nullptr ? known->stamp : session_.sources.current_stamp(path);
+  std::shared_ptr<const Summary> found = known != nullptr ? known->summary : session_.summaries.find(path, stamp);
+  const std::scoped_lock lock(mutex_);
+  if (found != nullptr) trusted_.emplace_back(path, stamp);
+  return found;
+}
+
+Project::Summarised Project::summarise_member(const std::string& path, LazyFile* file) const {
+  const Stamp stamp = session_.sources.current_stamp(path);
+  if (auto known = session_.summaries.find(path, stamp); known != nullptr && known->uses != nullptr)
+    return {stamp, std::move(known)};
+  const auto passing = file == nullptr ? session_.sources.load(path, SourceFile::Role::Project) : nullptr;
+  const SourceFile& source = file != nullptr ? file->read() : *passing;
+  const Stamp when_read = session_.sources.stamp_when_read(source);
+  return {when_read, session_.summaries.add(source, when_read, true)};
+}
+
+void Project::build_index() {
+  std::vector<Summarised> summaries(members_.size());
+  std::vector<Member> members(members_.size());
+  for_each_in_parallel(members_.size(), [&](std::size_t index) {
+    LazyFile& file = program_.lazy_file(members_[index]);
+    summaries[index] = summarise_member(file.path, checked_.contains(file.path) ? &file : nullptr);
+    members[index] = {&file, summaries[index].summary->uses};
+  });
+  summaries_ = std::move(summaries);
+  index_.emplace(program_, root_, std::move(members));
+}
+
+bool Project::is_current() const {
+  const Sources& sources = session_.sources;
+  const auto uses_the_same = [this](const std::string& path) {
+    const Summarised* old = member_summary(path);
+    return old == nullptr || old->stamp == session_.sources.current_stamp(path) ||
+           summarise_member(path, nullptr).summary->uses->is_like(*old->summary->uses);
+  };
+  return std::ranges::all_of(loaded_, [&](const SourceFile* file) { return sources.is_current(*file); }) &&
+         std::ranges::all_of(trusted_,
+                             [&](const auto& old) { return sources.current_stamp(old.first) == old.second; }) &&
+         std::ranges::all_of(session_.edited, uses_the_same);
+}
+
+bool Project::finds_imports_as(const Project& other) const {
+  return members_ == other.members_ &&
+         std::ranges::all_of(other.roots_, [this](const auto& old) { return import_roots(old.first) == old.second; }) &&
+         std::ranges::all_of(other.files_, [this](const auto& old) { return is_file(old.first) == old.second; }) &&
+         std::ranges::all_of(other.folders_, [this](const auto& old) { return is_folder(old.first) == old.second; });
+}
+
+void Project::continue_from(Project& previous) {
+  const std::string path(*checked_.begin());
+  const SourceFile& before = previous.program_.file(path);
+  QuietRuns kept = previous.quiet_runs_.after_edit(before, program_.file(path));
+  // Asking again also makes this check depend on the answers, though none of its own runs may need them.
+  const auto is_same = [&](const SourceFile* file) { return file == &before || file == &program_.file(file->path); };
+  const auto is_unchanged = [&](const auto& old) {
+    return old.first == path || session_.sources.current_stamp(old.first) == old.second;
+  };
+  if (kept.empty() || !finds_imports_as(previous) || !std::ranges::all_of(previous.loaded_, is_same) ||
+      !std::ranges::all_of(previous.trusted_, is_unchanged))
+    return;
+  quiet_runs_ = std::move(kept);
+}
+
+FileReport Project::report_of(LazyFile& file, Trace* trace) {
+  const bool is_alone = checked_.size() == 1 && checked_.contains(file.path);
+  std::optional<FindingCache> cache;
+  // The questions of the runs that were taken over are not asked again, so the report could not be kept with them.
+  if (session_.reports && trace == nullptr && (!is_alone || quiet_runs_.empty())) cache.emplace(*session_.reports);
+  if (auto known = cache ? cache->load(program_, file) : std::nullopt) return std::move(*known);
+  Questions questions;
+  Program noting(program_, questions);
+  FileReport report = is_alone ? check_file(noting, file.read(), trace, for_each_in_parallel, &quiet_runs_)
+                               : check_file(noting, file.read(), trace);
+  for (Finding& finding : find_mistyped_suppressions(file.read())) report.claims.push_back({std::move(finding)});
+  if (cache) cache->store(file.read(), questions, report);
+  if (session_.trees) session_.trees->note(questions);
+  return report;
+}
+
+std::vector<Finding> Project::check(const Elsewhere& elsewhere, Trace* trace, const Progress& progress) {
+  build_index();
+  std::vector<Finding> findings = check_project(program_, *index_, checked_, elsewhere, [&](const auto& paths) {
+    std::vector<FileReport> reports(paths.size());
+    progress(paths.size());
+    for_each_in_parallel(paths.size(), [&](std::size_t index) {
+      reports[index] = report_of(program_.lazy_file(std::string(paths[index])), trace);
+      progress(0);
+    });
+    return reports;
+  });
+  for (const SourceFile* file : loaded_) session_.summaries.add(*file, session_.sources.stamp_when_read(*file), false);
+  if (session_.trees) session_.trees->save(checked_);
+  return findings;
+}
+
+}  // namespace torchvet
