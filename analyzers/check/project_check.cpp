@@ -77,23 +77,33 @@ class ProjectCheck {
     return finding;
   }
 
-  /// A write that a real caller has reached is not judged on made-up arguments. Gives nothing if that ends the claim.
-  std::optional<Finding> heed_sightings(std::string_view home, const Claim& claim, Finding finding) {
-    const std::string_view place = finding.place.file->path;
-    bool was_seen = false;
+  /// A function is not judged on made-up arguments if all its callers were run, and came to the same write.
+  /// Gives nothing if that ends the claim.
+  std::optional<Finding> heed_sightings(std::string_view home, const Claim& claim, Range entry, Finding finding) {
+    // A library's users may do what its tests do not.
+    const auto counts = [&](std::string_view path) {
+      return index_.test_name(path) == Symbol::Empty || index_.test_name(home) != Symbol::Empty;
+    };
+    Paths passed;
+    bool with_grad = false;
     for (const auto& [other, report] : reports_) {
-      for (const Sighting& sighting : std::ranges::equal_range(report.sightings, claim.cause, {}, &Sighting::cause)) {
-        if (!claim.entry || sighting.via.path != home ||
-            !claim.entry->contains({sighting.via.offset, sighting.via.offset}))
-          continue;
-        // A library's users may do what its tests do not.
-        if (index_.test_name(other) != Symbol::Empty && index_.test_name(home) == Symbol::Empty) continue;
-        if (!is_witness(other, place)) continue;
-        if (sighting.with_grad || claim.without_grad == Claim::WithoutGrad::Ends) return std::nullopt;
-        was_seen = claim.without_grad == Claim::WithoutGrad::Lowers;
+      const auto sightings = std::ranges::equal_range(report.sightings, claim.cause, {}, &Sighting::cause);
+      const auto is_through_entry = [&](const Sighting& one) {
+        return one.via.path == home && entry.contains({one.via.offset, one.via.offset});
+      };
+      if (std::ranges::none_of(sightings, is_through_entry) || !counts(other) ||
+          !is_witness(other, finding.place.file->path))
+        continue;
+      passed.insert(other);
+      for (const Sighting& sighting : sightings) {
+        passed.insert(sighting.via.path);
+        with_grad |= sighting.with_grad && is_through_entry(sighting);
       }
     }
-    if (was_seen && !finding.is_note()) finding.lower(seen_without_grad());
+    const auto was_run = [&](std::string_view caller) { return passed.contains(caller) || !counts(caller); };
+    if (passed.empty() || !std::ranges::all_of(index_.callers_of(home, entry.begin), was_run)) return finding;
+    if (with_grad || claim.without_grad == Claim::WithoutGrad::Ends) return std::nullopt;
+    if (claim.without_grad == Claim::WithoutGrad::Lowers && !finding.is_note()) finding.lower(seen_without_grad());
     return finding;
   }
 
@@ -105,7 +115,7 @@ class ProjectCheck {
         const std::string_view place = claim.finding.place.file->path;
         if (!wanted.contains(home) && !wanted.contains(place)) continue;
         std::optional<Finding> finding = is_witness(home, place) ? claim.finding : at_call(home, claim);
-        if (finding && claim.entry) finding = heed_sightings(home, claim, std::move(*finding));
+        if (finding && claim.entry) finding = heed_sightings(home, claim, *claim.entry, std::move(*finding));
         if (!finding || !wanted.contains(finding->place.file->path)) continue;
         if (!finding->is_note()) {
           Blame& blame = blames[{spot_of(*finding), finding->code}];

@@ -40,6 +40,7 @@ const Rule kGradOutputModified{.code = "TV305",
                                .name = "grad-output-modified",
                                .triggers = Effect::DefinesBackward,
                                .precedence = 7,
+                               .needs_gradient = true,
                                .wrote = wrote};
 
 }  // namespace torchvet

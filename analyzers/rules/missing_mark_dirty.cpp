@@ -55,6 +55,7 @@ const Rule kMissingMarkDirty{.code = "TV304",
                              .name = "missing-mark-dirty",
                              .triggers = Effect::DefinesBackward,
                              .precedence = 7,
+                             .needs_gradient = true,
                              .applied = applied};
 
 }  // namespace torchvet

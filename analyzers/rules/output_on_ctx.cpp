@@ -31,7 +31,11 @@ void applied(const Application& application, Checker& checker) {
 
 }  // namespace
 
-const Rule kOutputOnCtx{
-    .code = "TV302", .name = "output-on-ctx", .triggers = Effect::DefinesBackward, .precedence = 2, .applied = applied};
+const Rule kOutputOnCtx{.code = "TV302",
+                        .name = "output-on-ctx",
+                        .triggers = Effect::DefinesBackward,
+                        .precedence = 2,
+                        .needs_gradient = true,
+                        .applied = applied};
 
 }  // namespace torchvet

@@ -32,6 +32,7 @@ const Rule kSavedTensorModifiedInBackward{.code = "TV303",
                                           .name = "saved-tensor-modified-in-backward",
                                           .triggers = Effect::DefinesBackward,
                                           .precedence = 7,
+                                          .needs_gradient = true,
                                           .applied = applied};
 
 }  // namespace torchvet

@@ -29,7 +29,11 @@ void applied(const Application& application, Checker& checker) {
 
 }  // namespace
 
-const Rule kTensorOnCtx{
-    .code = "TV301", .name = "tensor-on-ctx", .triggers = Effect::DefinesBackward, .precedence = 0, .applied = applied};
+const Rule kTensorOnCtx{.code = "TV301",
+                        .name = "tensor-on-ctx",
+                        .triggers = Effect::DefinesBackward,
+                        .precedence = 0,
+                        .needs_gradient = true,
+                        .applied = applied};
 
 }  // namespace torchvet

@@ -18,14 +18,29 @@ Symbol ProjectIndex::test_name(std::string_view path) const {
   return Symbol::Empty;
 }
 
-Answer<LazyFile> ProjectIndex::answer(const LazyFile& asker, Question question) {
-  const std::scoped_lock lock(mutex_);
-  const Member* member = references_.find(asker.path);
+ProjectIndex::Target ProjectIndex::definition_at(std::string_view path, std::uint32_t offset) const {
+  const Member* member = references_.find(path);
   if (member == nullptr) return {};
   const std::vector<Defined>& definitions = member->uses->definitions;
-  const auto found = std::ranges::find(definitions.begin() + 1, definitions.end(), question.offset, &Defined::offset);
-  if (found == definitions.end()) return {};
-  const Target target{member, static_cast<std::uint32_t>(found - definitions.begin())};
+  const auto found = std::ranges::find(definitions.begin() + 1, definitions.end(), offset, &Defined::offset);
+  return found == definitions.end() ? Target{}
+                                    : Target{member, static_cast<std::uint32_t>(found - definitions.begin())};
+}
+
+ProjectIndex::Paths ProjectIndex::callers_of(std::string_view path, std::uint32_t offset) {
+  const std::scoped_lock lock(mutex_);
+  const Target function = definition_at(path, offset);
+  if (function.member == nullptr) return {};
+  Paths found;
+  for (const auto& [member, use] : references_.to(function)) found.insert(member->file->path);
+  found.erase(path);
+  return found;
+}
+
+Answer<LazyFile> ProjectIndex::answer(const LazyFile& asker, Question question) {
+  const std::scoped_lock lock(mutex_);
+  const Target target = definition_at(asker.path, question.offset);
+  if (target.member == nullptr) return {};
   if (question.kind == Question::Kind::Construction) return construction_of(target, question.number);
   return usage_of(references_, target,
                   [this](const Member& user) { return test_name(user.file->path) != Symbol::Empty; });

@@ -20,6 +20,8 @@ class ProjectIndex {
   /// Those among them whose runs could show a fault in these files: they use code that has one of the `triggers`, or
   /// they train or capture what they use.
   Paths witnesses_of(const Paths& files, Effect triggers);
+  /// The other files that name the function which begins at that offset.
+  Paths callers_of(std::string_view path, std::uint32_t offset);
   /// The files with a class that these files build with options.
   Paths built_by(const Paths& files);
   /// The name, of the file or of a folder in the project, which says that it holds tests. Empty if none does.
@@ -29,6 +31,7 @@ class ProjectIndex {
   using Target = References::Target;
   using Wanted = std::function<bool(const Defined&)>;
 
+  [[nodiscard]] Target definition_at(std::string_view path, std::uint32_t offset) const;
   Answer<LazyFile> answer(const LazyFile& asker, Question question);
   Answer<LazyFile> construction_of(Target type, std::size_t number);
   /// Adds each file with a definition that `counts`, and that leads to one in `files` that `is_start`.

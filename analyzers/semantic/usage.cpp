@@ -26,11 +26,18 @@ class CallerSearch {
   }
 
  private:
+  /// What a chain of calls can show.
+  enum class Weight : std::uint8_t {
+    Full,
+    InTests,     ///< That grad mode may be on, but not that it is off.
+    ByNameOnly,  ///< Only that the function is trained.
+  };
+
   /// A chain of calls, as far as it has been followed.
   struct Way {
     Target at;
-    Target named;                 ///< The innermost function on it that is named for inference, if there is one.
-    bool can_only_train = false;  ///< Nothing that it leads to counts against training.
+    Target named;  ///< The innermost function on it that is named for inference, if there is one.
+    Weight weight = Weight::Full;
   };
 
   static void note(Answer<LazyFile>& first, const Member& member, std::uint32_t offset, Usage usage) {
@@ -51,10 +58,10 @@ class CallerSearch {
   void follow(Way way) {
     const Defined& definition = way.at.definition();
     if (definition.without_grad) {
-      if (!way.can_only_train) note(without_grad_, *way.at.member, definition.offset, Usage::WithoutGrad);
+      if (way.weight == Weight::Full) note(without_grad_, *way.at.member, definition.offset, Usage::WithoutGrad);
       return;
     }
-    if (definition.is_for_inference && way.named.member == nullptr) way.named = way.at;
+    if (definition.is_for_inference && way.named.member == nullptr && way.weight == Weight::Full) way.named = way.at;
     // A call of a method of that name is hardly of this one, if nothing uses its class.
     const bool is_unused =
         definition.kind == Defined::Kind::Method &&
@@ -64,17 +71,20 @@ class CallerSearch {
     for (const auto& caller : callers_of(way.at)) {
       const auto [member, use] = caller;
       const bool is_test = !counts_tests_ && is_test_(*member);
-      const bool counts = !way.can_only_train && !is_test && (!is_unused || member == way.at.member);
-      has_caller |= counts;
-      if (use->without_grad && counts) note(without_grad_, *member, use->offset, Usage::WithoutGrad);
+      Weight weight = std::max(way.weight, is_test ? Weight::InTests : Weight::Full);
+      if (is_unused && member != way.at.member) weight = Weight::ByNameOnly;
+      has_caller |= weight == way.weight;
+      if (use->without_grad && weight == Weight::Full) note(without_grad_, *member, use->offset, Usage::WithoutGrad);
       if (use->without_grad && is_test) note(tested_, *member, use->offset, Usage::Tested);
-      const std::uint32_t state = use->user * 4 + (counts ? 2 : 0) + (way.named.member != nullptr ? 1 : 0);
+      const std::uint32_t state =
+          use->user * 8 + static_cast<std::uint32_t>(weight) * 2 + (way.named.member != nullptr ? 1 : 0);
       if (!use->without_grad && seen_.insert({member, state}).second)
-        ways_.push_back({caller.user(), way.named, !counts});
+        ways_.push_back({caller.user(), way.named, weight});
     }
-    if (has_caller || way.can_only_train) return;
+    if (has_caller || way.weight == Weight::ByNameOnly) return;
     if (way.named.member == nullptr) is_open_ = true;
-    else note(inference_, *way.named.member, way.named.definition().offset, Usage::Inference);
+    else if (way.weight == Weight::Full)
+      note(inference_, *way.named.member, way.named.definition().offset, Usage::Inference);
   }
 
   References& references_;

@@ -114,7 +114,8 @@ Value list_members(Interpreter& in, Arguments& arguments) {
 }
 
 bool is_unnamed(const Site& site, std::size_t position) {
-  if (site.file->role == SourceFile::Role::Model) return true;
+  // A Sequential keeps no name for what it passes on. What `partial` passes on may have one.
+  if (site.file->role == SourceFile::Role::Model) return site.file != &model_file("standard_library");
   if (!site.node->is(Syntax::Call) || position + 1 >= site.node->size) return false;
   return (*site.node)[position + 1].is(Syntax::Call) || (*site.node)[position + 1].is(Syntax::Binary);
 }

@@ -106,7 +106,7 @@ void Workspace::add_unused_suppressions(std::vector<Finding>& findings) {
 /// Files that are named one by one, as by a commit hook, are taken for those that have changed.
 Elsewhere Workspace::elsewhere_of(const Project& project) const {
   Elsewhere elsewhere{.of_runs = request_.reports_elsewhere};
-  if (!request_.reports_elsewhere || !given_folders_.empty()) return elsewhere;
+  if (!request_.reports_elsewhere || !given_folders_.empty() || !request_.buffers.empty()) return elsewhere;
   for (const std::string& path : checked_) {
     if (project.has(path)) elsewhere.changed.insert(path);
   }

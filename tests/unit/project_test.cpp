@@ -21,6 +21,17 @@ TEST_CASE("a helper whose callers all have grad mode off gets a note") {
          {"other.py", "from maths import squash\nACTS = [squash]\n"}});
 }
 
+TEST_CASE("a test can show that a helper is called with grad mode on, and one harmless caller speaks for no other") {
+  const std::string imports = "import torch\nfrom maths import squash\n";
+  const std::string serve = imports + "with torch.no_grad():\n    squash(torch.ones(3))\n";
+  check({{"maths.py", helper("TV101")},
+         {"serve.py", serve},
+         {"test_maths.py", imports + "def test():\n    squash(torch.ones(3))\n"}});
+  check({{"maths.py", helper("TV101")},
+         {"plot.py", imports + "squash(torch.ones(3))\n"},
+         {"fit.py", imports + "LOSSES = [squash]\n"}});
+}
+
 TEST_CASE("callers are found through re-exports, new names and star imports") {
   for (const auto& [exports, call] : std::map<std::string, std::string>{{"from .maths import squash", "pkg.squash"},
                                                                         {"from .maths import squash as act", "pkg.act"},
