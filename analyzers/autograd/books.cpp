@@ -1,26 +1,6 @@
 #include "analyzers/autograd/books.h"
 
 namespace torchvet {
-namespace {
-
-/// Whether a backward still reaches all that it is meant to, once the old state that was kept at `store` is cut off.
-bool is_detachable(const Site& store, const Vector<Tensor*>& roots, const Vector<GraphNode*>& nodes,
-                   const Backward& backward) {
-  const auto is_state = [&](const GraphNode& node) {
-    return node.kept_at != nullptr && node.kept_at->node == store.node;
-  };
-  const auto new_states =
-      std::ranges::count_if(nodes, [&](const GraphNode* node) { return is_state(*node) && node->freed_by == nullptr; });
-  Vector<const GraphNode*> start;
-  for (Tensor* root : roots) start.push_back(Books::edge_to(*root));
-  const auto left =
-      Books::sources_of(start, [&](const GraphNode& node) { return is_state(node) && node.freed_by != nullptr; });
-  // A state that each step makes anew trains in that step. One that is kept for good may be the only way to its source.
-  const bool loses_none = left.size() == Books::sources_of(start).size();
-  return new_states <= 1 && (loses_none || (new_states == 1 && backward.inputs.empty()));
-}
-
-}  // namespace
 
 Tensor* Books::fresh(Key key) {
   const Time now = tick();
@@ -43,7 +23,7 @@ Tensor* Books::detach(const Tensor& source, Key key) {
                      .origin = source.expanded != 0 ? source.origin : nullptr,
                      .through_data = source.through_data,
                      .presumed = source.presumed,
-                     .kept = source.kept,
+
                      .viewed = &source});
 }
 
@@ -89,7 +69,7 @@ Gradient Books::link(GraphNode& node, Tensor& input, const std::function<const S
     const auto later = std::ranges::find_if(
         std::ranges::upper_bound(writes, input.born, {}, &Write::time), writes.end(),
         [&](const Write* write) { return write->versioned && write->target->counter == input.counter; });
-    if (later != writes.end()) events_.used_outdated_view(input, **later, *site());
+    if (later != writes.end()) events_.emit(OutdatedView{input, **later, *site()});
   }
   if (GraphNode* edge = edge_to(input)) node.edges.push_back(edge);
   return input.owner().gradient;
@@ -119,8 +99,7 @@ const Write& Books::write(Write write, GraphNode* node, const Site* site) {
   write.capture = capture;
   const Write& kept = *make(write);
   Tensor& target = *write.target;
-  events_.wrote(kept);
-  target.storage->faulted |= target.view != View::Plain && kept.tracked && node != nullptr;
+  events_.emit(kept);
   if (application != nullptr)
     (application->phase == Application::Phase::Forward ? application->forward_writes : application->backward_writes)
         .push_back(&kept);
@@ -135,7 +114,6 @@ const Write& Books::write(Write write, GraphNode* node, const Site* site) {
   if (node != nullptr && !(owner.requires_grad() && owner.node == nullptr)) {
     owner.node = node;
     owner.gradient.include(write.source);
-    if (forward != nullptr && target.storage->born < forward->began) node->kept_at = site;
   }
   return kept;
 }
@@ -182,11 +160,11 @@ void Books::check(const Saved& saved, const Backward& backward) {
     const Write& write = **later;
     if (saved.until != 0 && write.time > saved.until) break;
     // A write that raises matters more than an earlier one that does not.
-    if (is_detected(saved, write)) return events_.found_stale(saved, write, backward);
+    if (is_detected(saved, write)) return events_.emit(StaleSave{saved, write, backward});
     if (first == nullptr) first = &write;
   }
   if (first == nullptr && saved.itself && saved.tensor->storage != saved.storage) first = saved.tensor->reassigned;
-  if (first != nullptr) events_.found_stale(saved, *first, backward);
+  if (first != nullptr) events_.emit(StaleSave{saved, *first, backward});
 }
 
 Vector<const GraphNode*> Books::sources_of(Vector<const GraphNode*> start,
@@ -205,18 +183,15 @@ Vector<const GraphNode*> Books::sources_of(Vector<const GraphNode*> start,
 
 void Books::check_freed(const Vector<Tensor*>& roots, const Vector<GraphNode*>& nodes, const Backward& backward) {
   const GraphNode* freed = nullptr;
-  Carried carried;
+
   for (GraphNode* node : nodes) {
     const bool gone = node->holds && node->freed_by != nullptr;
     node->marked = gone || std::ranges::any_of(node->edges, [&](const GraphNode* edge) {
                      return edge->marked && edge->visited == node->visited;
                    });
     if (gone) freed = node;
-    if (node->marked && node->freed_by != nullptr && node->kept_at != nullptr)
-      carried = {node->kept_at, node->kept_alone};
   }
-  if (carried.can_detach) carried.can_detach = is_detachable(*carried.site, roots, nodes, backward);
-  if (freed != nullptr) events_.found_freed(*freed, carried, backward);
+  if (freed != nullptr) events_.emit(FreedGraph{*freed, roots, nodes, backward});
 }
 
 std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backward,
@@ -226,6 +201,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
   for (Tensor* root : roots) root->storage->read = tick();
   const Vector<GraphNode*> nodes = reachable(roots, backward);
   check_freed(roots, nodes, backward);
+  const Backward* kept = make(backward);
   for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
     GraphNode& node = **next;
     if (node.leaf != nullptr && node.leaf->grad == nullptr && backward.accumulates)
@@ -234,8 +210,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
     if (node.freed_by != nullptr) continue;
     for (const Saved& saved : node.saved) check(saved, backward);
     if (node.application != nullptr) run_custom(*node.application);
-    if (!backward.retains) node.freed_by = backward.site;
-    node.freed_by_grad = !backward.accumulates;
+    if (!backward.retains) node.freed_by = kept;
   }
   return nodes.size();
 }

@@ -35,6 +35,17 @@ struct Kept {
   std::size_t position = 0;  ///< In the innermost.
 };
 
+/// The run has come to a capture or a replay.
+struct GraphUsed {
+  const Site& site;
+};
+
+/// An output is read as the result of one replay, after a later one has overwritten it.
+struct OverwrittenOutput {
+  const Kept& kept;
+  const Site& use;
+};
+
 /// Something that a capture does not allow.
 struct Obstacle {
   enum class Kind : std::uint8_t { DynamicShape, Sync, OldReleases };

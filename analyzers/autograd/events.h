@@ -1,6 +1,8 @@
+// The records of the books, and the events that autograd and Modules give rise to. `ForwardCall` and `Write` are both.
 #pragma once
 
 #include "analyzers/autograd/capture.h"
+#include "analyzers/interpreter/events.h"
 
 namespace torchvet {
 
@@ -68,16 +70,15 @@ inline bool is_detected(const Saved& saved, const Write& write) {
   return saved.checked && write.versioned && write.target->counter == saved.tensor->counter;
 }
 
+struct Backward;
+
 struct GraphNode {
   Vector<GraphNode*> edges;
   Vector<Saved> saved;
   Time time = 0;
   bool is_gradient = false;  ///< `autograd.grad` made it, with `create_graph`.
   bool holds = false;        ///< It keeps something that a backward frees.
-  const Site* freed_by = nullptr;
-  bool freed_by_grad = false;     ///< That is a call of `autograd.grad`.
-  const Site* kept_at = nullptr;  ///< Where its result was stored on a Module.
-  bool kept_alone = false;        ///< It was stored as it is, and not in a container.
+  const Backward* freed_by = nullptr;
   Tensor* leaf = nullptr;
   Application* application = nullptr;
   Sequence* hooks = nullptr;  ///< Backward calls each with the gradient, before it runs this node.
@@ -85,12 +86,6 @@ struct GraphNode {
   // Scratch for a walk.
   Time visited = 0;
   bool marked = false;
-};
-
-/// Where a Module kept the tensor that leads a backward into a freed graph, if one did.
-struct Carried {
-  const Site* site = nullptr;
-  bool can_detach = false;  ///< It is one tensor, and no gradient depends on a path through it alone.
 };
 
 struct Backward {
@@ -139,33 +134,50 @@ struct Application {
   const Site* unpacked_at = nullptr;
 };
 
-/// What the engine tells the rules. Nothing that they do changes the run.
-class Events {
- public:
-  Events() = default;
-  Events(const Events&) = delete;
-  Events& operator=(const Events&) = delete;
-  virtual ~Events() = default;
-
-  virtual void wrote(const Write& write) = 0;
-  /// A backward has come to a saved tensor that `write` has changed.
-  virtual void found_stale(const Saved& saved, const Write& write, const Backward& backward) = 0;
-  /// A backward has come to a freed node.
-  virtual void found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) = 0;
-  /// A protected view is used after `write` changed its base.
-  virtual void used_outdated_view(const Tensor& view, const Write& write, const Site& use) = 0;
-  /// A second call of a Module has made the same change to a parameter as the first.
-  virtual void changed_parameter_again(const Write& write) = 0;
-  virtual void replaced_parameter_again(const Site& site, Symbol name) = 0;
-  /// The run is over, and this Function's backward has been tried.
-  virtual void applied(const Application& application) = 0;
-
-  /// The run has come to a capture or a replay.
-  virtual void passed(const Site& site) = 0;
-  virtual void met_obstacle(const Obstacle& obstacle) = 0;
-  virtual void replayed_old_input(const ReboundInput& input) = 0;
-  virtual void froze(const FrozenValue& value) = 0;
-  virtual void read_overwritten_output(const Kept& kept, const Site& use) = 0;
+/// An op is given this value.
+struct Operand {
+  Value value;
 };
+
+/// A call that cannot be followed is about to give `result`.
+struct UnknownCall {
+  Unknown& result;
+  const Arguments& arguments;
+};
+
+/// An attribute of a Module is about to be set to a tensor, or to a container.
+struct ModuleStore {
+  Instance& module;
+  Symbol name;
+  Value value;
+  const Vector<Tensor*>& tensors;  ///< Those in the value.
+  const Site& site;
+  const ForwardCall* forward;  ///< The one that is running, or null.
+};
+
+/// A backward has come to a saved tensor that `write` has changed.
+struct StaleSave {
+  const Saved& saved;
+  const Write& write;
+  const Backward& backward;
+};
+
+/// A backward is about to come to a node that an earlier one has freed.
+struct FreedGraph {
+  const GraphNode& freed;
+  const Vector<Tensor*>& roots;
+  const Vector<GraphNode*>& nodes;  ///< All that it runs, oldest first. Those that lead to a freed one are `marked`.
+  const Backward& backward;
+};
+
+/// A protected view is used after `write` changed its base.
+struct OutdatedView {
+  const Tensor& view;
+  const Write& write;
+  const Site& use;
+};
+
+/// The entry point has returned, and each Function's backward has been tried. `Application` is emitted just before.
+struct RunEnded {};
 
 }  // namespace torchvet

@@ -7,7 +7,7 @@ namespace torchvet {
 struct Application;
 struct Capture;
 struct GraphNode;
-struct Kept;
+
 struct Saved;
 struct Write;
 
@@ -50,7 +50,6 @@ struct Storage {
   const Unknown* unknown = nullptr;    ///< What it was before it proved to be a tensor.
   const Capture* output_of = nullptr;  ///< It was allocated in that capture.
   const Storage* may_be = nullptr;     ///< It is taken for a copy of that, but with other dtypes or strides it is none.
-  bool faulted = false;                ///< PyTorch would have raised at a write to it, so later writes say nothing new.
   bool borrowed = false;               ///< It may be the memory of a NumPy array, or of another buffer.
 
   /// The same for all the storages that may be one.
@@ -89,7 +88,7 @@ struct Tensor {
   bool parameter = false;
   bool through_data = false;
   bool presumed = false;  ///< It has only been used as a number could be.
-  const Kept* kept = nullptr;
+
   const Write* reassigned = nullptr;  ///< The last `.data = ...`.
   const Tensor* cast_from = nullptr;
   const Tensor* viewed = nullptr;  ///< The tensor on the same storage that it was taken from.

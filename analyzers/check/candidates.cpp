@@ -12,14 +12,32 @@ bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought)
   });
 }
 
-template <class Handler, class... Arguments>
-void CandidateCollector::dispatch(Handler Rule::* handler, const Arguments&... arguments) {
-  Checker checker{assumptions_};
+CandidateCollector::CandidateCollector(const Path& path, Events& events, Assumptions& assumptions, Journal* journal)
+    : path_(path), journal_(journal) {
+  events.on<Write>([this](const Write& write) { wrote(write); });
+  events.on<GraphUsed>([this](const GraphUsed& event) {
+    note_passed(user_site(event.site), true);
+    used_graph = true;
+  });
+  if (journal != nullptr)
+    events.on<StaleSave>([journal](const StaleSave& event) { journal->spoiled(event.saved, event.write); });
   for (const Rule* rule : all_rules()) {
-    if (rule->*handler != nullptr) (rule->*handler)(arguments..., checker);
-    for (Report& report : checker.reports) add(*rule, report);
-    checker.reports.clear();
+    if (rule->subscribe != nullptr) rule->subscribe(checkers_.emplace_back(*this, *rule, events, assumptions));
   }
+}
+
+void CandidateCollector::RuleChecker::report(Report report) {
+  if (!collector_.has_ended_ || has_asked_) collector_.add(rule_, report);
+}
+
+void CandidateCollector::RuleChecker::call_again(const ForwardCall& call) {
+  has_asked_ = true;
+  if (std::ranges::count(collector_.second_calls_, &call) == 0) collector_.second_calls_.push_back(&call);
+}
+
+std::vector<const ForwardCall*> CandidateCollector::take_second_calls() {
+  has_ended_ = true;
+  return std::move(second_calls_);
 }
 
 void CandidateCollector::add(const Rule& rule, Report& report) {
@@ -64,8 +82,7 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
       .cause = occasion.node,
       .cause_file = occasion.file,
       .finding = std::move(finding),
-      .forward = report.forward,
-      .position = report.position,
+      .subject = report.subject,
       .of_graph = report.occasion != nullptr,
       .may_have_fix = fixes_[index] != nullptr,
       .guesses_before = path_.guesses.size(),
@@ -84,8 +101,8 @@ void CandidateCollector::note_passed(const Site& site, bool with_grad) {
 }
 
 std::vector<Candidate> CandidateCollector::take_candidates() {
-  for (std::size_t index = 0; index < candidates_.size() && journal != nullptr; ++index) {
-    Proposal proposal = fixes_[index] ? fixes_[index](*journal) : Proposal{};
+  for (std::size_t index = 0; index < candidates_.size() && journal_ != nullptr; ++index) {
+    Proposal proposal = fixes_[index] ? fixes_[index](*journal_) : Proposal{};
     Finding& finding = candidates_[index].finding;
     finding.fix = std::move(proposal.fix);
     candidates_[index].fix_presumes_fault = finding.fix && proposal.presumes_fault;
@@ -95,8 +112,8 @@ std::vector<Candidate> CandidateCollector::take_candidates() {
 }
 
 void CandidateCollector::wrote(const Write& write) {
-  if (journal != nullptr) journal->wrote(write);
-  if (only_repeats) return;
+  if (journal_ != nullptr) journal_->wrote(write);
+  if (has_ended_) return;
   const Site& site = user_site(*write.site);
   note_passed(site, write.grad_mode);
   wrote_with_grad |= write.tracked && site.file->role == SourceFile::Role::Project;
@@ -109,53 +126,6 @@ void CandidateCollector::wrote(const Write& write) {
     wrote_at_home = true;
     guesses_before_write = path_.guesses.size();
   }
-  dispatch(&Rule::wrote, write);
-}
-
-void CandidateCollector::found_stale(const Saved& saved, const Write& write, const Backward& backward) {
-  if (journal != nullptr) journal->spoiled(saved, write);
-  if (!only_repeats) dispatch(&Rule::found_stale, saved, write, backward);
-}
-
-void CandidateCollector::found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) {
-  // TV106 looks through the whole file for code that resets the state.
-  path_.experience.read.insert(&path_.home.outline().tree.root());
-  if (!only_repeats) dispatch(&Rule::found_freed, node, carried, backward);
-}
-
-void CandidateCollector::used_outdated_view(const Tensor& view, const Write& write, const Site& use) {
-  if (!only_repeats) dispatch(&Rule::used_outdated_view, view, write, use);
-}
-
-void CandidateCollector::changed_parameter_again(const Write& write) {
-  dispatch(&Rule::changed_parameter_again, write);
-}
-
-void CandidateCollector::replaced_parameter_again(const Site& site, Symbol name) {
-  dispatch(&Rule::replaced_parameter_again, site, name);
-}
-
-void CandidateCollector::applied(const Application& application) { dispatch(&Rule::applied, application); }
-
-void CandidateCollector::passed(const Site& site) {
-  note_passed(user_site(site), true);
-  used_graph = true;
-}
-
-void CandidateCollector::met_obstacle(const Obstacle& obstacle) {
-  if (!only_repeats) dispatch(&Rule::met_obstacle, obstacle);
-}
-
-void CandidateCollector::replayed_old_input(const ReboundInput& input) {
-  if (!only_repeats) dispatch(&Rule::replayed_old_input, input);
-}
-
-void CandidateCollector::froze(const FrozenValue& value) {
-  if (!only_repeats) dispatch(&Rule::froze, value);
-}
-
-void CandidateCollector::read_overwritten_output(const Kept& kept, const Site& use) {
-  if (!only_repeats) dispatch(&Rule::read_overwritten_output, kept, use);
 }
 
 }  // namespace torchvet

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <set>
 #include <unordered_map>
 
 #include "analyzers/check/file_report.h"
@@ -15,8 +17,7 @@ struct Candidate {
   const Node* cause = nullptr;  ///< Where the write is, which may be further in.
   const SourceFile* cause_file = nullptr;
   Finding finding;
-  const Node* forward = nullptr;
-  std::size_t position = 0;
+  Subject subject;
   bool of_graph = false;  ///< Then `cause` is the capture or the replay.
   bool may_have_fix = false;
   std::size_t guesses_before = 0;         ///< It cannot rest on a later guess of its run.
@@ -39,45 +40,57 @@ inline void add_writes(Writes& all, const Writes& more) {
 /// Whether one of them is of the same rule and place, and at least as severe.
 bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought);
 
-/// Hands each event to the rules, and turns their reports into candidates that outlive the run.
-class CandidateCollector final : public Events {
+/// For each rule and subject, whether a remark that holds, and one that does not, have been made.
+using Remarks = std::set<std::tuple<const Rule*, Subject, bool>>;
+
+/// Subscribes the rules to the events of one run, and turns their reports into candidates that outlive it.
+class CandidateCollector {
  public:
-  CandidateCollector(const Path& path, Assumptions& assumptions) : path_(path), assumptions_(assumptions) {}
+  /// `journal` may be null.
+  CandidateCollector(const Path& path, Events& events, Assumptions& assumptions, Journal* journal);
+  CandidateCollector(const CandidateCollector&) = delete;
+  CandidateCollector& operator=(const CandidateCollector&) = delete;
+  ~CandidateCollector() = default;
 
-  void wrote(const Write& write) override;
-  void found_stale(const Saved& saved, const Write& write, const Backward& backward) override;
-  void found_freed(const GraphNode& node, const Carried& carried, const Backward& backward) override;
-  void used_outdated_view(const Tensor& view, const Write& write, const Site& use) override;
-  void changed_parameter_again(const Write& write) override;
-  void replaced_parameter_again(const Site& site, Symbol name) override;
-  void applied(const Application& application) override;
-  void passed(const Site& site) override;
-  void met_obstacle(const Obstacle& obstacle) override;
-  void replayed_old_input(const ReboundInput& input) override;
-  void froze(const FrozenValue& value) override;
-  void read_overwritten_output(const Kept& kept, const Site& use) override;
-
+  /// Call it after `RunEnded`. Gives the calls that rules have asked for, during which no other rule is heard.
+  std::vector<const ForwardCall*> take_second_calls();
   /// Call it once the run is over, and while its arena lives. They have fixes only if there is a journal.
   std::vector<Candidate> take_candidates();
 
-  Journal* journal = nullptr;
+  Remarks remarks;
   Writes writes;
   std::vector<Sighting> sightings;
   bool used_graph = false;
   bool wrote_with_grad = false;  ///< In the project, with grad mode on.
   bool wrote_at_home = false;
   std::size_t guesses_before_write = 0;
-  /// While a Module is called again only to see whether it repeats a change, nothing else counts.
-  bool only_repeats = false;
 
  private:
-  template <class Handler, class... Arguments>
-  void dispatch(Handler Rule::* handler, const Arguments&... arguments);
+  class RuleChecker final : public Checker {
+   public:
+    RuleChecker(CandidateCollector& collector, const Rule& rule, Events& events, Assumptions& assumptions)
+        : Checker(events, assumptions, collector.path_.home), collector_(collector), rule_(rule) {}
+
+    void report(Report report) override;
+    void remark(Subject subject, bool holds) override { collector_.remarks.emplace(&rule_, subject, holds); }
+    void call_again(const ForwardCall& call) override;
+    void depend_on(const Node& code) override { collector_.path_.experience.read.insert(&code); }
+
+   private:
+    CandidateCollector& collector_;
+    const Rule& rule_;
+    bool has_asked_ = false;
+  };
+
+  void wrote(const Write& write);
   void add(const Rule& rule, Report& report);
   void note_passed(const Site& site, bool with_grad);
 
   const Path& path_;
-  Assumptions& assumptions_;
+  Journal* journal_;
+  std::deque<RuleChecker> checkers_;
+  std::vector<const ForwardCall*> second_calls_;
+  bool has_ended_ = false;
   FlatSet<Key> sighted_;
   std::vector<Candidate> candidates_;
   std::vector<std::function<Proposal(const Journal&)>> fixes_;  ///< One for each candidate.

@@ -45,9 +45,7 @@ class FileCheck {
     }
     for (Finding& finding : find_unchecked_code(file_)) report_.claims.push_back({std::move(finding)});
     for (auto& [candidate, entry] : candidates_) {
-      // In `b(a(x))`, nothing else holds the result of `a`, so `b` may overwrite it.
-      const auto use = called_on_named_.find({candidate.forward, candidate.position});
-      if (use == called_on_named_.end() || use->second) report_.claims.push_back(claim_of(std::move(candidate), entry));
+      if (stands(candidate, entry)) report_.claims.push_back(claim_of(std::move(candidate), entry));
     }
     std::ranges::sort(report_.sightings);
     report_.sightings.erase(std::ranges::unique(report_.sightings).begin(), report_.sightings.end());
@@ -65,6 +63,14 @@ class FileCheck {
   [[nodiscard]] bool is_plain_constructor(const EntryPoint& entry) const {
     return entry.function != nullptr && entry.function->name() == "__init__"_sym &&
            !file_.effects().may_capture(*entry.function);
+  }
+
+  bool stands(const Candidate& candidate, const EntryPoint& entry) {
+    if (candidate.subject.node == nullptr) return true;
+    std::vector<Remark> remarks;
+    for (const auto& [from, holds] : remarks_[{candidate.rule, candidate.subject}])
+      remarks.push_back({holds, from == entry});
+    return candidate.rule->stands(remarks);
   }
 
   static bool needs_grad_mode(const Candidate& candidate) { return candidate.needs_gradient && candidate.with_grad; }
@@ -103,10 +109,10 @@ class FileCheck {
     const bool is_script = entry.kind == EntryPoint::Kind::Script;
     if (is_script && outcome.ran_backward) trained_writes_ = outcome.writes;
     if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);
-    for (const ModuleUse& use : outcome.module_uses) called_on_named_[{use.forward, use.position}] |= use.named;
+    for (const auto& [rule, subject, holds] : outcome.remarks) remarks_[{rule, subject}].emplace_back(entry, holds);
     for (Candidate& candidate : outcome.candidates) {
       candidate.finding.assumes_training =
-          !outcome.ran_backward && !candidate.of_graph && (!is_script || candidate.forward != nullptr);
+          !outcome.ran_backward && !candidate.of_graph && (!is_script || candidate.subject.node != nullptr);
       if (heed_callers(candidate, entry)) {
         // This run has not found the write harmless, so whoever else calls it is still judged.
         const Spot cause{candidate.cause_file->path, candidate.cause->range.begin};
@@ -159,13 +165,13 @@ class FileCheck {
     const auto is_known = [&](std::size_t index) {
       const Candidate& known = candidates_[index].first;
       return known.rule == candidate.rule && known.finding.severity >= candidate.finding.severity &&
-             known.forward == candidate.forward;
+             known.subject.node == candidate.subject.node;
     };
     const auto same_node = by_node_.find(candidate.node);
     if (same_node != by_node_.end() && std::ranges::any_of(same_node->second, is_known)) return true;
     if (candidate.of_graph) return !entry.is_root && seen_writes_.contains(candidate.cause);
-    // The uses of a Module are gathered by the file that defines it.
-    if (candidate.forward != nullptr) return !file_.outline().tree.holds(*candidate.forward);
+    // The remarks on a subject are gathered by the file that defines it.
+    if (candidate.subject.node != nullptr) return !file_.outline().tree.holds(*candidate.subject.node);
     if (!candidate.rule->blames_caller) return false;
     if (!candidate.on_its_own) return trained_writes_.contains(candidate.cause);
     const auto seen = seen_writes_.find(candidate.cause);
@@ -181,7 +187,7 @@ class FileCheck {
   std::unordered_set<const Node*> trained_;
   Writes seen_writes_;
   Writes trained_writes_;
-  std::map<std::pair<const Node*, std::size_t>, bool> called_on_named_;
+  std::map<std::pair<const Rule*, Subject>, std::vector<std::pair<EntryPoint, bool>>> remarks_;
 };
 
 }  // namespace

@@ -156,7 +156,7 @@ void Explorer::take(Attempt& attempt) {
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);
   if (makes_fixes_) add_fixes(attempt.guesses, outcome.candidates);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
-  std::ranges::copy(outcome.module_uses, std::back_inserter(total_.module_uses));
+  total_.remarks.merge(outcome.remarks);
   add_writes(total_.writes, outcome.writes);
   std::ranges::copy(outcome.sightings, std::back_inserter(total_.sightings));
   total_.wrote_at_home |= outcome.wrote_at_home;
@@ -207,7 +207,9 @@ Outcome Explorer::explore(bool makes_fixes) && {
       avoided[blamed->key] = !blamed->value;
     else if (!left_a_write || latest.guesses.empty() || experience_.ran.size() == covered) break;
   }
-  if (total_.wrote_at_home || attempts.front().outcome.applied_function ||
+  // A script that trains is explored wherever its writes are.
+  const bool trains = entry_.kind == EntryPoint::Kind::Script && total_.ran_backward;
+  if (trains || total_.wrote_at_home || attempts.front().outcome.applied_function ||
       (left_a_write && entry_.kind != EntryPoint::Kind::Function)) {
     for (const Attempt& base : attempts) flip_each(base);
   }

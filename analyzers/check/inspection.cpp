@@ -100,7 +100,8 @@ class Inspector final : public Probe {
     if (!result || findings.empty()) return;
     opposed = true;
     const Finding& finding = findings.front();
-    const std::string harm = finding.code == "TV101" ? "backward still needs it" : finding.message;
+    const std::string_view usual = find_rule(finding.code)->harm;
+    const std::string harm = usual.empty() ? finding.message : std::string(usual);
     result->verdict = at(nullptr, std::string("Writing to it here is ") +
                                       (finding.severity == Severity::Error ? "**not safe**" : "**risky**") + " (" +
                                       std::string(finding.code) + "): " + harm + ".");

@@ -25,7 +25,8 @@ QuietRuns QuietRuns::after_edit(const SourceFile& before, const SourceFile& afte
     for (const Node** node : {&entry.type, &entry.function, &entry.construction}) *node = carry(*node);
     for (const Node* node : std::exchange(outcome.read, {})) outcome.read.insert(carry(node));
     for (const auto& [node, with_grad] : std::exchange(outcome.writes, {})) outcome.writes[carry(node)] = with_grad;
-    for (ModuleUse& use : outcome.module_uses) use.forward = carry(use.forward);
+    for (const auto& [rule, subject, is_true] : std::exchange(outcome.remarks, {}))
+      outcome.remarks.emplace(rule, Subject{carry(subject.node), subject.position}, is_true);
     if (holds) kept.outcomes_.emplace(entry, std::move(outcome));
   }
   return kept;

@@ -35,7 +35,12 @@ void enter_module(Interpreter& in, const Notebook& notebook, std::size_t module)
 
 class Runner {
  public:
-  Runner(Interpreter& in, Torch& torch, const EntryPoint& entry) : in_(in), torch_(torch), entry_(entry) {}
+  Runner(Interpreter& in, Torch& torch, const EntryPoint& entry) : in_(in), torch_(torch), entry_(entry) {
+    in.events.on<ModuleStore>([this](const ModuleStore& store) {
+      kept_history_ |=
+          std::ranges::any_of(store.tensors, [](const Tensor* kept) { return kept->owner().node != nullptr; });
+    });
+  }
 
   void run() {
     if (const auto& notebook = in_.path().home.outline().notebook) enter_module(in_, *notebook, entry_.module);
@@ -177,7 +182,7 @@ class Runner {
       if (arguments.size() == 0) arguments.positional.push_back(in_.unknown(Origin::Argument, 1, "input"_sym));
       torch_.premises.first_input = arguments.positional.front();
       assume_backward(in_.call(step.node != nullptr ? in_.attribute(module, "training_step"_sym) : module, arguments));
-      if ((!torch_.kept_history && !torch_.books.ran_backward) || in_.spent()) break;
+      if ((!kept_history_ && !torch_.books.ran_backward) || in_.spent()) break;
     }
   }
 
@@ -199,36 +204,36 @@ class Runner {
   }
 
   /// The entry point's function, and the object or class that it is a member of.
-  struct Subject {
+  struct Callee {
     Definition definition;
     Value self;
     std::size_t skipped = 0;
   };
 
-  Subject prepare(Class* type) {
+  Callee prepare(Class* type) {
     const Node& function = *entry_.function;
     const bool is_static = type == nullptr || ast::Function(function).has_decorator("staticmethod"_sym);
     const Value self = is_static || ast::Function(function).has_decorator("classmethod"_sym) ? type : construct(*type);
     return {{&function, entry_.type != nullptr ? type->members : &in_.frame()}, self, is_static ? 0U : 1U};
   }
 
-  Value call(const Subject& subject) {
-    const Node& function = *subject.definition.node;
-    Arguments arguments = unknown_arguments(subject.definition, subject.skipped, Origin::Argument);
+  Value call(const Callee& target) {
+    const Node& function = *target.definition.node;
+    Arguments arguments = unknown_arguments(target.definition, target.skipped, Origin::Argument);
     if (entry_.marked && arguments.size() > 0) torch_.premises.first_input = arguments.positional.front();
     const Symbol name = intern(last_cpp_name(function.name()));
-    const Value callee = subject.self.missing() ? in_.define(function) : in_.attribute(subject.self, name);
+    const Value callee = target.self.missing() ? in_.define(function) : in_.attribute(target.self, name);
     return ast::Function(function).has_decorator("property"_sym) ? callee : in_.call(callee, arguments);
   }
 
   void run_function(Class* type) {
     torch_.premises.whole_program = in_.path().home.language == Language::Cpp;
-    const Subject subject = prepare(type);
-    if (last_cpp_name(entry_.function->name()) == "__init__") return replay_graphs(subject.self);
-    assume_for(subject.definition, false);
+    const Callee target = prepare(type);
+    if (last_cpp_name(entry_.function->name()) == "__init__") return replay_graphs(target.self);
+    assume_for(target.definition, false);
 
-    const Value result = call(subject);
-    replay_graphs(subject.self.or_else(result));
+    const Value result = call(target);
+    replay_graphs(target.self.or_else(result));
     if (type == nullptr && torch_.is_module(result) && !torch_.books.ran_backward) train(result);
     else assume_backward(result.is<Generator>() ? in_.elements(result) : result);
   }
@@ -236,13 +241,13 @@ class Runner {
   /// Calls it once to warm it up, as whoever captures it must, and then in a capture, with its backward.
   void run_marked(Class* type) {
     const bool is_custom = type != nullptr && type->derives_from(&torch_.function_class());
-    const Subject subject = is_custom ? Subject{} : prepare(type);
+    const Callee target = is_custom ? Callee{} : prepare(type);
     torch_.premises.model_inputs = true;
     for (const bool captured : {false, true}) {
       in_.within(in_.frame(), *entry_.function, [&] {
         if (captured) torch_.captures.begin(Capture::Kind::Marked, None{});
         if (is_custom) apply(*type);
-        else torch_.backward(torch_.tensors_in(call(subject)), {.assumed = true, .retains = true});
+        else torch_.backward(torch_.tensors_in(call(target)), {.assumed = true, .retains = true});
         return Value{};
       });
     }
@@ -290,20 +295,22 @@ class Runner {
   Interpreter& in_;
   Torch& torch_;
   const EntryPoint& entry_;
-  std::deque<Scope> scopes_;  ///< Of the functions around a nested entry point.
+  bool kept_history_ = false;  ///< A Module has stored a tensor that is part of a graph.
+  std::deque<Scope> scopes_;   ///< Of the functions around a nested entry point.
 };
 
 }  // namespace
 
 Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Assumptions& assumptions, Probe* probe) {
   const Arena arena;
-  CandidateCollector collector(path, assumptions);
+
   const bool is_long = entry.kind == EntryPoint::Kind::Script || entry.marked ||
                        (entry.function != nullptr && path.effects.may_capture(*entry.function));
   Interpreter interpreter(program, path, is_long ? Limits::kScriptSteps : Limits::kRunSteps);
-  Torch torch(interpreter, collector, assumptions);
+  Torch torch(interpreter, assumptions);
   std::optional<Journal> journal;
-  if (path.makes_fixes) interpreter.recorder = collector.journal = &journal.emplace(torch.books);
+  if (path.makes_fixes) interpreter.recorder = &journal.emplace(torch.books);
+  CandidateCollector collector(path, interpreter.events, assumptions, journal ? &*journal : nullptr);
   bool reached = false;
   const auto observe = [&] {
     reached = true;
@@ -329,8 +336,12 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   // A capture that a `raise` left open does not hold what follows.
   torch.books.capture = nullptr;
   torch.finish_applications();
-  collector.only_repeats = true;
-  torch.repeat_changes();
+  interpreter.events.emit(RunEnded{});
+  for (const ForwardCall* call : collector.take_second_calls()) {
+    Arguments arguments = call->arguments;
+    const Setting compiled(torch.books.capture, call->capture);
+    interpreter.call(call->module, arguments);
+  }
   if (journal) journal->close(torch.applications, torch.captures.all());
   outcome.candidates = collector.take_candidates();
   for (Candidate& candidate : outcome.candidates) {
@@ -342,7 +353,7 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   }
   outcome.writes = std::move(collector.writes);
   outcome.sightings = std::move(collector.sightings);
-  outcome.module_uses = std::move(torch.module_uses);
+  outcome.remarks = std::move(collector.remarks);
   outcome.steps = interpreter.steps();
   outcome.is_delicate = collector.wrote_with_grad || collector.used_graph;
   outcome.wrote_at_home = collector.wrote_at_home || collector.used_graph;

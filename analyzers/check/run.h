@@ -17,7 +17,7 @@ struct Outcome {
   Writes writes;
   std::vector<Sighting> sightings;
   std::unordered_set<const Node*> read;  ///< As in `Experience`, without the runs that test a candidate.
-  std::vector<ModuleUse> module_uses;
+  Remarks remarks;
   std::int64_t steps = 0;
   bool wrote_at_home = false;
   bool is_delicate = false;  ///< It wrote with grad mode on, or used a graph, so a wrong belief could hide a fault.

@@ -54,8 +54,7 @@ MaybeFix detach_state(const Journal& journal, const Carried& state, const Site& 
   const auto is_only_carried = [&](const Entry* read) {
     const Tensor* tensor = read->tensor();
     const GraphNode* node = tensor != nullptr ? tensor->owner().node : nullptr;
-    return tensor != nullptr &&
-           (!tensor->requires_grad() || (node != nullptr && node->kept_at != nullptr && node->kept_at->node == &store));
+    return tensor != nullptr && (!tensor->requires_grad() || (node != nullptr && state.is_state(*node)));
   };
   const auto reads = find_all(new_state, is_state);
   Editor editor(code.file);

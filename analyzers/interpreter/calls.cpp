@@ -84,7 +84,9 @@ Value Interpreter::call(Value callee, Arguments& arguments) {
     return call_function(function->overload == nullptr ? *function : overload_for(*function, arguments), arguments);
   if (const auto* native = callee.as<Native>()) {
     arguments.callee = native->name;
-    const Value result = watcher != nullptr ? watcher->call(*native, arguments) : native->code(*this, arguments);
+    events.emit(NativeCall{native->name, arguments});
+    const Value result = native->code(*this, arguments);
+    events.emit(NativeReturn{native->name, arguments, result});
     return result.missing() ? unknown_result(callee, arguments) : result.settled();
   }
   if (const auto* method = callee.as<Method>()) {

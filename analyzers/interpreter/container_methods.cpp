@@ -42,7 +42,7 @@ const NativeTable& sequence_methods() {
       {"append add push_back emplace_back",
        [](Interpreter& in, Arguments& arguments) -> Value {
          const Value element = arguments[1].or_else(None{});
-         in.append(list_of(arguments), in.watcher != nullptr ? in.watcher->keep(element) : element);
+         in.append(list_of(arguments), in.kept(element));
          return None{};
        }},
       {"extend update __init__",
@@ -181,7 +181,7 @@ Value concatenate(Interpreter& interpreter, const Vector<Value>& parts) {
   bool exact = true;
   bool complete = true;
   for (const Value part : parts) {
-    if (interpreter.watcher != nullptr) interpreter.watcher->read(part.settled(), Watcher::Reading::Text);
+    interpreter.events.emit(ValueRead{part.settled(), Reading::Text});
     const Value usual = part.usually();
     key = mix(key, interpreter.key_of(part));
     exact &= part.settled().is_constant();

@@ -72,7 +72,7 @@ Dict::Entry* Interpreter::find_entry(Dict& dict, Value key) {
 Value Interpreter::item(Value object, Value index) {
   if (halted()) return None{};
   if (auto* sequence = object.as<Sequence>()) {
-    if (watcher != nullptr && index.is<Tensor>()) watcher->read(index, Watcher::Reading::Number);
+    if (index.is<Tensor>()) events.emit(ValueRead{index, Reading::Number});
     if (const auto* slice = index.as<Slice>()) return slice_of(*sequence, *slice);
     if (const auto at = position_in(*sequence, index)) return sequence->items[*at].settled();
     if (index.integer() && !sequence->open) return fail("IndexError"_sym);
@@ -106,13 +106,13 @@ void Interpreter::set_item(Value object, Value index, Value value) {
   if (halted()) return;
   if (auto* dict = object.as<Dict>()) {
     Dict::Entry* entry = find_entry(*dict, index);
-    if (watcher != nullptr) value = watch_store(object, index, entry != nullptr ? entry->value : Value{}, value);
+    value = stored(object, index, entry != nullptr ? entry->value : Value{}, value);
     if (entry != nullptr) entry->value = value;
     else if (dict->entries.size() < Limits::kLongestSequence) dict->entries.push_back({index, value});
     else dict->open = true;
   } else if (auto* sequence = object.as<Sequence>()) {
     if (const auto at = position_in(*sequence, index)) {
-      sequence->items[*at] = watcher != nullptr ? watch_store(object, index, sequence->items[*at], value) : value;
+      sequence->items[*at] = stored(object, index, sequence->items[*at], value);
       return;
     }
     forget_tensors(*sequence);

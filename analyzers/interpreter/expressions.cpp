@@ -146,7 +146,7 @@ void Interpreter::run_clauses(const Node& node, std::size_t index, Value result)
     if (auto* sequence = result.as<Sequence>()) {
       const Value element = evaluate(node[0]);
       const Setting at(frame_->at, node.children().data());
-      return append(*sequence, watcher != nullptr ? watcher->keep(element) : element);
+      return append(*sequence, kept(element));
     }
     if (!node[0].is(Syntax::Pair)) return;
     const Value key = evaluate(node[0][0]);

@@ -3,11 +3,12 @@
 #include <functional>
 #include <optional>
 
+#include "analyzers/interpreter/events.h"
 #include "analyzers/interpreter/library.h"
 #include "analyzers/interpreter/path.h"
+#include "analyzers/interpreter/python_events.h"
 #include "analyzers/interpreter/recorder.h"
 #include "analyzers/interpreter/setting.h"
-#include "analyzers/interpreter/watcher.h"
 #include "analyzers/program/program.h"
 
 namespace torchvet {
@@ -66,6 +67,12 @@ class Interpreter {
   Value aside(const std::function<Value()>& body);
   /// Raises where a `try` is waiting. Elsewhere the fault is more likely ours than the program's.
   Value fail(Symbol exception);
+
+  /// Tells of a value that is being returned or appended, and gives what to pass on.
+  [[nodiscard]] Value kept(Value value) const {
+    events.emit(Keeping{value});
+    return value;
+  }
 
   // Unknown values and guesses: unknowns.cpp.
   Value adopt(Unknown unknown);
@@ -143,7 +150,7 @@ class Interpreter {
     const Node* function = nullptr;
     const Site* returned_at = nullptr;
   } watch;
-  Watcher* watcher = nullptr;
+  Events events;
   Recorder* recorder = nullptr;
   struct Breakpoint {
     const Node* statement = nullptr;  ///< Of the home file, if it is sought.
@@ -167,8 +174,8 @@ class Interpreter {
   Value external_attribute(Symbol parent, Symbol name);
   void store(Symbol name, Value value);
   void store_in(Frame& holder, Symbol name, Value value);
-  /// Shows the watcher an attribute or an entry that is being set, and returns what to set it to.
-  Value watch_store(Value holder, Value name, Value old, Value value);
+  /// Tells of an attribute or an entry that is being set, and returns what to set it to.
+  Value stored(Value holder, Value name, Value old, Value value);
   void share(const Node& statement);
   [[nodiscard]] bool can_wait(const Node& statement) const;
 

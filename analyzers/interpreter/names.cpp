@@ -147,17 +147,19 @@ void Interpreter::store(Symbol name, Value value) {
 }
 
 void Interpreter::store_in(Frame& holder, Symbol name, Value value) {
-  if (watcher != nullptr && holder.file->role != SourceFile::Role::Model) {
+  if (events.is_heard<Storing>() && holder.file->role != SourceFile::Role::Model) {
     const Node* code = holder.function != nullptr ? holder.function->node : &holder.outline->tree.root();
-    value = watcher->store({&holder, mix(mix(0, code), name)}, holder.locals.get(name), value);
+    events.emit(Storing{{&holder, mix(mix(0, code), name)}, holder.locals.get(name), value});
   }
   holder.locals.set(name, value);
 }
 
-Value Interpreter::watch_store(Value holder, Value name, Value old, Value value) {
+Value Interpreter::stored(Value holder, Value name, Value old, Value value) {
+  if (!events.is_heard<Storing>()) return value;
   // A container's key changes with its contents.
   const Key owner = holder.is<Sequence>() ? 0 : key_of(holder);
-  return watcher->store({holder, mix(owner, key_of(name))}, old.settled(), value);
+  events.emit(Storing{{holder, mix(owner, key_of(name))}, old.settled(), value});
+  return value;
 }
 
 void Interpreter::share(const Node& statement) {

@@ -216,10 +216,10 @@ Value Interpreter::attribute(Value object, Symbol name) {
 void Interpreter::set_attribute(Value object, Symbol name, Value value) {
   object = object.settled();
   if (halted() || library_->set_attribute(object, name, value)) return;
-  if (watcher != nullptr && (object.is<Instance>() || object.is<Unknown>())) {
+  if (events.is_heard<Storing>() && (object.is<Instance>() || object.is<Unknown>())) {
     const Attributes& present =
         object.is<Instance>() ? object.as<Instance>()->attributes : object.as<Unknown>()->attributes;
-    value = watch_store(object, spelling(name), present.get(name), value);
+    value = stored(object, spelling(name), present.get(name), value);
   }
   if (auto* instance = object.as<Instance>()) {
     const bool defines = std::ranges::any_of(instance->type->order, [&](const Class* type) {

@@ -210,7 +210,7 @@ Value Interpreter::compare(Operator op, Value left, Value right) {
                        compute_numbers(op, left.usually(), right.usually()), subject != left);
     }
     case Operator::In: {
-      if (watcher != nullptr && right.is<Tensor>()) watcher->read(right, Watcher::Reading::Truth);
+      if (right.is<Tensor>()) events.emit(ValueRead{right, Reading::Truth});
       if (const auto* instance = right.as<Instance>()) {
         if (const Value answer = call_method(right, "__contains__"_sym, {left}); !answer.missing()) return answer;
         right = instance->contents.or_else(right);

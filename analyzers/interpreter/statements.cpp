@@ -39,7 +39,7 @@ Interpreter::Flow Interpreter::dispatch(const Node& statement) {
     case Syntax::Return:
       frame_->result = evaluate(statement[0]);
       frame_->at = &statement;
-      if (watcher != nullptr) frame_->result = watcher->keep(frame_->result);
+      frame_->result = kept(frame_->result);
       if (watch.function != nullptr && frame_->function != nullptr && frame_->function->node == watch.function)
         watch.returned_at = here();
       return Flow::Return;
@@ -180,7 +180,7 @@ Interpreter::Flow Interpreter::run_while(const Node& statement) {
   for (std::int64_t round = 0; round < rounds && !(spent() && round > 0); ++round) {
     const Value condition = evaluate(statement[0]);
     frame_->at = &statement[0];
-    if (watcher != nullptr && condition.is<Tensor>()) watcher->read(condition, Watcher::Reading::Truth);
+    if (condition.is<Tensor>()) events.emit(ValueRead{condition, Reading::Truth});
     if (condition.is<Unknown>() || condition.is<Tensor>()) rounds = 2;
     else if (!truth(condition)) break;
     if (statement[0].is(Syntax::True)) rounds = 2;
@@ -223,7 +223,7 @@ Interpreter::Flow Interpreter::run_with(const Node& statement, std::size_t index
     frame_->at = &part[0];
     call_method(manager, "__exit__"_sym, {None{}, None{}, None{}});
   }
-  if (watcher != nullptr) watcher->left(part[0]);
+  events.emit(BlockLeft{part[0]});
   raised_ = raised_.or_else(raised);
   return flow.value_or(Flow::Next);
 }

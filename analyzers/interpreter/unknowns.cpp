@@ -75,7 +75,7 @@ bool Interpreter::usual_truth(Value value, bool otherwise) { return known_truth(
 
 bool Interpreter::truth(Value value, std::optional<bool> wanted) {
   value = value.settled();
-  if (watcher != nullptr) watcher->read(value, Watcher::Reading::Truth);
+  events.emit(ValueRead{value, Reading::Truth});
   if (auto* unknown = value.as<Unknown>()) return decide(*unknown, wanted);
   if (value.is<Tensor>()) return truth(condition(value, 0, {}, true), wanted);
   if (const auto* instance = value.as<Instance>()) {
@@ -101,8 +101,9 @@ bool Interpreter::decide(Unknown& unknown, std::optional<bool> wanted) {
   const auto positive = [&](std::optional<bool> outcome) {
     return outcome ? std::optional(*outcome != unknown.negated) : outcome;
   };
-  if (const auto presumed = watcher != nullptr ? watcher->presume(unknown) : std::nullopt)
-    return *presumed != unknown.negated;
+  std::optional<bool> presumed;
+  events.emit(Guessing{unknown, presumed});
+  if (presumed) return *presumed != unknown.negated;
   const std::optional<bool> usual = positive(known_truth(unknown.usual));
   const auto [decision, fresh] = decisions_.try_emplace(unknown.key);
   if (fresh && usual && std::ranges::count(relied_on_, unknown.root) > 0) {

@@ -27,7 +27,10 @@ std::string disguise(const Saved& saved, const Write& write) {
                                                                              : "this write escapes the version check";
 }
 
-void found_stale(const Saved& saved, const Write& write, const Backward& backward, Checker& checker) {
+void found_stale(const StaleSave& event, Checker& checker) {
+  const Saved& saved = event.saved;
+  const Write& write = event.write;
+  const Backward& backward = event.backward;
   if (is_detected(saved, write) || is_undone(saved, write) ||
       (write.target->owner().storage->parameter != nullptr && repeats_earlier_write(saved, write)))
     return;
@@ -45,12 +48,17 @@ void found_stale(const Saved& saved, const Write& write, const Backward& backwar
 
 }  // namespace
 
-const Rule kDataHidesModification{.code = "TV202",
-                                  .name = "data-hides-modification",
-                                  .triggers = Effect::Writes,
-                                  .precedence = 2,
-                                  .blames_caller = true,
-                                  .needs_gradient = true,
-                                  .found_stale = found_stale};
+const Rule kDataHidesModification{
+    .code = "TV202",
+    .name = "data-hides-modification",
+    .triggers = Effect::Writes,
+    .precedence = 2,
+    .blames_caller = true,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "compute a new tensor instead, write to a `.clone()`, or write after backward",
+                    .is_hidden_by_hooks = true},
+    .subscribe = handlers<found_stale>,
+};
 
 }  // namespace torchvet

@@ -1,24 +1,24 @@
 #include "analyzers/fixes/local_weight.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
+#include "analyzers/rules/repeats.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
 namespace {
 
-void changed_parameter_again(const Write& write, Checker& checker) {
+void report_change(const Write& write, const Tensor& parameter, Checker& checker) {
   const Node& node = *write.site->node;
   // `w.data *= m` ends by assigning `.data` too.
   const bool assigns =
       write.kind == Write::Kind::Reassigned || (node.is(Syntax::Augmented) && node[0].final_name() == "data"_sym);
-  const Tensor* parameter = write.target->parameter ? write.target : write.target->storage->parameter;
   Report report{
       .site = write.site,
       .severity = Severity::Warning,
       .message = "every `forward` changes a parameter here, so it is not pure, and gradients ignore the change",
       .label = assigns ? "assigning `.data` also breaks or disables CUDA graphs under `torch.compile`"
                        : "written in place, unseen by autograd",
-      .notes = {{parameter->origin, "the parameter is made here"}},
+      .notes = {{parameter.origin, "the parameter is made here"}},
       .help =
           "compute a local tensor, as in `weight = self.weight * self.mask`, and use that; make it a buffer if it "
           "is not meant to train; or make the change "
@@ -39,12 +39,39 @@ void changed_parameter_again(const Write& write, Checker& checker) {
   checker.report(std::move(report));
 }
 
+struct State {
+  void wrote(const Write& write, Checker& checker) {
+    const bool reassigns = write.kind == Write::Kind::Reassigned;
+    const Tensor* parameter = reassigns && write.target->parameter ? write.target : write.target->storage->parameter;
+    const bool escapes = !write.tracked || (!write.target->requires_grad() && write.node == nullptr);
+    if (parameter == nullptr || write.forward == nullptr || !escapes ||
+        (!reassigns && write.kind != Write::Kind::Explicit))
+      return;
+    // A frozen parameter is used as a buffer, as in a moving average, unless it is given something that trains.
+    if (!parameter->requires_grad() && !write.source.needed()) return;
+    if (repeats.is_repeated(*write.site, parameter, *write.forward)) report_change(write, *parameter, checker);
+  }
+
+  // NOLINTNEXTLINE(*-member-function-const): handlers have one signature.
+  void ended(const RunEnded& /*event*/, Checker& checker) { repeats.try_again(checker); }
+
+  Repeats repeats;
+};
+
+void subscribe(Checker& checker) { checker.keep(&State::wrote, &State::ended); }
+
 }  // namespace
 
-const Rule kDataMutationInForward{.code = "TV201",
-                                  .name = "data-mutation-in-forward",
-                                  .triggers = Effect::Writes,
-                                  .precedence = 1,
-                                  .changed_parameter_again = changed_parameter_again};
+const Rule kDataMutationInForward{
+    .code = "TV201",
+    .name = "data-mutation-in-forward",
+    .triggers = Effect::Writes,
+    .precedence = 1,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "compute a local tensor and use that, or make the change after `optimizer.step()`",
+                    .support = "a forward changed it",
+                    .breaks_compiled_graphs = true},
+    .subscribe = subscribe,
+};
 
 }  // namespace torchvet

@@ -55,12 +55,17 @@ void met_obstacle(const Obstacle& obstacle, Checker& checker) {
 
 }  // namespace
 
-const Rule kDynamicShapeInCapture{.code = "TV401",
-                                  .name = "dynamic-shape-in-capture",
-                                  .triggers = Effect::Captures,
-                                  .precedence = 8,
-                                  .blames_caller = true,
-                                  .covers_cpp = true,
-                                  .met_obstacle = met_obstacle};
+const Rule kDynamicShapeInCapture{
+    .code = "TV401",
+    .name = "dynamic-shape-in-capture",
+    .triggers = Effect::Captures,
+    .precedence = 8,
+    .blames_caller = true,
+    .covers_cpp = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "keep the shape fixed, as with `torch.where`; `torchvet rule TV401` gives the forms",
+                    .is_obstacle = true},
+    .subscribe = handlers<met_obstacle>,
+};
 
 }  // namespace torchvet

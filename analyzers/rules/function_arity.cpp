@@ -126,10 +126,12 @@ void applied(const Application& application, Checker& checker) {
 
 }  // namespace
 
-const Rule kFunctionArity{.code = "TV306",
-                          .name = "function-arity",
-                          .triggers = Effect::DefinesBackward,
-                          .precedence = 3,
-                          .applied = applied};
+const Rule kFunctionArity{
+    .code = "TV306",
+    .name = "function-arity",
+    .triggers = Effect::DefinesBackward,
+    .precedence = 3,
+    .subscribe = handlers<applied>,
+};
 
 }  // namespace torchvet

@@ -36,11 +36,15 @@ void wrote(const Write& write, Checker& checker) {
 
 }  // namespace
 
-const Rule kGradOutputModified{.code = "TV305",
-                               .name = "grad-output-modified",
-                               .triggers = Effect::DefinesBackward,
-                               .precedence = 7,
-                               .needs_gradient = true,
-                               .wrote = wrote};
+const Rule kGradOutputModified{
+    .code = "TV305",
+    .name = "grad-output-modified",
+    .triggers = Effect::DefinesBackward,
+    .precedence = 7,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "compute a new tensor instead, or write to a `.clone()`"},
+    .subscribe = handlers<wrote>,
+};
 
 }  // namespace torchvet

@@ -70,12 +70,17 @@ void replayed_old_input(const ReboundInput& input, Checker& checker) {
 
 }  // namespace
 
-const Rule kGraphInputRebound{.code = "TV403",
-                              .name = "graph-input-rebound",
-                              .triggers = Effect::Captures,
-                              .precedence = 7,
-                              .blames_caller = true,
-                              .covers_cpp = true,
-                              .replayed_old_input = replayed_old_input};
+const Rule kGraphInputRebound{
+    .code = "TV403",
+    .name = "graph-input-rebound",
+    .triggers = Effect::Captures,
+    .precedence = 7,
+    .blames_caller = true,
+    .covers_cpp = true,
+    .observation = {.coverage = Observation::Coverage::Some,
+                    .elsewhere = Observation::Elsewhere::AtRelated,
+                    .help = "copy into the old tensor with `copy_`, and keep it alive as long as the graph"},
+    .subscribe = handlers<replayed_old_input>,
+};
 
 }  // namespace torchvet

@@ -28,7 +28,9 @@ MaybeFix clone_output(const Journal& journal, const Kept& kept) {
   return std::move(editor).finish(Safety::Unsafe, "Keep a clone, which later replays leave as it is");
 }
 
-void read_overwritten_output(const Kept& kept, const Site& use, Checker& checker) {
+void read_overwritten_output(const OverwrittenOutput& event, Checker& checker) {
+  const Kept& kept = event.kept;
+  const Site& use = event.use;
   const Capture& capture = *kept.capture;
   const bool compiled = capture.kind == Capture::Kind::Compiled;
   checker.report({
@@ -47,11 +49,17 @@ void read_overwritten_output(const Kept& kept, const Site& use, Checker& checker
 
 }  // namespace
 
-const Rule kGraphOutputOverwritten{.code = "TV405",
-                                   .name = "graph-output-overwritten",
-                                   .triggers = Effect::Captures,
-                                   .precedence = 7,
-                                   .blames_caller = true,
-                                   .read_overwritten_output = read_overwritten_output};
+const Rule kGraphOutputOverwritten{
+    .code = "TV405",
+    .name = "graph-output-overwritten",
+    .triggers = Effect::Captures,
+    .precedence = 7,
+    .blames_caller = true,
+    .observation = {.coverage = Observation::Coverage::Some,
+                    .elsewhere = Observation::Elsewhere::AtRelated,
+                    .help = "keep a `.clone()` of the output",
+                    .support = "what was kept from two replays was one tensor"},
+    .subscribe = handlers<read_overwritten_output>,
+};
 
 }  // namespace torchvet

@@ -1,3 +1,4 @@
+#include "analyzers/autograd/books.h"
 #include "analyzers/fixes/carried_state.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
@@ -23,19 +24,20 @@ bool is_reset_elsewhere(const Site& carried) {
   return found;
 }
 
-void found_freed(const GraphNode& node, const Carried& state, const Backward& backward, Checker& checker) {
+void report_reuse(const GraphNode& node, const Carried& state, const Backward& backward, Checker& checker) {
   const Site* carried = state.site;
+  const Site& earlier = *node.freed_by->site;
   const Site* saved_at = node.saved.empty() ? nullptr : node.saved.front().site;
   if (!backward.assumed) {
-    const bool in_loop = node.freed_by->key == backward.site->key;
+    const bool in_loop = earlier.key == backward.site->key;
     // With `retain_graph` this would run, and silently leave that gradient out of the training.
-    const bool needs_graph = node.freed_by_grad && backward.of_gradient && !in_loop;
+    const bool needs_graph = !node.freed_by->accumulates && backward.of_gradient && !in_loop;
     checker.report({
         .site = backward.site,
         .message = "this backward runs through a graph that an earlier backward has freed",
         .label = "raises \"Trying to backward through the graph a second time\"",
         .notes = {{saved_at, "this op is part of both graphs"},
-                  {in_loop ? nullptr : node.freed_by, "its saved tensors are freed here"},
+                  {in_loop ? nullptr : &earlier, "its saved tensors are freed here"},
                   {carried, "a result is kept here, with its graph"}},
         .help = needs_graph
                     ? "the loss depends on the gradient from `autograd.grad`, so give that call `create_graph=True`; "
@@ -44,8 +46,8 @@ void found_freed(const GraphNode& node, const Carried& state, const Backward& ba
                       "earlier "
                       "backward `retain_graph=True`",
         .fix =
-            [state, needs_graph, &node, &site = user_site(*backward.site)](const Journal& journal) {
-              return Proposal{needs_graph ? create_graph(*node.freed_by, site) : detach_state(journal, state, site)};
+            [state, needs_graph, &earlier, &site = user_site(*backward.site)](const Journal& journal) {
+              return Proposal{needs_graph ? create_graph(earlier, site) : detach_state(journal, state, site)};
             },
     });
   } else if (carried != nullptr && !is_reset_elsewhere(user_site(*carried))) {
@@ -61,14 +63,77 @@ void found_freed(const GraphNode& node, const Carried& state, const Backward& ba
   }
 }
 
+/// Whether a backward still reaches all that it is meant to, once the old state is cut off.
+bool is_detachable(const std::function<bool(const GraphNode&)>& is_state, const FreedGraph& event) {
+  const auto new_states = std::ranges::count_if(
+      event.nodes, [&](const GraphNode* node) { return is_state(*node) && node->freed_by == nullptr; });
+  Vector<const GraphNode*> start;
+  for (Tensor* root : event.roots) start.push_back(Books::edge_to(*root));
+  const auto left =
+      Books::sources_of(start, [&](const GraphNode& node) { return is_state(node) && node.freed_by != nullptr; });
+  // A state that each step makes anew trains in that step. One that is kept for good may be the only way to its
+  // source.
+  const bool loses_none = left.size() == Books::sources_of(start).size();
+  return new_states <= 1 && (loses_none || (new_states == 1 && event.backward.inputs.empty()));
+}
+
+/// Follows the results that Modules keep, since one of them usually leads a backward into an old graph.
+class State {
+ public:
+  void stored(const ModuleStore& store, Checker& /*checker*/) {
+    for (const Tensor* tensor : store.tensors) {
+      if (const GraphNode* node = tensor->owner().node) kept_[node] = {&store.site, store.value.is<Tensor>()};
+    }
+  }
+
+  /// A `forward` also keeps a result by writing it into a tensor that is older than the call.
+  void wrote(const Write& write, Checker& /*checker*/) {
+    const Tensor& owner = write.target->owner();
+    const bool is_leaf = owner.requires_grad() && owner.node == nullptr;
+    if (write.node != nullptr && !is_leaf && write.forward != nullptr &&
+        write.target->storage->born < write.forward->began)
+      kept_[write.node].site = write.site;
+  }
+
+  void found_freed(const FreedGraph& event, Checker& checker) {
+    Carried carried;
+    for (const GraphNode* node : event.nodes) {
+      if (node->marked && node->freed_by != nullptr && kept_.contains(node))
+        carried = {kept_.at(node).site, kept_.at(node).is_alone};
+    }
+    carried.is_state = [this, store = carried.site](const GraphNode& node) {
+      return kept_.contains(&node) && kept_.at(&node).site->node == store->node;
+    };
+    carried.can_detach = carried.can_detach && is_detachable(carried.is_state, event);
+    // The whole file is searched for code that resets the state.
+    checker.depend_on(checker.home.outline().tree.root());
+    report_reuse(event.freed, carried, event.backward, checker);
+  }
+
+ private:
+  struct Store {
+    const Site* site = nullptr;
+    bool is_alone = false;  ///< It was stored as it is, and not in a container.
+  };
+
+  Map<const GraphNode*, Store> kept_;
+};
+
+void subscribe(Checker& checker) { checker.keep(&State::stored, &State::wrote, &State::found_freed); }
+
 }  // namespace
 
-const Rule kGraphReused{.code = "TV106",
-                        .name = "graph-reused",
-                        .triggers = Effect::Writes | Effect::ForwardKeepsState,
-                        .precedence = 3,
-                        .blames_caller = true,
-                        .needs_gradient = true,
-                        .found_freed = found_freed};
+const Rule kGraphReused{
+    .code = "TV106",
+    .name = "graph-reused",
+    .triggers = Effect::Writes | Effect::ForwardKeepsState,
+    .precedence = 3,
+    .blames_caller = true,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .elsewhere = Observation::Elsewhere::AtSaver,
+                    .help = "`.detach()` what is carried over, or give the earlier backward `retain_graph=True`"},
+    .subscribe = subscribe,
+};
 
 }  // namespace torchvet

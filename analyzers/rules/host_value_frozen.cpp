@@ -39,11 +39,15 @@ void froze(const FrozenValue& value, Checker& checker) {
 
 }  // namespace
 
-const Rule kHostValueFrozen{.code = "TV404",
-                            .name = "host-value-frozen",
-                            .triggers = Effect::Captures,
-                            .precedence = 7,
-                            .blames_caller = true,
-                            .froze = froze};
+const Rule kHostValueFrozen{
+    .code = "TV404",
+    .name = "host-value-frozen",
+    .triggers = Effect::Captures,
+    .precedence = 7,
+    .blames_caller = true,
+    .observation = {.coverage = Observation::Coverage::None,
+                    .help = "keep what changes between calls in a tensor on the GPU, and update that in place"},
+    .subscribe = handlers<froze>,
+};
 
 }  // namespace torchvet

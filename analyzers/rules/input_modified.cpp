@@ -39,6 +39,26 @@ Proposal spare_caller(const Journal& journal, const Write& write, const Node& pa
   return {spare_argument(journal, write, {forward.enclosing->file, forward.node}, parameter)};
 }
 
+/// In `b(a(x))`, nothing else holds the result of `a`, so `b` may overwrite it.
+bool is_unnamed(const Site& site, std::size_t position) {
+  // A Sequential keeps no name for what it passes on. What `partial` passes on may have one.
+  if (site.file->role == SourceFile::Role::Model) return site.file != &model_file("standard_library");
+  if (!site.node->is(Syntax::Call)) return false;
+  const ast::Nodes arguments = ast::Call(*site.node).arguments();
+  return position < arguments.size() &&
+         (arguments[position].is(Syntax::Call) || arguments[position].is(Syntax::Binary));
+}
+
+/// Remarks whether the caller could use each argument again.
+void called(const ForwardCall& call, Checker& checker) {
+  if (call.forward == nullptr || call.forward->enclosing->file != &checker.home || call.site->node->is(Syntax::Class))
+    return;
+  for (std::size_t position = 0; position < call.arguments.size(); ++position)
+    checker.remark({call.forward->node, position}, !is_unnamed(*call.site, position));
+}
+
+bool stands(std::span<const Remark> uses) { return uses.empty() || std::ranges::any_of(uses, &Remark::holds); }
+
 void wrote(const Write& write, Checker& checker) {
   const ForwardCall* call = write.forward;
   if (call == nullptr || call->forward == nullptr || !call->forward->node->is(Syntax::Function)) return;
@@ -71,8 +91,7 @@ void wrote(const Write& write, Checker& checker) {
                                 .append(name)
                                 .append(".clone()`"),
         .fix = [&write, &parameter](const Journal& journal) { return spare_caller(journal, write, parameter); },
-        .forward = call->forward->node,
-        .position = index - 1,
+        .subject = {call->forward->node, index - 1},
     });
     return;
   }
@@ -80,11 +99,14 @@ void wrote(const Write& write, Checker& checker) {
 
 }  // namespace
 
-const Rule kInputModified{.code = "TV105",
-                          .name = "input-modified",
-                          .triggers = Effect::Writes,
-                          .precedence = 0,
-                          .needs_gradient = true,
-                          .wrote = wrote};
+const Rule kInputModified{
+    .code = "TV105",
+    .name = "input-modified",
+    .triggers = Effect::Writes,
+    .precedence = 0,
+    .needs_gradient = true,
+    .subscribe = handlers<called, wrote>,
+    .stands = stands,
+};
 
 }  // namespace torchvet

@@ -25,12 +25,16 @@ void wrote(const Write& write, Checker& checker) {
 
 }  // namespace
 
-const Rule kLeafModified{.code = "TV102",
-                         .name = "leaf-modified",
-                         .triggers = Effect::Writes,
-                         .precedence = 6,
-                         .blames_caller = true,
-                         .needs_gradient = true,
-                         .wrote = wrote};
+const Rule kLeafModified{
+    .code = "TV102",
+    .name = "leaf-modified",
+    .triggers = Effect::Writes,
+    .precedence = 6,
+    .blames_caller = true,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "write under `torch.no_grad()`, or compute a new tensor instead"},
+    .subscribe = handlers<wrote>,
+};
 
 }  // namespace torchvet

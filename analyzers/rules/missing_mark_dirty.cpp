@@ -51,11 +51,16 @@ void applied(const Application& application, Checker& checker) {
 
 }  // namespace
 
-const Rule kMissingMarkDirty{.code = "TV304",
-                             .name = "missing-mark-dirty",
-                             .triggers = Effect::DefinesBackward,
-                             .precedence = 7,
-                             .needs_gradient = true,
-                             .applied = applied};
+const Rule kMissingMarkDirty{
+    .code = "TV304",
+    .name = "missing-mark-dirty",
+    .triggers = Effect::DefinesBackward,
+    .precedence = 7,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "write to a `.clone()` of the input, or return the input and pass it to `mark_dirty`",
+                    .support = "a forward changed it"},
+    .subscribe = handlers<applied>,
+};
 
 }  // namespace torchvet

@@ -31,11 +31,16 @@ void applied(const Application& application, Checker& checker) {
 
 }  // namespace
 
-const Rule kOutputOnCtx{.code = "TV302",
-                        .name = "output-on-ctx",
-                        .triggers = Effect::DefinesBackward,
-                        .precedence = 2,
-                        .needs_gradient = true,
-                        .applied = applied};
+const Rule kOutputOnCtx{
+    .code = "TV302",
+    .name = "output-on-ctx",
+    .triggers = Effect::DefinesBackward,
+    .precedence = 2,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .elsewhere = Observation::Elsewhere::InFunction,
+                    .help = "pass it to `save_for_backward`, and read it from `saved_tensors` in backward"},
+    .subscribe = handlers<applied>,
+};
 
 }  // namespace torchvet

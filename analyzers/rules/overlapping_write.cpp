@@ -112,11 +112,15 @@ void wrote(const Write& write, Checker& checker) {
 
 }  // namespace
 
-const Rule kOverlappingWrite{.code = "TV104",
-                             .name = "overlapping-write",
-                             .triggers = Effect::Writes,
-                             .precedence = 4,
-                             .blames_caller = true,
-                             .wrote = wrote};
+const Rule kOverlappingWrite{
+    .code = "TV104",
+    .name = "overlapping-write",
+    .triggers = Effect::Writes,
+    .precedence = 4,
+    .blames_caller = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "add `.clone()` after the `expand`, or to the source"},
+    .subscribe = handlers<wrote>,
+};
 
 }  // namespace torchvet

@@ -1,10 +1,11 @@
 #include "analyzers/rules/registry.h"
+#include "analyzers/rules/repeats.h"
 #include "analyzers/rules/wording.h"
 
 namespace torchvet {
 namespace {
 
-void replaced_parameter_again(const Site& site, Symbol name, Checker& checker) {
+void report_replacement(const Site& site, Symbol name, Checker& checker) {
   checker.report({
       .site = &site,
       .message =
@@ -14,12 +15,35 @@ void replaced_parameter_again(const Site& site, Symbol name, Checker& checker) {
   });
 }
 
+struct State {
+  void stored(const ModuleStore& store, Checker& checker) {
+    const auto* parameter = store.value.as<Tensor>();
+    if (parameter == nullptr || !parameter->parameter || !parameter->requires_grad() || store.forward == nullptr ||
+        parameter->born < store.forward->began)
+      return;
+    // One that was frozen after it was made has no optimizer to lose.
+    const auto* old = store.module.attributes.get(store.name).as<Tensor>();
+    if (old != nullptr && !old->requires_grad()) return;
+    if (repeats.is_repeated(store.site, &store.module, *store.forward))
+      report_replacement(store.site, store.name, checker);
+  }
+
+  // NOLINTNEXTLINE(*-member-function-const): handlers have one signature.
+  void ended(const RunEnded& /*event*/, Checker& checker) { repeats.try_again(checker); }
+
+  Repeats repeats;
+};
+
+void subscribe(Checker& checker) { checker.keep(&State::stored, &State::ended); }
+
 }  // namespace
 
-const Rule kParameterReplacedInForward{.code = "TV203",
-                                       .name = "parameter-replaced-in-forward",
-                                       .triggers = Effect::ForwardSetsUp,
-                                       .precedence = 2,
-                                       .replaced_parameter_again = replaced_parameter_again};
+const Rule kParameterReplacedInForward{
+    .code = "TV203",
+    .name = "parameter-replaced-in-forward",
+    .triggers = Effect::ForwardSetsUp,
+    .precedence = 2,
+    .subscribe = subscribe,
+};
 
 }  // namespace torchvet

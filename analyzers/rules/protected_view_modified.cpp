@@ -15,7 +15,7 @@ std::string describe(View view) {
 }
 
 void wrote(const Write& write, Checker& checker) {
-  if (write.target->view == View::Plain || !changes_history(write) || write.target->storage->faulted) return;
+  if (write.target->view == View::Plain || !changes_history(write) || has_refused_write(*write.target->storage)) return;
   std::vector<Report::Note> notes = write_notes(write);
   notes.push_back({write.target->origin, "the view is made here"});
   checker.report({
@@ -29,14 +29,16 @@ void wrote(const Write& write, Checker& checker) {
   });
 }
 
-void used_outdated_view(const Tensor& view, const Write& write, const Site& use, Checker& checker) {
-  if (view.storage->faulted) return;
+void used_outdated_view(const OutdatedView& event, Checker& checker) {
+  const Tensor& view = event.view;
+  const Write& write = event.write;
+  if (has_refused_write(*view.storage)) return;
   checker.report({
       .site = write.site,
       .message = target_name(write) + " is written in place, but " + describe(view.view) +
                  " shares its memory and is used afterwards",
       .label = write_label(write),
-      .notes = {{view.origin, "the view is made here"}, {&use, "using the view raises here"}},
+      .notes = {{view.origin, "the view is made here"}, {&event.use, "using the view raises here"}},
       .help = out_of_place_help(write),
       .fix = [&write, &view](const Journal& journal) { return mend_protected_view(journal, write, view); },
   });
@@ -44,13 +46,16 @@ void used_outdated_view(const Tensor& view, const Write& write, const Site& use,
 
 }  // namespace
 
-const Rule kProtectedViewModified{.code = "TV103",
-                                  .name = "protected-view-modified",
-                                  .triggers = Effect::Writes,
-                                  .precedence = 5,
-                                  .blames_caller = true,
-                                  .needs_gradient = true,
-                                  .wrote = wrote,
-                                  .used_outdated_view = used_outdated_view};
+const Rule kProtectedViewModified{
+    .code = "TV103",
+    .name = "protected-view-modified",
+    .triggers = Effect::Writes,
+    .precedence = 5,
+    .blames_caller = true,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "compute a new tensor instead, or write to a `.clone()`"},
+    .subscribe = handlers<wrote, used_outdated_view>,
+};
 
 }  // namespace torchvet

@@ -9,28 +9,9 @@ const Rule kUnusedSuppression{.code = "TV002", .name = "unused-suppression"};
 
 std::span<const Rule* const> all_rules() {
   static constexpr std::array kRules{
-      &kUncheckedCode,
-      &kUnusedSuppression,
-      &kSavedTensorModified,
-      &kLeafModified,
-      &kProtectedViewModified,
-      &kOverlappingWrite,
-      &kInputModified,
-      &kGraphReused,
-      &kDataMutationInForward,
-      &kDataHidesModification,
-      &kParameterReplacedInForward,
-      &kTensorOnCtx,
-      &kOutputOnCtx,
-      &kSavedTensorModifiedInBackward,
-      &kMissingMarkDirty,
-      &kGradOutputModified,
-      &kFunctionArity,
-      &kDynamicShapeInCapture,
-      &kSyncInCapture,
-      &kGraphInputRebound,
-      &kHostValueFrozen,
-      &kGraphOutputOverwritten,
+#define RULE(name) &(name),  // NOLINT(*-macro-*)
+#include "analyzers/rules/registry.inc"
+#undef RULE
   };
   return kRules;
 }

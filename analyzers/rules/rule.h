@@ -6,11 +6,26 @@
 #include "analyzers/assumptions/conventions.h"
 #include "analyzers/autograd/events.h"
 #include "analyzers/finding.h"
+#include "analyzers/interpreter/python_events.h"
 #include "analyzers/semantic/effect.h"
 
 namespace torchvet {
 
 class Journal;
+
+/// Something that a rule judges over many runs, such as one parameter of a function. Only its own file judges it.
+struct Subject {
+  const Node* node = nullptr;
+  std::size_t position = 0;
+
+  auto operator<=>(const Subject&) const = default;
+};
+
+/// What one run has shown of a subject. Unlike a rule's state, it outlives the run.
+struct Remark {
+  bool holds = false;          ///< What that means is up to the rule.
+  bool of_same_entry = false;  ///< It is from a path of the entry point whose report is being judged.
+};
 
 /// A finding as a rule states it, in terms of the run.
 struct Report {
@@ -28,23 +43,75 @@ struct Report {
   std::string help;
   /// Called when a run that keeps a journal is over, and only if the finding is reported at `site` itself.
   std::function<Proposal(const Journal&)> fix;
-  /// For a write to an input: the `forward` that was given it, and at which position.
-  const Node* forward = nullptr;
-  std::size_t position = 0;
-  /// For a fault of a CUDA graph: the capture or the replay that it belongs to.
+  Subject subject;  ///< If it has one, the rule's `stands` has the last word.
+                    /// For a fault of a CUDA graph: the capture or the replay that it belongs to.
   const Site* occasion = nullptr;
   bool needs_gradient = false;  ///< As in `Rule`, for a rule whose faults differ in that.
 };
 
-/// What a rule is given during a run.
-struct Checker {
-  void report(Report report) { reports.push_back(std::move(report)); }
+/// One rule's part in one run. Nothing that it does changes the run.
+class Checker {
+ public:
+  Checker(Events& events, Assumptions& assumptions, const SourceFile& home)
+      : assumptions(assumptions), home(home), events_(events) {}
+  Checker(const Checker&) = delete;
+  Checker& operator=(const Checker&) = delete;
+  virtual ~Checker() = default;
+
+  /// The events are those of `autograd/events.h`, `autograd/capture.h` and `interpreter/python_events.h`.
+  template <class Event>
+  void on(void (*handler)(const Event&, Checker&)) {
+    events_.on<Event>([this, handler](const Event& event) { handler(event, *this); });
+  }
+  /// Makes the rule's state for this run, and subscribes some of its methods. It lives in the run's arena.
+  template <class State, class... Event>
+  void keep(void (State::*... handlers)(const Event&, Checker&)) {
+    State* state = make(State{});
+    (events_.on<Event>([this, state, handlers](const Event& event) { (state->*handlers)(event, *this); }), ...);
+  }
+
+  virtual void report(Report report) = 0;
+  virtual void remark(Subject subject, bool holds) = 0;
+  /// Asks for the same call once more, after the run has ended. Only the rules that asked may then report.
+  virtual void call_again(const ForwardCall& call) = 0;
+  /// Says that the rule has looked at code which the run need not have executed.
+  virtual void depend_on(const Node& code) = 0;
 
   Assumptions& assumptions;
-  std::vector<Report> reports;
+  const SourceFile& home;  ///< That of the entry point.
+
+ private:
+  Events& events_;
 };
 
-/// A rule keeps no state, and changes none. It fills in the handlers of the events that it needs.
+/// The `subscribe` of a rule that needs no state.
+template <auto... Handlers>
+void handlers(Checker& checker) {
+  (checker.on(Handlers), ...);
+}
+
+/// What `torchvet verify` can make of a rule.
+struct Observation {
+  /// Which of its faults a run shows, so that silence at a line that ran means something.
+  enum class Coverage : std::uint8_t { None, Some, All };
+  /// Where a run sees the fault of a finding, besides at its place.
+  enum class Elsewhere : std::uint8_t {
+    Nowhere,
+    InFunction,  ///< Anywhere in its function, if the finding is at a statement that only fills a container.
+    AtRelated,
+    AtSaver,  ///< If it assumes a backward: at a related place, or anywhere in its function.
+  };
+
+  Coverage coverage = Coverage::None;
+  Elsewhere elsewhere = Elsewhere::Nowhere;
+  std::string_view help;            ///< For a fault that only the run shows.
+  std::string_view support;         ///< The evidence, where a record that is no fault in itself confirms a finding.
+  bool is_obstacle = false;         ///< A call may break a capture in several such ways, and a run stops at the first.
+  bool is_hidden_by_hooks = false;  ///< Checkpointing and saved-tensor hooks can hide it from a run.
+  bool breaks_compiled_graphs = false;
+};
+
+/// All that is known of a rule. Its page is `docs/rules/CODE.md`.
 struct Rule {
   std::string_view code;
   std::string_view name;
@@ -58,17 +125,12 @@ struct Rule {
   bool needs_gradient = false;
   bool covers_cpp = false;
 
-  void (*wrote)(const Write&, Checker&) = nullptr;
-  void (*found_stale)(const Saved&, const Write&, const Backward&, Checker&) = nullptr;
-  void (*found_freed)(const GraphNode&, const Carried&, const Backward&, Checker&) = nullptr;
-  void (*used_outdated_view)(const Tensor&, const Write&, const Site&, Checker&) = nullptr;
-  void (*changed_parameter_again)(const Write&, Checker&) = nullptr;
-  void (*replaced_parameter_again)(const Site&, Symbol, Checker&) = nullptr;
-  void (*applied)(const Application&, Checker&) = nullptr;
-  void (*met_obstacle)(const Obstacle&, Checker&) = nullptr;
-  void (*replayed_old_input)(const ReboundInput&, Checker&) = nullptr;
-  void (*froze)(const FrozenValue&, Checker&) = nullptr;
-  void (*read_overwritten_output)(const Kept&, const Site&, Checker&) = nullptr;
+  std::string_view harm;  ///< For the hover, where the message of a finding would not fit.
+  Observation observation;
+
+  void (*subscribe)(Checker&) = nullptr;
+  /// Judges a report with a subject, once all the paths of all its file's entry points have been run.
+  bool (*stands)(std::span<const Remark>) = nullptr;
 };
 
 /// In order of code.

@@ -15,8 +15,11 @@ bool is_given_to_update(Assumptions& assumptions, const Unknown* part, const Wri
          (!may_be_input && assumptions.holds(Convention::StateParameter, name));
 }
 
-void found_stale(const Saved& saved, const Write& write, const Backward& backward, Checker& checker) {
-  if (!is_detected(saved, write) || (saved.storage->faulted && write.target->view != View::Plain)) return;
+void found_stale(const StaleSave& event, Checker& checker) {
+  const Saved& saved = event.saved;
+  const Write& write = event.write;
+  const Backward& backward = event.backward;
+  if (!is_detected(saved, write) || (write.target->view != View::Plain && has_refused_write(*saved.storage))) return;
   if (backward.assumed && is_given_to_update(checker.assumptions, saved.storage->unknown, write)) return;
   // `x[i] = f(x[i])` spoils what `f` saved in the same statement, so cloning x beforehand would not help.
   const Node& statement = *write.site->node;
@@ -36,12 +39,17 @@ void found_stale(const Saved& saved, const Write& write, const Backward& backwar
 
 }  // namespace
 
-const Rule kSavedTensorModified{.code = "TV101",
-                                .name = "saved-tensor-modified",
-                                .triggers = Effect::Writes,
-                                .precedence = 3,
-                                .blames_caller = true,
-                                .needs_gradient = true,
-                                .found_stale = found_stale};
+const Rule kSavedTensorModified{
+    .code = "TV101",
+    .name = "saved-tensor-modified",
+    .triggers = Effect::Writes,
+    .precedence = 3,
+    .blames_caller = true,
+    .needs_gradient = true,
+    .harm = "backward still needs it",
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "compute a new tensor instead, write to a `.clone()`, or write after backward"},
+    .subscribe = handlers<found_stale>,
+};
 
 }  // namespace torchvet

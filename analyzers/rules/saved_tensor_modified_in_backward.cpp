@@ -28,11 +28,14 @@ void applied(const Application& application, Checker& checker) {
 
 }  // namespace
 
-const Rule kSavedTensorModifiedInBackward{.code = "TV303",
-                                          .name = "saved-tensor-modified-in-backward",
-                                          .triggers = Effect::DefinesBackward,
-                                          .precedence = 7,
-                                          .needs_gradient = true,
-                                          .applied = applied};
+const Rule kSavedTensorModifiedInBackward{
+    .code = "TV303",
+    .name = "saved-tensor-modified-in-backward",
+    .triggers = Effect::DefinesBackward,
+    .precedence = 7,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All, .help = "`.clone()` it after unpacking `saved_tensors`"},
+    .subscribe = handlers<applied>,
+};
 
 }  // namespace torchvet

@@ -55,12 +55,17 @@ void met_obstacle(const Obstacle& obstacle, Checker& checker) {
 
 }  // namespace
 
-const Rule kSyncInCapture{.code = "TV402",
-                          .name = "sync-in-capture",
-                          .triggers = Effect::Captures,
-                          .precedence = 7,
-                          .blames_caller = true,
-                          .covers_cpp = true,
-                          .met_obstacle = met_obstacle};
+const Rule kSyncInCapture{
+    .code = "TV402",
+    .name = "sync-in-capture",
+    .triggers = Effect::Captures,
+    .precedence = 7,
+    .blames_caller = true,
+    .covers_cpp = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .help = "move it out of the capture, or keep the value in a tensor on the GPU",
+                    .is_obstacle = true},
+    .subscribe = handlers<met_obstacle>,
+};
 
 }  // namespace torchvet

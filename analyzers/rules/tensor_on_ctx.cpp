@@ -29,11 +29,16 @@ void applied(const Application& application, Checker& checker) {
 
 }  // namespace
 
-const Rule kTensorOnCtx{.code = "TV301",
-                        .name = "tensor-on-ctx",
-                        .triggers = Effect::DefinesBackward,
-                        .precedence = 0,
-                        .needs_gradient = true,
-                        .applied = applied};
+const Rule kTensorOnCtx{
+    .code = "TV301",
+    .name = "tensor-on-ctx",
+    .triggers = Effect::DefinesBackward,
+    .precedence = 0,
+    .needs_gradient = true,
+    .observation = {.coverage = Observation::Coverage::All,
+                    .elsewhere = Observation::Elsewhere::InFunction,
+                    .help = "pass it to `save_for_backward`, and read it from `saved_tensors` in backward"},
+    .subscribe = handlers<applied>,
+};
 
 }  // namespace torchvet

@@ -123,6 +123,12 @@ bool has_plain_form(Symbol in_place) {
          std::ranges::count(op->cases.front().outputs, DType::Bool, &OpCase::Output::dtype) == 0;
 }
 
+bool has_refused_write(const Storage& storage) {
+  return std::ranges::any_of(storage.writes, [](const Write* write) {
+    return write->target->view != View::Plain && write->tracked && write->node != nullptr;
+  });
+}
+
 bool changes_history(const Write& write) {
   return write.tracked && (write.target->requires_grad() || (write.source.needed() && !write.target->is_integral()));
 }

@@ -28,6 +28,8 @@ std::string counted(std::size_t count, std::string_view noun);
 Symbol plain_form(Symbol in_place);
 /// Whether there is such an op, and it gives the same result as a new tensor.
 bool has_plain_form(Symbol in_place);
+/// Whether PyTorch would have raised at a write to a protected view of it, so that later writes say nothing new.
+bool has_refused_write(const Storage& storage);
 /// Whether autograd would have to record the write.
 bool changes_history(const Write& write);
 /// Whether `value` is a tensor, or a list or tuple with one, that lies in `storage`.

@@ -205,7 +205,7 @@ void Torch::run_backward(Application& application) {
 void Torch::finish_applications() {
   for (Application* application : Vector<Application*>(applications)) {
     if (application->backwards == 0) run_backward(*application);
-    if (application->finished != 0 && !in.halted()) events.applied(*application);
+    if (application->finished != 0 && !in.halted()) in.events.emit(*application);
   }
 }
 

@@ -111,7 +111,7 @@ void save_indices(Torch& torch, GraphNode* node, const Index& index) {
 void watch_index(Torch& torch, Value object, const Index& index, Value written) {
   if (!torch.captures.recording()) return;
   for (const Value part : index.parts) {
-    torch.captures.used(part);
+    torch.in.events.emit(Operand{part});
     const auto* unknown = part.as<Unknown>();
     // The key of a dict may be a tuple of flags.
     if (unknown != nullptr && unknown->compared != nullptr && (index.parts.size() == 1 || object.is<Tensor>()))

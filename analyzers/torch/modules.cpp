@@ -113,13 +113,6 @@ Value list_members(Interpreter& in, Arguments& arguments) {
       .of(arguments[0]);
 }
 
-bool is_unnamed(const Site& site, std::size_t position) {
-  // A Sequential keeps no name for what it passes on. What `partial` passes on may have one.
-  if (site.file->role == SourceFile::Role::Model) return site.file != &model_file("standard_library");
-  if (!site.node->is(Syntax::Call) || position + 1 >= site.node->size) return false;
-  return (*site.node)[position + 1].is(Syntax::Call) || (*site.node)[position + 1].is(Syntax::Binary);
-}
-
 }  // namespace
 
 const NativeTable& module_natives() {
@@ -166,36 +159,9 @@ Value Torch::call_module(Arguments& arguments) {
 
   const ForwardCall* call =
       make(ForwardCall{module, inputs, in.here(), books.forward, books.tick(), own ? code : nullptr, books.capture});
-  if (own && code->enclosing->file == &in.path().home && !call->site->node->is(Syntax::Class)) {
-    for (std::size_t position = 0; position < inputs.size(); ++position)
-      module_uses.push_back({code->node, position, !is_unnamed(*call->site, position)});
-  }
+  in.events.emit(*call);
   const Setting current(books.forward, call);
   return in.call(forward, inputs);
-}
-
-bool Torch::is_repeated(const Site& site, Value subject) {
-  const ForwardCall* outermost = books.forward;
-  while (outermost->outer != nullptr) outermost = outermost->outer;
-  in.charge(changes_.size() / 32);
-  const auto earlier = std::ranges::find_if(
-      changes_, [&](const Change& change) { return change.node == site.node && change.subject == subject; });
-  if (earlier != changes_.end())
-    return earlier->call != books.forward->began && !std::exchange(earlier->repeated, true);
-  changes_.push_back({site.node, subject, books.forward->began, outermost, false});
-  return false;
-}
-
-void Torch::note_write(const Write& write) {
-  Tensor* parameter = write.kind == Write::Kind::Reassigned && write.target->parameter
-                          ? write.target
-                          : write.target->storage->parameter;
-  const bool escapes = !write.tracked || !write.target->requires_grad();
-  const bool by_hand = write.kind == Write::Kind::Explicit || write.kind == Write::Kind::Reassigned;
-  if (parameter == nullptr || books.forward == nullptr || !escapes || !by_hand) return;
-  // A frozen parameter is used as a buffer, as in a moving average, unless it is given something that trains.
-  if (!parameter->requires_grad() && !write.source.needed()) return;
-  if (is_repeated(*write.site, parameter)) events.changed_parameter_again(write);
 }
 
 void Torch::note_attribute(Instance& instance, Symbol name, Value value) {
@@ -209,32 +175,12 @@ void Torch::note_attribute(Instance& instance, Symbol name, Value value) {
   // PyTorch refuses to put a plain tensor in a parameter's place.
   const auto* old = instance.attributes.get(name).as<Tensor>();
   if (old != nullptr && old->parameter && value.is<Tensor>() && !value.as<Tensor>()->parameter) return;
-  for (Tensor* tensor : tensors_in(value)) {
+  const Vector<Tensor*> tensors = tensors_in(value);
+  for (Tensor* tensor : tensors) {
     // A buffer goes wherever its Module does, and a plain attribute stays.
     if (in.frame().file->role == SourceFile::Role::Model) tensor->device = Device::Shared;
-    if (GraphNode* node = tensor->owner().node) {
-      node->kept_at = in.here();
-      node->kept_alone = value.is<Tensor>();
-    }
-    kept_history |= tensor->owner().node != nullptr;
   }
-  const auto* parameter = value.as<Tensor>();
-  if (parameter == nullptr || !parameter->parameter || !parameter->requires_grad() || books.forward == nullptr ||
-      parameter->born < books.forward->began)
-    return;
-  // One that was frozen after it was made has no optimizer to lose.
-  if (old != nullptr && !old->requires_grad()) return;
-  if (const Site* site = in.here(); is_repeated(*site, &instance)) events.replaced_parameter_again(*site, name);
-}
-
-void Torch::repeat_changes() {
-  const ForwardCall* last = nullptr;
-  for (const Change& change : Vector<Change>(changes_)) {
-    if (change.repeated || std::exchange(last, change.outermost) == change.outermost) continue;
-    Arguments arguments = last->arguments;
-    const Setting compiled(books.capture, last->capture);
-    in.call(last->module, arguments);
-  }
+  if (!tensors.empty()) in.events.emit(ModuleStore{instance, name, value, tensors, *in.here(), books.forward});
 }
 
 }  // namespace torchvet

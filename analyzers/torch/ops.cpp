@@ -77,7 +77,7 @@ class OpCall {
       for (const Symbol name : slot.names) {
         if (!slot.attribute) input.value = input.value.or_else(arguments_.keywords.get(name));
       }
-      torch_.captures.used(input.value);
+      torch_.in.events.emit(Operand{input.value});
       if (!input.value.missing()) find_tensors(slot, input);
       if (first_ == nullptr && !input.tensors.empty()) first_ = input.tensors.front();
       if (!input.value.missing()) key_ = mix(key_, torch_.in.key_of(input.value));
@@ -210,8 +210,8 @@ class OpCall {
                        (last_name(name_).starts_with("index_") || last_name(name_).starts_with("scatter"));
       if (write.scatters) write.distinct = source->tensors.front();
       write.target = target;
-      torch_.note_write(books_.write(
-          write, facts_->untracked || target->is_integral() || op_.slots[slot].attribute ? nullptr : node_, site()));
+      books_.write(write, facts_->untracked || target->is_integral() || op_.slots[slot].attribute ? nullptr : node_,
+                   site());
     }
   }
 
@@ -428,7 +428,7 @@ Value Torch::apply(Symbol qualified, std::initializer_list<Value> positional) {
 
 Gradient Torch::link(GraphNode& node, Value input) {
   input = input.settled();
-  captures.used(input);
+  in.events.emit(Operand{input});
   const auto* unknown = input.as<Unknown>();
   Tensor* tensor = unknown != nullptr ? history_of(*unknown) : input.as<Tensor>();
   return tensor == nullptr ? Gradient{} : books.link(node, *tensor, [this] { return in.here(); });
@@ -452,11 +452,11 @@ Tensor* Torch::derive(std::span<const Value> inputs) {
 void Torch::overwrite(Write write, Value source) {
   in.note_progress();
   GraphNode* node = books.new_node();
-  for (const Value operand : {source, Value(write.target)}) captures.used(operand);
+  for (const Value operand : {source, Value(write.target)}) in.events.emit(Operand{operand});
   if (write.tracked) write.source = link(*node, source);
   const bool recorded =
       write.tracked && (link(*node, write.target).needed() || write.source.needed()) && !write.target->is_integral();
-  note_write(books.write(write, recorded ? node : nullptr, in.here()));
+  books.write(write, recorded ? node : nullptr, in.here());
 }
 
 Tensor* Torch::view_of(Tensor& source, View kind) {

@@ -136,7 +136,7 @@ Value construct(Interpreter& in, Arguments& arguments) {
   if (auto* source = arguments[0].as<Tensor>(); source != nullptr && name == "as_tensor")
     return convert(torch, *source, given.missing() ? std::nullopt : std::optional(dtype_of(given)), source->device,
                    false);
-  torch.captures.used(arguments[0]);
+  torch.in.events.emit(Operand{arguments[0]});
   Tensor* result = torch.books.fresh(in.fresh_key());
   Value sample = arguments[0];
   for (int depth = 0; depth < 8 && sample.is<Sequence>() && !sample.as<Sequence>()->items.empty(); ++depth)
@@ -214,11 +214,11 @@ Value describe(Interpreter& in, Tensor& tensor, Symbol name) {
   Unknown property{.key = mix(tensor.key, name), .name = name, .sources = {&tensor}};
   if (name == "dtype"_sym && tensor.dtype != DType::Unknown) property.key = mix(static_cast<Key>(tensor.dtype), name);
   if (name == "dtype"_sym && tensor.dtype == DType::Float) property.usual = in.external("torch.float32"_sym);
-  if (name == "is_cuda"_sym && tensor.on_host() && in.watcher != nullptr) return false;
+  if (name == "is_cuda"_sym && tensor.on_host()) return false;
   if (name == "device"_sym || name == "is_cuda"_sym) property.key = mix(0, name);
   if (name == "ndim"_sym && tensor.rank >= 0) property.usual = std::int64_t{tensor.rank};
   // Whether a graph's buffer is made anew often turns on its size.
-  if (name == "shape"_sym && in.watcher != nullptr && tensor.shape != nullptr &&
+  if (name == "shape"_sym && tensor.shape != nullptr &&
       std::ranges::all_of(tensor.shape->items, [](Value size) { return size.integer() >= 0; }))
     property.usual = make_tuple(tensor.shape->items);
   return in.adopt(std::move(property));
@@ -379,14 +379,14 @@ bool Torch::set_attribute(Value object, Symbol name, Value value) {
     const bool same_values = source.storage == tensor->storage ||
                              (source.cast_from != nullptr && source.cast_from->storage == tensor->storage);
     if (!same_values)
-      note_write(books.write({.target = tensor,
-                              .kind = Write::Kind::Reassigned,
-                              .source = source.owner().gradient,
-                              .tracked = false,
-                              .versioned = false},
-                             nullptr, in.here()));
+      books.write({.target = tensor,
+                   .kind = Write::Kind::Reassigned,
+                   .source = source.owner().gradient,
+                   .tracked = false,
+                   .versioned = false},
+                  nullptr, in.here());
     if (same_values && source.storage != tensor->storage) return true;
-    if (in.watcher != nullptr) in.watcher->store({tensor}, tensor, value);
+    in.events.emit(Storing{{tensor}, tensor, value});
     tensor->storage = source.storage;
     tensor->expanded = source.expanded;
     if (tensor->parameter) tensor->storage->parameter = tensor;

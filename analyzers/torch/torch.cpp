@@ -2,6 +2,7 @@
 #include "analyzers/torch/torch.h"
 
 #include "analyzers/semantic/torch_api.h"
+#include "analyzers/torch/libtorch.h"
 
 namespace torchvet {
 namespace {
@@ -69,17 +70,21 @@ void collect_tensors(Torch& torch, Value value, int depth, Vector<Tensor*>& foun
 
 }  // namespace
 
-Torch::Torch(Interpreter& interpreter, Events& events, Assumptions& assumptions)
-    : in(interpreter), events(events), assumptions(assumptions), books(events) {
+Torch::Torch(Interpreter& interpreter, Assumptions& assumptions)
+    : in(interpreter), assumptions(assumptions), books(interpreter.events) {
   interpreter.attach(*this);
   const Path& path = interpreter.path();
-  if (!path.experience.changing.empty() || path.home.language == Language::Cpp) interpreter.watcher = &captures;
+  if (path.home.language == Language::Cpp)
+    in.events.on<NativeCall>([this](const NativeCall& call) {
+      if (in.frame().file->language == Language::Cpp) name_options(this->assumptions, call.path, call.arguments);
+    });
+  if (!path.experience.changing.empty() || path.home.language == Language::Cpp) captures.watch();
 }
 
 Value Torch::resolve(Symbol path) {
   const std::string_view dotted = spelling(path);
   // The models go by last names, and this module has the name of its function.
- if (dotted.find('.') == std::string_view::npos || dotted == "torch.utils.checkpoint") return {};
+  if (dotted.find('.') == std::string_view::npos || dotted == "torch.utils.checkpoint") return {};
   if (const Value native = find_native(path); !native.missing()) return native;
   if (find_op(path) != nullptr) return op_native(path);
   const Symbol name = intern(last_name(path));
@@ -152,9 +157,8 @@ Topic Torch::topic_of(const Unknown& test) {
     if (assumptions.holds(Convention::InplaceOption, part->name)) return Topic::Switch;
   }
   // No other capture may rest on a guess about any option.
- const bool is_marked = !in.path().home.outline().capturable.empty();
- return is_marked && assumptions.holds(Convention::DebugOption, test.name) ? Topic::Debugging
-                                                                                          : Topic::Other;
+  const bool is_marked = !in.path().home.outline().capturable.empty();
+  return is_marked && assumptions.holds(Convention::DebugOption, test.name) ? Topic::Debugging : Topic::Other;
 }
 
 Vector<Tensor*> Torch::tensors_in(Value value) {

@@ -18,17 +18,10 @@ struct Premises {
   Value first_input;           ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
 };
 
-/// How a Module was called with one of its positional arguments.
-struct ModuleUse {
-  const Node* forward = nullptr;
-  std::size_t position = 0;
-  bool named = false;  ///< The caller could use that tensor again.
-};
-
 /// What torch's API does, in terms of the books. It lives for one run.
 class Torch final : public Library {
  public:
-  Torch(Interpreter& interpreter, Events& events, Assumptions& assumptions);
+  Torch(Interpreter& interpreter, Assumptions& assumptions);
   static Torch& of(Interpreter& interpreter) {
     return static_cast<Torch&>(interpreter.library());
   }  // NOLINT(*-downcast)
@@ -101,9 +94,6 @@ class Torch final : public Library {
   Value layer_class(Symbol name);
   Value call_module(Arguments& arguments);
   void note_attribute(Instance& instance, Symbol name, Value value);
-  void note_write(const Write& write);
-  /// Calls again the Modules that have changed a parameter once, to see whether they always do.
-  void repeat_changes();
 
   // functions.cpp
   Value apply_function(Class& function, Arguments& arguments);
@@ -112,7 +102,7 @@ class Torch final : public Library {
   void finish_applications();
 
   Interpreter& in;
-  Events& events;
+
   Assumptions& assumptions;
   Books books;
   Captures captures{*this};
@@ -120,28 +110,17 @@ class Torch final : public Library {
   std::optional<Device> default_device;
   Vector<Value> compiled_modules;
   bool autocast = false;
-  bool kept_history = false;  ///< A Module has stored a tensor that is part of a graph.
-  std::vector<ModuleUse> module_uses;
   Vector<Application*> applications;
 
  private:
-  struct Change {
-    const Node* node;
-    Value subject;
-    Time call;
-    const ForwardCall* outermost;
-    bool repeated;
-  };
-
   Value resolve_torch(std::string_view path, Symbol name);
   Value call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& arguments);
   Tensor* assume_argument(const Unknown& unknown, const Unknown& argument);
-  bool is_repeated(const Site& site, Value subject);
+
   Value wrap_outputs(Application& application, Value result, GraphNode* node, Gradient gradient);
 
   Map<Symbol, Class*> layer_classes_;
   Class* module_class_ = nullptr;
-  Vector<Change> changes_;
 };
 
 /// Functions by dotted path, and methods as `Tensor.name`, that the op table cannot describe.

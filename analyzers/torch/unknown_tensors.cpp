@@ -173,7 +173,7 @@ Value Torch::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& a
 }
 
 Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
-  captures.calling_unknown(result, arguments);
+  in.events.emit(UnknownCall{result, arguments});
   Unknown* callee = result.parent;
   Unknown* receiver = callee != nullptr && callee->origin == Origin::Attribute ? callee->parent : nullptr;
   if (receiver != nullptr && receiver->became.is<Tensor>())

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "analyzers/rules/rule.h"
 #include "server/workspace/uri.h"
 
 namespace torchvet {
@@ -53,7 +54,7 @@ class CaptureRecords {
 
   void finish() {
     // An error names no op, so it stands in only where nothing else has been seen.
-    const auto is_obstacle = [](const Fault& fault) { return fault.code == "TV401" || fault.code == "TV402"; };
+    const auto is_obstacle = [](const Fault& fault) { return find_rule(fault.code)->observation.is_obstacle; };
     const bool is_named = std::ranges::any_of(faults_, is_obstacle);
     if (has_begun_ && obstacles_.empty() && !is_named) obstacles_ = raised_;
     // A trial lists what an eager run met, and its capture may have failed for want of memory.

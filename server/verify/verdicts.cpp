@@ -7,43 +7,9 @@
 namespace torchvet {
 namespace {
 
-struct ObservedRule {
-  std::string_view code;
-  std::string_view help;
-};
+using Coverage = Observation::Coverage;
 
-constexpr std::string_view kOutOfPlace = "compute a new tensor instead, or write to a `.clone()`";
-constexpr std::string_view kSave = "pass it to `save_for_backward`, and read it from `saved_tensors` in backward";
-
-/// The rules that a run can show, with the help for a fault that the code does not.
-constexpr std::array kObservedRules{
-    ObservedRule{"TV101", "compute a new tensor instead, write to a `.clone()`, or write after backward"},
-    ObservedRule{"TV102", "write under `torch.no_grad()`, or compute a new tensor instead"},
-    ObservedRule{"TV103", kOutOfPlace},
-    ObservedRule{"TV104", "add `.clone()` after the `expand`, or to the source"},
-    ObservedRule{"TV106", "`.detach()` what is carried over, or give the earlier backward `retain_graph=True`"},
-    ObservedRule{"TV201", "compute a local tensor and use that, or make the change after `optimizer.step()`"},
-    ObservedRule{"TV202", "compute a new tensor instead, write to a `.clone()`, or write after backward"},
-    ObservedRule{"TV301", kSave},
-    ObservedRule{"TV302", kSave},
-    ObservedRule{"TV303", "`.clone()` it after unpacking `saved_tensors`"},
-    ObservedRule{"TV304", "write to a `.clone()` of the input, or return the input and pass it to `mark_dirty`"},
-    ObservedRule{"TV305", kOutOfPlace},
-    ObservedRule{"TV401", "keep the shape fixed, as with `torch.where`; `torchvet rule TV401` gives the forms"},
-    ObservedRule{"TV402", "move it out of the capture, or keep the value in a tensor on the GPU"},
-    ObservedRule{"TV403", "copy into the old tensor with `copy_`, and keep it alive as long as the graph"},
-    ObservedRule{"TV404", "keep what changes between calls in a tensor on the GPU, and update that in place"},
-    ObservedRule{"TV405", "keep a `.clone()` of the output"},
-};
-
-const ObservedRule* observed_rule(std::string_view code) {
-  const auto* rule = std::ranges::find(kObservedRules, code, &ObservedRule::code);
-  return rule == kObservedRules.end() ? nullptr : rule;
-}
-
-/// A call that breaks a capture may do so in both ways, and a run stops at the first. `print(x)` reads values on the
-/// host, but selects the finite ones before it does.
-constexpr Words kObstacles = "TV401 TV402";
+const Observation& observation_of(std::string_view code) { return find_rule(code)->observation; }
 
 class Judge {
  public:
@@ -86,14 +52,16 @@ class Judge {
 
   /// Some findings stand at a statement that runs no op, so that the run sees another step of the same story.
   bool is_part_of(const Fault& fault, const Finding& finding) {
-    if (is_one_of(finding.code, "TV301 TV302")) {
+    using enum Observation::Elsewhere;
+    const Observation::Elsewhere elsewhere = observation_of(finding.code).elsewhere;
+    if (elsewhere == InFunction) {
       const bool fills_container = !mentions(finding.place.range.in(finding.place.file->text), {"."});
       return fills_container && lines_.is_in_function_of(fault.at, finding.place);
     }
-    if (!is_one_of(finding.code, "TV403 TV405") && !(finding.code == "TV106" && finding.assumes_training)) return false;
+    if (elsewhere == Nowhere || (elsewhere == AtSaver && !finding.assumes_training)) return false;
     const Stack& step = fault.notes.empty() ? fault.at : fault.notes.front().at;
     return std::ranges::any_of(finding.related, [&](const Label& label) { return lines_.is_at(step, label); }) ||
-           (finding.code == "TV106" && lines_.is_in_function_of(step, finding.place));
+           (elsewhere == AtSaver && lines_.is_in_function_of(step, finding.place));
   }
 
   void describe(const Fault& fault, Finding& finding) {
@@ -128,7 +96,8 @@ class Judge {
       return finding.code == fault.code && is_part_of(fault, finding);
     };
     const auto is_other_obstacle = [&](const Finding& finding) {
-      return is_one_of(fault.code, kObstacles) && is_one_of(finding.code, kObstacles) && is_at(fault, finding.place);
+      return observation_of(fault.code).is_obstacle && observation_of(finding.code).is_obstacle &&
+             is_at(fault, finding.place);
     };
     return attach_to(is_same) || attach_to(is_other_step) || attach_to(is_other_obstacle);
   }
@@ -149,7 +118,7 @@ class Judge {
                     .severity = fault.severity,
                     .message = fault.message + (frame->offset ? "; build with `-g` to see the line" : ""),
                     .place = lines_.label(*frame, fault.label),
-                    .help = std::string(observed_rule(rule.code)->help)};
+                    .help = std::string(rule.observation.help)};
     // One fault gives one finding, whichever processes and rules have seen it.
     const auto covers = [&](const Finding& other) {
       const bool is_there = other.place.file == finding.place.file &&
@@ -167,24 +136,23 @@ class Judge {
   }
 
   void judge_unseen(Finding& finding) {
+    const Rule& rule = *find_rule(finding.code);
+    const Observation& observation = rule.observation;
+    const bool is_at_related = observation.elsewhere == Observation::Elsewhere::AtRelated;
     const auto supports = [&](const Fault& fault) {
-      return fault.code == finding.code &&
-             (finding.code == "TV405" ? is_part_of(fault, finding) : is_at(fault, finding.place));
+      return fault.code == finding.code && (is_at_related ? is_part_of(fault, finding) : is_at(fault, finding.place));
     };
     const auto give = [&](Verdict verdict, std::string evidence) {
       finding.verdict = verdict;
       finding.evidence = std::move(evidence);
     };
-    const bool of_graph = finding.code.starts_with("TV4");
-    if (std::ranges::any_of(seen_.support, supports))
-      return give(Verdict::Confirmed,
-                  of_graph ? "what was kept from two replays was one tensor" : "a forward changed it");
-    if (observed_rule(finding.code) == nullptr || finding.code == "TV404")
-      return give(Verdict::NotChecked, "a run cannot show this rule");
+    const bool of_graph = has_any(rule.triggers, Effect::Captures);
+    if (std::ranges::any_of(seen_.support, supports)) return give(Verdict::Confirmed, std::string(observation.support));
+    if (observation.coverage == Coverage::None) return give(Verdict::NotChecked, "a run cannot show this rule");
     if (of_graph && !seen_.had_capture) return give(Verdict::NotChecked, "no CUDA graph was captured");
-    if (is_one_of(finding.code, "TV403 TV405")) return give(Verdict::NotChecked, "a run shows only some such faults");
+    if (observation.coverage == Coverage::Some) return give(Verdict::NotChecked, "a run shows only some such faults");
     if (lines_.has_run(finding.place)) {
-      if (finding.code == "TV202" && seen_.had_saved_tensor_hooks)
+      if (observation.is_hidden_by_hooks && seen_.had_saved_tensor_hooks)
         return give(Verdict::NotChecked, "checkpointing and saved-tensor hooks can hide it from a run");
       if (!seen_.had_backward && !of_graph) return give(Verdict::NotReproduced, "the line ran, but no backward did");
       return give(Verdict::NotReproduced, seen_.was_stopped ? "it did not happen within these steps" : "the line ran");
@@ -194,7 +162,9 @@ class Judge {
   }
 
   void note_lost_graphs(Finding& finding) {
-    if (finding.code != "TV201" || seen_.lost_graphs.empty() || !lines_.was_compiled(finding.place)) return;
+    if (!observation_of(finding.code).breaks_compiled_graphs || seen_.lost_graphs.empty() ||
+        !lines_.was_compiled(finding.place))
+      return;
     finding.evidence += "; the CUDA graphs of `torch.compile` " + seen_.lost_graphs;
   }
 

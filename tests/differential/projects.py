@@ -14,7 +14,10 @@ BODIES = [
     ("def {helper}(y):\n    return y.chunk(2)[0]", "if self.{option}:\n    {call}(y).mul_(2)"),
     ("def {helper}(weight):\n    weight.data.mul_(0.9)", "if self.{option}:\n    {call}(self.linear.weight)"),
     ("", "if self.{option}:\n    x *= 2\ny = y + x"),
+    ("", "self.linear.bias.data.mul_(0.9)"),
 ]
+# No layer uses it, and only the scripts that do not train call it.
+POLISH = "def polish(y):\n    z = torch.sigmoid(y)\n    z += 1\n    return z"
 BLOCK = """\
 class {block}(nn.Module):
     def __init__(self, {option}=False):
@@ -106,6 +109,9 @@ class Project:
             statement, constant = import_of(f"{self.package}.settings", layer.option.upper(), script.import_style)
             imports, arguments = [*imports, statement], f"{layer.option}={constant}"
         code = f"model = torch.nn.Sequential(torch.nn.Linear(4, 4), {block}({arguments}))\n{USES[script.use]}"
+        if script.use == "no_grad":
+            statement, polish = import_of(f"{self.package}.{self.helpers}", "polish", script.import_style)
+            imports, code = [*imports, statement], f"{code}\n    {polish}(torch.randn(2, 4))"
         if script.has_main:
             code = f'def main():\n{textwrap.indent(code, "    ")}\n\n\nif __name__ == "__main__":\n    main()'
         return python_file(imports, [code])
@@ -114,7 +120,9 @@ class Project:
     def files(self):
         """The text of each file, by its path from the project's root."""
         modules = {layer.module: self.models_text(layer.module) for layer in self.layers}
-        modules[self.helpers] = python_file(["import torch"], [layer.fill(layer.body[0]) for layer in self.layers])
+        modules[self.helpers] = python_file(
+            ["import torch"], [POLISH, *(layer.fill(layer.body[0]) for layer in self.layers)]
+        )
         modules |= {f"{module.partition('.')[0]}.__init__": "" for module in modules if "." in module}
         modules["__init__"] = "".join(f"from .{layer.module} import {layer.block}\n" for layer in self.layers)
         modules["settings"] = "".join(f"{layer.option.upper()} = {layer.constant}\n" for layer in self.layers)

@@ -258,13 +258,13 @@ from ops import activate, shift
 
 
 class Block(nn.Module):
-    def __init__(self, residual=False):
+    def __init__(self, activate=False, residual=False):
         super().__init__()
         self.linear = nn.Linear(4, 4)
-        self.residual = residual
+        self.activate, self.residual = activate, residual
 
     def forward(self, x):
-        y = self.linear(x).relu()
+        y = self.linear(x).relu() if self.activate else self.linear(x)
         if self.residual:
             y += x  # residual
         return y
@@ -304,15 +304,15 @@ BEFORE_COMMIT = {
     "ops.py": OPS,
     "settings.py": "RESIDUAL = False\n",
     "legacy.py": "import torch\n\n" + OWN_FAULT.replace("# own", "# old in legacy"),
-    "jobs/configured.py": trainer("Block(residual=settings.RESIDUAL)"),
+    "jobs/configured.py": trainer("Block(True, residual=settings.RESIDUAL)"),
     "jobs/doubled.py": trainer("Doubled(4, 4)"),
     "jobs/shifted.py": trainer("Shifted(4, 4)"),
     "jobs/old.py": trainer("Old(4, 4)"),
 }
 COMMITS = {
-    "a script sets an option": ("train.py", trainer("Block(residual=True)"), {"residual"}),
-    "and has a fault of its own": ("train.py", trainer("Block(residual=True)") + OWN_FAULT, {"residual", "own"}),
-    "a script leaves the option off": ("train.py", trainer("Block(residual=False)"), set()),
+    "a script sets an option": ("train.py", trainer("Block(True, residual=True)"), {"residual"}),
+    "and has a fault of its own": ("train.py", trainer("Block(True, residual=True)") + OWN_FAULT, {"residual", "own"}),
+    "a script leaves the option off": ("train.py", trainer("Block(True, residual=False)"), set()),
     "a script only imports": ("train.py", "import blocks\n", set()),
     "a constant sets an option": ("settings.py", "RESIDUAL = True\n", {"residual"}),
     "a constant is added": ("settings.py", "RESIDUAL = False\nEPOCHS = 3\n", set()),
@@ -340,12 +340,12 @@ def test_a_named_file_gets_what_it_brings_about_and_no_old_fault(project, torchv
 
 
 def test_a_finding_is_reported_once_though_several_files_bring_it_about(project, findings):
-    root = project(BEFORE_COMMIT | dict.fromkeys(["a.py", "b.py"], trainer("Block(residual=True)")))
+    root = project(BEFORE_COMMIT | dict.fromkeys(["a.py", "b.py"], trainer("Block(True, residual=True)")))
     assert writes_in(findings("a.py", "b.py", cwd=root, env=OWN_CACHE)) == ["residual"]
 
 
 def test_no_fix_or_ignore_goes_into_a_file_that_was_not_named(project, torchvet):
-    root = project(BEFORE_COMMIT | {"train.py": trainer("Block(residual=True)")})
+    root = project(BEFORE_COMMIT | {"train.py": trainer("Block(True, residual=True)")})
     for flags in (["--fix", "--unsafe-fixes"], ["--add-ignore"]):
         assert torchvet("check", *flags, "train.py", cwd=root, env=OWN_CACHE).returncode == 1
         assert (root / "blocks.py").read_text() == BLOCKS

@@ -1,6 +1,5 @@
 #include "analyzers/torch/capture/captures.h"
 
-#include "analyzers/torch/libtorch.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -59,7 +58,6 @@ Value command(Interpreter& in, Arguments& arguments) {
 void end_capture(Captures& captures, Arguments& /*arguments*/) { captures.end(); }
 void replay_graph(Captures& captures, Arguments& arguments) { captures.replay(arguments[0]); }
 void mark_step(Captures& captures, Arguments& /*arguments*/) { captures.mark_step(); }
-void use_value(Captures& captures, Arguments& arguments) { captures.used(arguments[0]); }
 void set_validation(Captures& captures, Arguments& arguments) {
   captures.obstacles.validates = Interpreter::usual_truth(arguments[0], false);
 }
@@ -78,7 +76,11 @@ const NativeTable& capture_natives() {
        [](Interpreter& /*in*/, Arguments& arguments) -> Value {
          return arguments[0].is<Tensor>() && arguments[0].as<Tensor>()->device == Device::Shared;
        }},
-      {"intrinsics.use", command<use_value>},
+      {"intrinsics.use",
+       [](Interpreter& in, Arguments& arguments) -> Value {
+         in.events.emit(Operand{arguments[0]});
+         return None{};
+       }},
       {"intrinsics.new_number", [](Interpreter& in, Arguments& /*arguments*/) { return in.plain(in.fresh_key()); }},
       {"torch.compiler.cudagraph_mark_step_begin", command<mark_step>},
       {"torch.distributions.Distribution.set_default_validate_args "
@@ -96,7 +98,7 @@ bool Captures::recording() const {
 }
 
 Capture& Captures::add(Kind kind, Value graph, const Site* site) {
-  torch_.in.watcher = this;
+  watch();
   torch_.in.note_progress();
   return *all_.emplace_back(make(Capture{kind, site, graph, torch_.books.tick()}));
 }
@@ -117,7 +119,7 @@ void Captures::begin(Kind kind, Value graph) {
       capture.frames.push_back(seen);
   }
   torch_.books.capture = &capture;
-  torch_.events.passed(*capture.site);
+  torch_.in.events.emit(GraphUsed{*capture.site});
 }
 
 void Captures::end() {
@@ -144,7 +146,7 @@ void Captures::replay(Value graph) {
   if (capture == nullptr || capture->ended == 0 || torch_.in.halted()) return;
   torch_.in.note_progress();
   capture->last_replay = torch_.in.here();
-  torch_.events.passed(*capture->last_replay);
+  torch_.in.events.emit(GraphUsed{*capture->last_replay});
   tensors_.replaying(*capture);
   numbers_.replaying(*capture);
   count_replay(*capture);
@@ -160,8 +162,8 @@ Value Captures::call_compiled(const Instance& compiled, Value function, Argument
   const bool waits = pending_backward_ != nullptr && pending_backward_->visited == 0;
   if (marked_steps_ ? std::exchange(step_is_new_, false) : !waits) count_replay(*capture);
   capture->last_replay = torch_.in.here();
-  torch_.events.passed(*capture->last_replay);
-  for (const Value argument : arguments.positional) note_use(argument);
+  torch_.in.events.emit(GraphUsed{*capture->last_replay});
+  for (const Value argument : arguments.positional) used(argument);
 
   const Setting current(torch_.books.capture, capture);
   const Value result = torch_.in.call(function, arguments);
@@ -172,7 +174,8 @@ Value Captures::call_compiled(const Instance& compiled, Value function, Argument
   return result;
 }
 
-void Captures::note_use(Value value) {
+void Captures::used(Value value) {
+  if (all_.empty()) return;
   value = value.settled();
   if (recording()) numbers_.used(value);
   if (const auto* tensor = value.as<Tensor>()) {
@@ -185,25 +188,22 @@ void Captures::note_use(Value value) {
 }
 
 void Captures::calling_unknown(Unknown& result, const Arguments& arguments) {
-  if (torch_.in.watcher == nullptr) return;
   const Symbol path = external_path(result.parent);
   if (recording() && is_random(spelling(path))) return numbers_.drawn(result);
   if (spelling(path).starts_with("math.")) HostValues::pass_on(arguments, result);
   if (recording() && path != Symbol::Empty) obstacles.called(path, arguments, {});
 }
 
-Value Captures::call(const Native& native, Arguments& arguments) {
-  if (torch_.in.frame().file->language == Language::Cpp) name_options(torch_.assumptions, native.name, arguments);
-  const Value result = native.code(torch_.in, arguments);
-  if (native.name == "print"_sym)
+void Captures::called(const NativeReturn& call) {
+  const auto& [path, arguments, result] = call;
+  if (path == "print"_sym)
     std::ranges::for_each(arguments.positional, [this](Value shown) {
       for (const Tensor* tensor : torch_.tensors_in(shown)) tensors_.used(*tensor);
     });
-  if (recording()) obstacles.called(native.name, arguments, result.settled());
+  if (recording()) obstacles.called(path, arguments, result.settled());
   if (auto* number = result.as<Unknown>();
-      number != nullptr && is_one_of(spelling(native.name), "int float abs min max round"))
+      number != nullptr && is_one_of(spelling(path), "int float abs min max round"))
     HostValues::pass_on(arguments, *number);
-  return result;
 }
 
 void Captures::read(Value value, Reading reading) {
@@ -218,18 +218,32 @@ void Captures::read(Value value, Reading reading) {
     numbers_.used(value);
 }
 
-Value Captures::store(const Place& place, Value old, Value value) {
-  value = value.settled();
-  if (!all_.empty()) tensors_.stored(place, old, value);
-  return numbers_.store(place, old, keep(value));
+void Captures::store(const Storing& event) {
+  const Value value = event.value.settled();
+  if (!all_.empty()) tensors_.stored(event.place, event.old, value);
+  event.value = numbers_.store(event.place, event.old, keep(value));
 }
 
 /// Code often asks a flag of its own whether it is being captured.
-std::optional<bool> Captures::presume(const Unknown& test) {
+bool Captures::is_true_in_capture(const Unknown& test) const {
   const Unknown* named = test.origin == Unknown::Origin::Result && test.parent != nullptr ? test.parent : &test;
-  const bool is_true = recording() && (test.name == "is_cuda"_sym || test.key == kHasGpu ||
-                                       torch_.assumptions.holds(Convention::CaptureFlag, named->name));
-  return is_true ? std::optional(true) : std::nullopt;
+  return test.name == "is_cuda"_sym || test.key == kHasGpu ||
+         torch_.assumptions.holds(Convention::CaptureFlag, named->name);
+}
+
+void Captures::watch() {
+  if (std::exchange(is_watching_, true)) return;
+  Events& events = torch_.in.events;
+  events.on<Operand>([this](const Operand& event) { used(event.value); });
+  events.on<UnknownCall>([this](const UnknownCall& event) { calling_unknown(event.result, event.arguments); });
+  events.on<NativeReturn>([this](const NativeReturn& event) { called(event); });
+  events.on<ValueRead>([this](const ValueRead& event) { read(event.value, event.reading); });
+  events.on<Storing>([this](const Storing& event) { store(event); });
+  events.on<Keeping>([this](const Keeping& event) { event.value = keep(event.value); });
+  events.on<BlockLeft>([this](const BlockLeft& event) { left(event.manager); });
+  events.on<Guessing>([this](const Guessing& event) {
+    if (recording() && is_true_in_capture(event.test)) event.outcome = true;
+  });
 }
 
 }  // namespace torchvet

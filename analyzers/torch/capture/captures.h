@@ -6,8 +6,8 @@
 
 namespace torchvet {
 
-/// The CUDA graphs of a run. It starts to watch the interpreter at the first, and tells its parts what they need.
-class Captures final : public Watcher {
+/// The CUDA graphs of a run. It subscribes to the events at the first, and tells its parts what they need.
+class Captures {
  public:
   explicit Captures(Torch& torch) : obstacles(torch), torch_(torch), tensors_(torch, all_), numbers_(torch, all_) {}
 
@@ -21,19 +21,8 @@ class Captures final : public Watcher {
   [[nodiscard]] bool recording() const;
   [[nodiscard]] const Vector<Capture*>& all() const { return all_; }
 
-  /// An op is given this value.
-  void used(Value value) {
-    if (!all_.empty()) note_use(value);
-  }
-  /// Sees a call that cannot be followed, before its result is made.
-  void calling_unknown(Unknown& result, const Arguments& arguments);
-
-  Value call(const Native& native, Arguments& arguments) override;
-  void read(Value value, Reading reading) override;
-  Value store(const Place& place, Value old, Value value) override;
-  Value keep(Value value) override { return all_.empty() ? value : tensors_.keep(value); }
-  std::optional<bool> presume(const Unknown& test) override;
-  void left(const Node& manager) override;
+  /// Subscribes, unless it has. A run that is to follow changing numbers needs that before its first capture.
+  void watch();
 
   Obstacles obstacles;
   bool replayed_again = false;  ///< Some graph has been replayed more than once.
@@ -42,12 +31,20 @@ class Captures final : public Watcher {
   Capture& add(Capture::Kind kind, Value graph, const Site* site);
   [[nodiscard]] Capture* find(Value graph) const;
   void count_replay(Capture& capture);
-  void note_use(Value value);
+  void used(Value value);
+  void calling_unknown(Unknown& result, const Arguments& arguments);
+  void called(const NativeReturn& call);
+  void read(Value value, Reading reading);
+  void store(const Storing& event);
+  Value keep(Value value) { return all_.empty() ? value : tensors_.keep(value); }
+  [[nodiscard]] bool is_true_in_capture(const Unknown& test) const;
+  void left(const Node& manager);
 
   Torch& torch_;
   Vector<Capture*> all_;
   StaticTensors tensors_;
   HostValues numbers_;
+  bool is_watching_ = false;
   bool marked_steps_ = false;
   bool step_is_new_ = false;
   const GraphNode* pending_backward_ = nullptr;  ///< Of the last compiled call.

@@ -78,7 +78,7 @@ void HostValues::used(Value value, int depth) {
   const bool is_older = varying->since < capture->began;
   if (!varying->place.holder.missing() && is_older) uses_.push_back({capture, varying, torch_.in.here()});
   if (varying->place.holder.missing() && !is_older)
-    torch_.events.froze({Cause::Random, capture, torch_.in.here(), varying->site});
+    torch_.in.events.emit(FrozenValue{Cause::Random, capture, torch_.in.here(), varying->site});
 }
 
 const HostValues::Store* HostValues::store_before(const Place& place, Time time) const {
@@ -98,7 +98,7 @@ void HostValues::ended(const Capture& capture) {
     const bool is_own = !capture.frames.empty() && place.holder.as<Frame>() == capture.frames.front() &&
                         after->site->caller == capture.frames.front()->caller;
     if (after->varying == use.varying && after->value != before->value && !is_own)
-      torch_.events.froze({Cause::Counter, &capture, use.site, after->site});
+      torch_.in.events.emit(FrozenValue{Cause::Counter, &capture, use.site, after->site});
   }
 }
 
@@ -127,8 +127,8 @@ void HostValues::replaying(const Capture& capture) {
   torch_.in.charge(uses_.size() * (1 + stores_.size() / 16));
   for (const Use& use : uses_) {
     if (use.capture == &capture && !torch_.in.halted() && has_changed(use))
-      torch_.events.froze(
-          {Cause::Changed, &capture, use.site, store_before(use.varying->place, torch_.books.tick())->site});
+      torch_.in.events.emit(
+          FrozenValue{Cause::Changed, &capture, use.site, store_before(use.varying->place, torch_.books.tick())->site});
   }
 }
 

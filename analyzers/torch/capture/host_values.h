@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analyzers/autograd/capture.h"
-#include "analyzers/interpreter/watcher.h"
+#include "analyzers/interpreter/python_events.h"
 
 namespace torchvet {
 

@@ -6,7 +6,6 @@ namespace torchvet {
 namespace {
 
 using Origin = Unknown::Origin;
-using Reading = Watcher::Reading;
 
 /// Their numbers are sizes or bounds, so a tensor in the place of one is read.
 constexpr Words kTakeSizes =
@@ -90,7 +89,7 @@ void Obstacles::meet(const CaptureRow& row, Obstacle obstacle) {
   obstacle.site = torch_.in.here();
   obstacle.capture = torch_.books.capture;
   obstacle.grad_mode = torch_.books.grad_mode;
-  torch_.events.met_obstacle(obstacle);
+  torch_.in.events.emit(obstacle);
 }
 
 /// Whether the code that is running calls a tensor by a name such as `lengths_cpu`.

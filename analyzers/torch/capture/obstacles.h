@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyzers/interpreter/watcher.h"
+#include "analyzers/interpreter/python_events.h"
 #include "analyzers/torch/capture/capture_table.h"
 
 namespace torchvet {
@@ -18,7 +18,7 @@ class Obstacles {
   void calling_method(const Unknown& receiver, Symbol name);
   /// `object[parts]` is read, or is assigned `written`.
   void indexed(Value object, std::span<const Value> parts, Value written, bool accumulates = false);
-  void read(Value value, Watcher::Reading reading);
+  void read(Value value, Reading reading);
   void meet(std::string_view row, Symbol op = Symbol::Empty) { meet(capture_row(row), {.op = op}); }
 
   /// The result and the operand of the last `+=` or its like, which `x[mask] += v` goes on to assign.

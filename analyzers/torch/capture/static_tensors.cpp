@@ -20,14 +20,22 @@ bool holds_tensors_itself(Value value) { return value.is<Tensor>() || value.is<S
 
 }  // namespace
 
+const Kept* StaticTensors::kept_as(const Tensor& tensor) const {
+  for (const Tensor* source = &tensor; source != nullptr && !kept_.empty(); source = source->viewed) {
+    if (const auto found = kept_.find(source); found != kept_.end()) return found->second;
+  }
+  return nullptr;
+}
+
 void StaticTensors::used(const Tensor& tensor) {
   Capture* capture = torch_.books.capture;
   if (capture != nullptr && capture->kind != Capture::Kind::Compiled) {
     torch_.in.charge(capture->inputs.size() / 64);
     if (tensor.storage->output_of != capture && !capture->reads(tensor.storage))
       capture->inputs.push_back(tensor.storage);
-  } else if (tensor.kept != nullptr && tensor.kept->capture->replays > tensor.kept->replay && !torch_.in.halted()) {
-    torch_.events.read_overwritten_output(*tensor.kept, *torch_.in.here());
+  } else if (const Kept* kept = kept_as(tensor);
+             kept != nullptr && kept->capture->replays > kept->replay && !torch_.in.halted()) {
+    torch_.in.events.emit(OverwrittenOutput{*kept, *torch_.in.here()});
   }
 }
 
@@ -87,7 +95,7 @@ void StaticTensors::replaying(const Capture& capture) {
   std::erase_if(rebindings_, [&](const Rebinding& rebinding) {
     if (rebinding.capture != &capture) return false;
     if (!is_harmless(rebinding))
-      torch_.events.replayed_old_input({&capture, rebinding.site, torch_.in.here(), rebinding.in_container});
+      torch_.in.events.emit(ReboundInput{&capture, rebinding.site, torch_.in.here(), rebinding.in_container});
     return true;
   });
 }
@@ -130,12 +138,12 @@ Value StaticTensors::keep(Value value, int depth, std::size_t position) {
   const auto* unknown = value.as<Unknown>();
   const Tensor* tensor = unknown != nullptr ? Torch::history_of(*unknown) : value.as<Tensor>();
   const Capture* capture = tensor != nullptr ? tensor->storage->output_of : nullptr;
-  if (capture == nullptr || tensor->kept != nullptr || !follows_replay(*capture)) return value;
+  if (capture == nullptr || kept_as(*tensor) != nullptr || !follows_replay(*capture)) return value;
   Tensor* source = torch_.as_tensor(value);
   if (source == nullptr) return value;
   Tensor* result = make(*source);
   result->base = &source->owner();
-  result->kept = make(Kept{capture, capture->replays, torch_.in.here(), depth, position});
+  kept_[result] = make(Kept{capture, capture->replays, torch_.in.here(), depth, position});
   return result;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analyzers/autograd/capture.h"
-#include "analyzers/interpreter/watcher.h"
+#include "analyzers/interpreter/python_events.h"
 
 namespace torchvet {
 
@@ -31,11 +31,14 @@ class StaticTensors {
   };
 
   void note_rebinding(const Place& place, const Tensor& old, Value value, bool in_container);
+  /// Null unless the tensor, or one that it is a view of, was taken as the result of a replay.
+  [[nodiscard]] const Kept* kept_as(const Tensor& tensor) const;
   [[nodiscard]] bool is_harmless(const Rebinding& rebinding) const;
   [[nodiscard]] bool follows_replay(const Capture& capture) const;
 
   Torch& torch_;
   const Vector<Capture*>& captures_;
+  Map<const Tensor*, const Kept*> kept_;
   Vector<Rebinding> rebindings_;
   Vector<Place> aliases_;  ///< Those that were given a graph's input after its capture.
 };

@@ -1,0 +1,61 @@
+// What Python itself does with values. A member that is a reference may be changed by a part of the engine, but never
+// by a rule.
+#pragma once
+
+#include <optional>
+
+#include "analyzers/interpreter/value.h"
+
+namespace torchvet {
+
+/// A name, an attribute or an entry.
+struct Place {
+  Value holder;  ///< A Frame, an object or a container.
+  Key key = 0;   ///< The same in every run.
+
+  bool operator==(const Place&) const = default;
+};
+
+/// A builtin, or a function of the library such as an op, is about to be called.
+struct NativeCall {
+  Symbol path;
+  Arguments& arguments;
+};
+
+struct NativeReturn {
+  Symbol path;
+  const Arguments& arguments;
+  Value result;  ///< Missing if the call is not modelled.
+};
+
+enum class Reading : std::uint8_t { Truth, Number, Text };
+
+/// Python needs the value itself, as `if` and `print` do.
+struct ValueRead {
+  Value value;
+  Reading reading;
+};
+
+struct Storing {
+  Place place;
+  Value old;  ///< May be missing.
+  Value& value;
+};
+
+/// The value is being returned or appended.
+struct Keeping {
+  Value& value;
+};
+
+/// A test is about to be guessed. It is not, if it is given an outcome.
+struct Guessing {
+  const Unknown& test;
+  std::optional<bool>& outcome;
+};
+
+/// The `with` block of this manager is over.
+struct BlockLeft {
+  const Node& manager;
+};
+
+}  // namespace torchvet
