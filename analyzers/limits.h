@@ -25,6 +25,8 @@ struct Limits {
   /// How often an entry point is run again because an unknown proved too late to be a tensor.
   static constexpr int kRestarts = 6;
   static constexpr int kRunsToCoverWrites = 8;
+  /// A candidate that was dropped may come up again on a path with fewer guesses, and is tested this often.
+  static constexpr int kTestsOfCandidate = 3;
   /// How many guesses are flipped, one at a time, to learn which a finding rests on.
   static constexpr std::size_t kGuessesToTest = 48;
   /// How many beliefs about names are doubted, one at a time, to learn which a finding rests on.
@@ -79,6 +81,27 @@ struct Limits {
   static constexpr std::size_t kLargestDecorator = 400;
   /// An assignment with more nodes at the top of another file is data, and its value is unknown.
   static constexpr std::size_t kLargestGlobal = 500;
+  /// In a larger dict that is written out, no key is looked for among the earlier ones.
+  static constexpr std::size_t kSearchedDisplay = 16;
+  /// A longer `[x] * n`, and a `split` into more parts, have two elements that stand for all.
+  static constexpr std::int64_t kRepetitions = 64;
+  static constexpr std::int64_t kParts = 16;
+
+  // How deep a value is looked into.
+  static constexpr int kObjectDepth = 32;  ///< To copy it, or to list the members of a Module.
+  static constexpr int kSearchDepth = 5;   ///< For its tensors.
+  static constexpr int kContextDepth = 3;  ///< If it is kept on a Function's context, where only so many values count.
+  static constexpr std::size_t kContextValues = 64;
+  static constexpr int kKeptDepth = 2;  ///< For the outputs of a graph, and the numbers that a graph holds.
+  static constexpr int kKeyDepth = 2;   ///< For its key, to which only so many elements add.
+  static constexpr std::size_t kKeyElements = 8;
+  static constexpr int kListRank = 8;     ///< For the rank and dtype of a tensor that is made from lists.
+  static constexpr int kOriginDepth = 8;  ///< For the device of what it was computed from.
+  static constexpr int kMaskDepth = 4;    ///< For the masks that it was computed from.
+
+  /// How many visits of one entry point `--trace` lists, and how many saves the hover does.
+  static constexpr std::size_t kTracedVisits = 6;
+  static constexpr std::size_t kShownSaves = 5;
 };
 
 }  // namespace torchvet

@@ -84,6 +84,8 @@ struct For : View {
   [[nodiscard]] const Node& iterable() const { return node[1]; }
   [[nodiscard]] const Node& body() const { return node[2]; }
   [[nodiscard]] const Node& otherwise() const { return node[3]; }
+  /// Only of a Clause.
+  [[nodiscard]] Nodes conditions() const { return node.children().subspan(2); }
 };
 
 struct WithItem : View {
@@ -136,6 +138,7 @@ struct Unary : View {
   [[nodiscard]] const Node& operand() const { return node[0]; }
 };
 
+/// A Binary, an And or an Or.
 struct Binary : View {
   using View::View;
   [[nodiscard]] const Node& left() const { return node[0]; }
@@ -148,6 +151,8 @@ struct Compare : View {
   [[nodiscard]] const Node& left() const { return node[0]; }
   [[nodiscard]] Operator op() const { return node[1].op; }
   [[nodiscard]] const Node& right() const { return node[1][0]; }
+  /// Each has an operator, and wraps what is on its right.
+  [[nodiscard]] Nodes comparators() const { return node.children().subspan(1); }
 };
 
 /// `if_true if test else if_false`
@@ -169,7 +174,7 @@ struct Return : View {
   [[nodiscard]] const Node& value() const { return node[0]; }
 };
 
-/// A Starred, a DoubleStarred, a Keyword, a Field, an Await, a Yield or a YieldFrom.
+/// A Starred, a DoubleStarred, a Keyword, a Field, a Comparator, an Await, a Yield or a YieldFrom.
 struct Wrapper : View {
   using View::View;
   [[nodiscard]] const Node& value() const { return node[0]; }
@@ -240,6 +245,10 @@ inline bool is_assignment(const Node& node) {
   return node.is(Syntax::Assign) || node.is(Syntax::Augmented) || node.is(Syntax::Annotated);
 }
 
+/// Of an Attribute or a Subscript.
+inline const Node& object_of(const Node& lookup) { return lookup[0]; }
+/// All of a Function, a Lambda or a Class but its body.
+inline Nodes header_of(const Node& definition) { return definition.children().first(definition.size - 1); }
 /// Of a Function or a Class.
 inline Nodes decorators_of(const Node& definition) {
   return definition.is(Syntax::Class) ? Class(definition).decorators() : Function(definition).decorators();

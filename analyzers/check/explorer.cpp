@@ -5,9 +5,6 @@
 namespace torchvet {
 namespace {
 
-/// A candidate that was dropped may come up again on a path with fewer guesses.
-constexpr int kTestsOfCandidate = 3;
-
 /// The guesses without which a candidate goes away.
 struct Grounds {
   std::set<Key> roots;
@@ -151,7 +148,7 @@ void Explorer::take(Attempt& attempt) {
     const bool settled = is_settled_(candidate);
     if (settled) note_dropped(candidate, "an earlier entry point has judged this write");
     return settled || (entry_.marked && !candidate.of_graph) || has_same(total_.candidates, candidate) ||
-           ++tested_[{candidate.rule, candidate.node}] > kTestsOfCandidate;
+           ++tested_[{candidate.rule, candidate.node}] > Limits::kTestsOfCandidate;
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);
   if (makes_fixes_) add_fixes(attempt.guesses, outcome.candidates);

@@ -6,13 +6,12 @@
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/limits.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
 
 using Origin = Unknown::Origin;
-
-constexpr std::size_t kMostSavesShown = 5;
 
 Label at(const Site* site, std::string message) {
   const Site* shown = site != nullptr ? &user_site(*site) : nullptr;
@@ -49,8 +48,8 @@ class Inspector final : public Probe {
     looks_after = assigns && name.range.end <= statement->last().range.begin && !is_read(code_.parent_of(name));
     if (name.is(Syntax::Parameter))
       statement = statement->is(Syntax::Function) ? first_statement(statement->last()) : nullptr;
-    else if (statement->is(Syntax::For) && (*statement)[0].range.contains(name.range))
-      statement = first_statement((*statement)[2]);
+    else if (statement->is(Syntax::For) && ast::For(*statement).target().range.contains(name.range))
+      statement = first_statement(ast::For(*statement).body());
   }
 
   /// The script knows the real arguments. Code that can reach no write has no entry point of its own, so it gets one.
@@ -165,7 +164,7 @@ class Inspector final : public Probe {
 
   void add_saves(const Storage& storage) {
     std::vector<const Node*> shown;
-    for (const Saved* saved = storage.last_save; saved != nullptr && shown.size() < kMostSavesShown;
+    for (const Saved* saved = storage.last_save; saved != nullptr && shown.size() < Limits::kShownSaves;
          saved = saved->previous) {
       const Node* node = user_site(*saved->site).node;
       if (std::ranges::count(shown, node) > 0) continue;

@@ -192,14 +192,14 @@ class Runner {
     const std::size_t skipped = (definition_of(function, "setup_context"_sym).node == nullptr ? 1 : 0) +
                                 (ast::Function(*forward.node).has_decorator("classmethod"_sym) ? 1 : 0);
     Arguments arguments = unknown_arguments(forward, skipped, Origin::Argument);
-    const auto parameters = (*forward.node)[1].children();
+    const auto parameters = ast::Function(*forward.node).parameters();
     arguments.open = std::ranges::find(parameters, Operator::Variadic, &Node::op) != parameters.end();
     const std::size_t first = torch_.applications.size();
     torch_.premises.model_inputs = true;
     const Value result = torch_.apply_function(function, arguments);
     if (torch_.applications.size() == first) return;
-    torch_.applications[first]->optional_inputs =
-        static_cast<std::size_t>(std::ranges::count_if(parameters, [](const Node& p) { return p[1].present(); }));
+    torch_.applications[first]->optional_inputs = static_cast<std::size_t>(std::ranges::count_if(
+        parameters, [](const Node& one) { return ast::Parameter(one).default_value().present(); }));
     assume_backward(result);
   }
 

@@ -2,13 +2,13 @@
 
 #include <set>
 
+#include "analyzers/limits.h"
 #include "analyzers/rules/wording.h"
 #include "analyzers/torch/torch.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
-
-constexpr std::size_t kRemarksPerEntry = 6;
 
 std::string describe_tensor(const Tensor& tensor) {
   const Gradient gradient = tensor.owner().gradient;
@@ -57,7 +57,7 @@ std::string describe_value(Value value) {
 /// The value of `a` or `a.b.c`, where looking does not run anything.
 Value peek(const Frame& frame, const Node& node) {
   if (node.is(Syntax::Name)) return frame.locals.get(node.name());
-  const auto* instance = node.is(Syntax::Attribute) ? peek(frame, node[0]).as<Instance>() : nullptr;
+  const auto* instance = node.is(Syntax::Attribute) ? peek(frame, ast::object_of(node)).as<Instance>() : nullptr;
   return instance != nullptr ? instance->attributes.get(node.name()) : Value{};
 }
 
@@ -86,7 +86,7 @@ Trace::Trace(const SourceFile& file, std::uint32_t row) : Probe(file) {
   const Range line = lines.line(row);
   walk(file.outline().tree.root(), [&](const Node& node) {
     if (node.is(Syntax::Group)) return true;
-    if (node.kind < Syntax::Block || node.range.begin > line.end || node.range.end <= line.begin) return false;
+    if (ast::is_expression(node) || node.range.begin > line.end || node.range.end <= line.begin) return false;
     if (is_statement(node)) statement = &node;
     return true;
   });
@@ -105,7 +105,7 @@ void Trace::note(const SourceFile& home, const EntryPoint& entry, const std::str
   const std::scoped_lock lock(mutex_);
   std::vector<std::string>& known = remarks_[describe_entry(home, entry)];
   const bool is_visit = remark.starts_with("reached");
-  if ((!is_visit || known.size() < kRemarksPerEntry) && std::ranges::find(known, remark) == known.end())
+  if ((!is_visit || known.size() < Limits::kTracedVisits) && std::ranges::find(known, remark) == known.end())
     known.push_back(remark);
 }
 

@@ -1,5 +1,6 @@
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -30,26 +31,28 @@ bool is_worth_following(const Function& decorator, Path& path) {
 }  // namespace
 
 Value Interpreter::evaluate_call(const Node& node) {
+  const ast::Call written(node);
+  const Node* receiver = written.receiver();
   const bool is_chained =
-      constructing() && node.size == 1 && node[0].is(Syntax::Attribute) && node[0][0].is(Syntax::Call);
-  const Value made = is_chained ? evaluate(node[0][0]) : Value{};
-  const Value callee = is_chained ? attribute(made, node[0].name()) : evaluate(node[0]);
+      constructing() && written.arguments().empty() && receiver != nullptr && receiver->is(Syntax::Call);
+  const Value made = is_chained ? evaluate(*receiver) : Value{};
+  const Value callee = is_chained ? attribute(made, written.name()) : evaluate(written.callee());
   // In `Layer(...).method()`, a method of a base that is not known gives the layer back.
   if (made.is<Instance>() && made.as<Instance>()->type->open && callee.is<Unknown>()) return made;
   Arguments arguments;
   arguments.positional.reserve(node.size);
-  for (const Node& argument : node.children().subspan(1)) {
+  for (const Node& argument : written.arguments()) {
     if (argument.is(Syntax::Keyword)) {
-      arguments.keywords.set(argument.name(), evaluate(argument[0]));
+      arguments.keywords.set(argument.name(), evaluate(ast::Wrapper(argument).value()));
     } else if (argument.is(Syntax::Starred)) {
-      const Value iterable = evaluate(argument[0]);
+      const Value iterable = evaluate(ast::Wrapper(argument).value());
       const Sequence* items = elements(iterable);
       const bool fits = arguments.size() + items->items.size() <= Limits::kLongestSequence;
       if (fits) arguments.positional.insert(arguments.positional.end(), items->items.begin(), items->items.end());
       arguments.open |= items->open || !fits;
     } else if (argument.is(Syntax::DoubleStarred)) {
       Dict merged;
-      update(merged, evaluate(argument[0]));
+      update(merged, evaluate(ast::Wrapper(argument).value()));
       arguments.open |= merged.open;
       for (const auto& [key, value] : merged.entries) {
         if (const auto name = key.settled().text()) arguments.keywords.set(intern(*name), value);
@@ -140,9 +143,9 @@ Value Interpreter::call_function(Function& function, Arguments& arguments) {
   }
   // An abstract method stands for whatever a subclass does.
   const Node& body = function.node->last();
-  const bool abstract =
-      body.is(Syntax::Block) && body.size > 0 && body.size <= 2 &&
-      (body.last().is(Syntax::Raise) || (body.last().is(Syntax::Expression) && body.last()[0].is(Syntax::Ellipsis)));
+  const bool abstract = body.is(Syntax::Block) && body.size > 0 && body.size <= 2 &&
+                        (body.last().is(Syntax::Raise) || (body.last().is(Syntax::Expression) &&
+                                                           ast::Expression(body.last()).value().is(Syntax::Ellipsis)));
   if (!abstract || (open_tries_ > 0 && raised())) return result;
   raised_ = {};
   return unknown_result(&function, arguments, "it is abstract");
@@ -184,7 +187,8 @@ Value Interpreter::run_body(Frame& frame) {
 
 Value Interpreter::default_of(Function& function, const Node& parameter) {
   if (const Value* known = function.defaults.find(parameter.name())) return *known;
-  return function.defaults.set(parameter.name(), evaluate_in(*function.enclosing, parameter[1]));
+  return function.defaults.set(parameter.name(),
+                               evaluate_in(*function.enclosing, ast::Parameter(parameter).default_value()));
 }
 
 /// Arguments that do not fit are left out, and parameters without one are unknown: the mismatch is usually ours.
@@ -208,7 +212,8 @@ void Interpreter::bind_parameters(Frame& frame, Arguments& arguments) {
       if (parameter.op == Operator::None && value.missing()) value = arguments[next++];
     }
     if (value.missing()) {
-      const Value usual = parameter[1].present() ? default_of(function, parameter) : Value{};
+      const Value usual =
+          ast::Parameter(parameter).default_value().present() ? default_of(function, parameter) : Value{};
       const bool in_doubt =
           usual.missing() || (arguments.open && usual.is_constant() && frame.file->role != SourceFile::Role::Model);
       value = in_doubt ? unknown(Origin::Option, mix(frame.caller->key, &parameter), parameter.name(), usual) : usual;
@@ -220,7 +225,7 @@ void Interpreter::bind_parameters(Frame& frame, Arguments& arguments) {
 
 /// A decorator that cannot be followed leaves the definition as it was.
 Value Interpreter::decorate(const Node& definition, Value value) {
-  const auto decorators = definition[0].children();
+  const auto decorators = ast::decorators_of(definition);
   for (auto decorator = decorators.rbegin(); decorator != decorators.rend(); ++decorator) {
     const Value decorated = aside([&]() -> Value {
       const Value head = evaluate(decorator->uncalled());

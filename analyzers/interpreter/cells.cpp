@@ -1,6 +1,7 @@
 // The cells of a notebook, which share their names but not their errors.
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/program/notebook.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -14,12 +15,13 @@ Frame* frame_for(const NotebookCell& cell, Frame& module) {
 /// Whether it is `assert False` or `sys.exit()`, which people write to stop a cell there.
 bool stops_cell(Interpreter& in, const Node& statement) {
   if (statement.is(Syntax::Assert)) {
-    const Node& test = statement[0];
+    const Node& test = ast::Assert(statement).test();
     return test.is(Syntax::False) || (test.is(Syntax::Integer) && in.frame().outline->tree.integers[test.value] == 0);
   }
-  if (!statement.is(Syntax::Expression) || !statement[0].is(Syntax::Call)) return false;
-  const Node& callee = statement[0][0];
-  const bool is_plain = callee.is(Syntax::Name) || (callee.is(Syntax::Attribute) && callee[0].is(Syntax::Name));
+  if (!statement.is(Syntax::Expression) || !ast::Expression(statement).value().is(Syntax::Call)) return false;
+  const Node& callee = ast::Call(ast::Expression(statement).value()).callee();
+  const bool is_plain =
+      callee.is(Syntax::Name) || (callee.is(Syntax::Attribute) && ast::Attribute(callee).object().is(Syntax::Name));
   return is_plain && callee.final_name() == "exit"_sym && in.evaluate(callee) == in.external("sys.exit"_sym);
 }
 

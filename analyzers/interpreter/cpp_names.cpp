@@ -1,5 +1,6 @@
 // Names in C++, where members need no `this`, an assignment declares nothing, and namespaces are flattened.
 #include "analyzers/interpreter/interpreter.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -67,7 +68,8 @@ Value Interpreter::defined_outside(const Class& type, Symbol name) {
 Function& Interpreter::overload_for(Function& last, const Arguments& arguments) {
   for (Function* candidate = &last; candidate != nullptr; candidate = candidate->overload) {
     const auto parameters = candidate->parameters().children();
-    const auto required = std::ranges::count_if(parameters, [](const Node& one) { return !one[1].present(); });
+    const auto required = std::ranges::count_if(
+        parameters, [](const Node& one) { return !ast::Parameter(one).default_value().present(); });
     if (arguments.size() >= static_cast<std::size_t>(required) && arguments.size() <= parameters.size())
       return *candidate;
   }

@@ -1,6 +1,7 @@
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 
@@ -31,18 +32,21 @@ Value Interpreter::compute(const Node& node) {
     case Syntax::List: return display(node, Sequence::Kind::List);
     case Syntax::Set: return display(node, Sequence::Kind::Set);
     case Syntax::Dict: return dictionary(node);
-    case Syntax::Slice: return make(Slice{evaluate(node[0]), evaluate(node[1]), evaluate(node[2])});
+    case Syntax::Slice: {
+      const ast::Slice slice(node);
+      return make(Slice{evaluate(slice.lower()), evaluate(slice.upper()), evaluate(slice.step())});
+    }
     case Syntax::Call: return evaluate_call(node);
     case Syntax::Attribute: {
-      const Value object = evaluate(node[0]);
+      const Value object = evaluate(ast::Attribute(node).object());
       frame_->at = &node;
       return attribute(object, node.name());
     }
     case Syntax::Unary:
     case Syntax::Binary:
     case Syntax::Subscript: {
-      const Value left = evaluate(node[0]);
-      const Value right = node.size > 1 ? evaluate(node[1]) : Value{};
+      const Value left = evaluate(node.children().front());
+      const Value right = node.is(Syntax::Unary) ? Value{} : evaluate(node.last());
       frame_->at = &node;
       return node.is(Syntax::Subscript) ? item(left.settled(), right) : operate(node.op, left.settled(), right);
     }
@@ -50,18 +54,16 @@ Value Interpreter::compute(const Node& node) {
     case Syntax::Or: return short_circuit(node);
     case Syntax::Compare: return comparison(node);
     case Syntax::Conditional: {
-      const bool differs =
-          frame_->file == &path_.home && path_.effects.may_write(node[1]) != path_.effects.may_write(node[2]);
-      return evaluate(
-          node[test(node[0], differs ? std::optional(path_.effects.may_write(node[1])) : std::nullopt) ? 1 : 2]);
+      const ast::Conditional choice(node);
+      return evaluate(test(choice.test(), preferred_value(choice)) ? choice.if_true() : choice.if_false());
     }
     case Syntax::Lambda: return make(Function{&node, frame_});
     case Syntax::Walrus: {
-      const Value value = evaluate(node[1]);
-      assign(node[0], value, node);
+      const Value value = evaluate(ast::Assignment(node).value());
+      assign(ast::Assignment(node).target(), value, node);
       return value;
     }
-    case Syntax::Await: return evaluate(node[0]);
+    case Syntax::Await: return evaluate(ast::Wrapper(node).value());
     case Syntax::Yield:
     case Syntax::YieldFrom: return run_yield(node);
     case Syntax::ListComprehension:
@@ -76,7 +78,7 @@ Value Interpreter::display(const Node& node, Sequence::Kind kind) {
   Sequence* result = make(Sequence{kind});
   result->items.reserve(node.size);
   for (const Node& element : node.children()) {
-    const Value value = evaluate(element.is(Syntax::Starred) ? element[0] : element);
+    const Value value = evaluate(element.is(Syntax::Starred) ? ast::Wrapper(element).value() : element);
     const Setting exact(vague_loops_, 0);
     if (element.is(Syntax::Starred)) extend(*result, value);
     else append(*result, value);
@@ -88,11 +90,11 @@ Value Interpreter::dictionary(const Node& node) {
   Dict* result = make(Dict{});
   for (const Node& entry : node.children()) {
     if (entry.is(Syntax::DoubleStarred)) {
-      update(*result, evaluate(entry[0]));
+      update(*result, evaluate(ast::Wrapper(entry).value()));
     } else if (entry.is(Syntax::Pair)) {
-      const Value key = evaluate(entry[0]);
-      const Value value = evaluate(entry[1]);
-      if (node.size > 16) result->entries.push_back({key, value});
+      const Value key = evaluate(ast::Pair(entry).key());
+      const Value value = evaluate(ast::Pair(entry).value());
+      if (node.size > Limits::kSearchedDisplay) result->entries.push_back({key, value});
       else set_item(result, key, value);
     }
   }
@@ -101,17 +103,18 @@ Value Interpreter::dictionary(const Node& node) {
 
 Value Interpreter::formatted(const Node& node) {
   Vector<Value> parts;
-  for (const Node& part : node.children()) parts.push_back(evaluate(part.is(Syntax::Field) ? part[0] : part));
+  for (const Node& part : node.children())
+    parts.push_back(evaluate(part.is(Syntax::Field) ? ast::Wrapper(part).value() : part));
   const Setting at(frame_->at, &node);
   return concatenate(*this, parts);
 }
 
 Value Interpreter::comparison(const Node& node) {
-  Value left = evaluate(node[0]);
+  Value left = evaluate(ast::Compare(node).left());
   Value outcome = true;
-  for (const Node& link : node.children().subspan(1)) {
+  for (const Node& link : ast::Compare(node).comparators()) {
     if (!truth(outcome, true)) return false;
-    const Value right = evaluate(link[0]);
+    const Value right = evaluate(ast::Wrapper(link).value());
     frame_->at = &node;
     outcome = compare(link.op, left.settled(), right);
     left = right;
@@ -120,8 +123,8 @@ Value Interpreter::comparison(const Node& node) {
 }
 
 Value Interpreter::short_circuit(const Node& node) {
-  const Value left = evaluate(node[0]);
-  return truth(left) == node.is(Syntax::And) ? evaluate(node[1]) : left;
+  const Value left = evaluate(ast::Binary(node).left());
+  return truth(left) == node.is(Syntax::And) ? evaluate(ast::Binary(node).right()) : left;
 }
 
 /// A generator expression is computed at once, like a list.
@@ -142,29 +145,30 @@ Value Interpreter::comprehension(const Node& node) {
 }
 
 void Interpreter::run_clauses(const Node& node, std::size_t index, Value result) {
+  const Node& made = ast::Comprehension(node).element();
   if (index == node.size) {
     if (auto* sequence = result.as<Sequence>()) {
-      const Value element = evaluate(node[0]);
-      const Setting at(frame_->at, node.children().data());
+      const Value element = evaluate(made);
+      const Setting at(frame_->at, &made);
       return append(*sequence, kept(element));
     }
-    if (!node[0].is(Syntax::Pair)) return;
-    const Value key = evaluate(node[0][0]);
-    return set_item(result, key, evaluate(node[0][1]));
+    if (!made.is(Syntax::Pair)) return;
+    const Value key = evaluate(ast::Pair(made).key());
+    return set_item(result, key, evaluate(ast::Pair(made).value()));
   }
-  const Node& clause = node[index];
+  const ast::For clause(node[index]);
   Frame* const frame = frame_;
-  iterate(evaluate(clause[1]), [&](Value element) {
+  iterate(evaluate(clause.iterable()), [&](Value element) {
     const Setting current(frame_, frame);
-    assign(clause[0], element, node);
-    if (std::ranges::all_of(clause.children().subspan(2), [&](const Node& filter) { return test(filter, true); }))
+    assign(clause.target(), element, node);
+    if (std::ranges::all_of(clause.conditions(), [&](const Node& filter) { return test(filter, true); }))
       run_clauses(node, index + 1, result);
     return true;
   });
 }
 
 Value Interpreter::run_yield(const Node& node) {
-  const Value value = evaluate(node[0]);
+  const Value value = evaluate(ast::Wrapper(node).value());
   Frame* const frame = frame_;
   const auto hand_over = [&](Value element) {
     if (frame->consumer != nullptr && !halted() && !(*frame->consumer)(element)) {

@@ -31,14 +31,14 @@ Key Interpreter::key_of(Value value, int depth) const {
   if (const auto* function = value.as<Function>()) return mix(2, function->node);
   if (const auto* type = value.as<Class>()) return mix(mix(3, type->node), type->name);
   if (const auto* native = value.as<Native>()) return mix(4, native->name);
-  if (depth > 2) return 5;
+  if (depth > Limits::kKeyDepth) return 5;
   const auto inner = [&](Key key, Value part) { return mix(key, key_of(part, depth + 1)); };
   if (const auto* method = value.as<Method>()) return inner(inner(6, method->callable), method->self);
   if (const auto* slice = value.as<Slice>())
     return inner(inner(inner(slice->ellipsis ? 7 : 8, slice->lower), slice->upper), slice->step);
   Key key = value.is_none() ? 9 : 10;
   if (const auto* sequence = value.as<Sequence>()) {
-    for (const Value element : std::span(sequence->items).first(std::min<std::size_t>(8, sequence->items.size())))
+    for (const Value element : std::span(sequence->items).first(std::min(Limits::kKeyElements, sequence->items.size())))
       key = inner(key, element);
   }
   return key;

@@ -207,6 +207,7 @@ class Interpreter {
   Flow run_match(const Node& statement);
   bool matches(const Node& pattern, Value subject, std::optional<bool> wanted);
   bool test(const Node& node, std::optional<bool> wanted);
+  [[nodiscard]] std::optional<bool> preferred_value(const ast::Conditional& choice) const;
   [[nodiscard]] bool has_untried_write(const Node& node) const;
   [[nodiscard]] std::optional<bool> preferred_arm(const Node& statement) const;
 

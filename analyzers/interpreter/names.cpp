@@ -20,7 +20,7 @@ bool starts_afresh(const Binding& binding, Symbol name) {
   if (binding.fallback || binding.alias != nullptr) return !binding.fallback;
   if (!statement.is(Syntax::Function) && !statement.is(Syntax::Class)) return false;
   bool reads_name = false;
-  for (const Node& header : statement.children().first(statement.size - 1))
+  for (const Node& header : ast::header_of(statement))
     walk(header, [&](const Node& node) { return !(reads_name |= node.is(Syntax::Name) && node.name() == name); });
   return !reads_name;
 }
@@ -69,11 +69,12 @@ bool Interpreter::can_wait(const Node& statement) const {
   // A decorator of this file may put the definition in a registry.
   const auto is_local = [&](const Node& decorator) {
     const Node* head = &decorator;
-    while (head->is(Syntax::Call) || head->is(Syntax::Attribute)) head = &(*head)[0];
+    while (head->is(Syntax::Call) || head->is(Syntax::Attribute)) head = &head->children().front();
     const auto* bindings = head->is(Syntax::Name) ? frame_->scope->find(head->name()) : nullptr;
     return bindings != nullptr && bindings->front().alias == nullptr;
   };
-  return frame_->scope->find(statement.name())->size() == 1 && std::ranges::none_of(statement[0].children(), is_local);
+  return frame_->scope->find(statement.name())->size() == 1 &&
+         std::ranges::none_of(ast::decorators_of(statement), is_local);
 }
 
 Value Interpreter::member(Frame& frame, Symbol name) {
@@ -195,7 +196,7 @@ Value Interpreter::module_attribute(Frame& package, Symbol name) {
 Value Interpreter::import_alias(const Node& statement, const Node& alias) {
   const bool from = statement.is(Syntax::ImportFrom);
   Symbol dotted = from ? statement.name() : alias.name();
-  if (!from && !alias[0].present()) dotted = bound_name(statement, alias);
+  if (!from && !ast::Alias(alias).new_name().present()) dotted = bound_name(statement, alias);
   const SourceFile* source = program_.import(*frame_->file, dotted);
   if (source == nullptr && dotted == "intrinsics"_sym && frame_->file->role != SourceFile::Role::Model)
     return anything();

@@ -1,6 +1,8 @@
 // The builtins that inspect and copy objects.
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/limits.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -155,7 +157,7 @@ class Copier {
 
   Value copy(Value value, int depth = 0) {
     value = value.settled();
-    if (value.is_constant() || (depth > 0 && !deep_) || depth > 32 || in_.halted()) return value;
+    if (value.is_constant() || (depth > 0 && !deep_) || depth > Limits::kObjectDepth || in_.halted()) return value;
     in_.charge(1 + copies_.size() / 64);
     for (const auto& [original, made] : copies_) {
       if (original == value) return made;
@@ -205,7 +207,8 @@ Value field_names(Interpreter& /*in*/, Arguments& arguments) {
   const Class* type = instance != nullptr ? instance->type : arguments[0].as<Class>();
   if (type == nullptr) return {};
   Sequence* names = make_tuple({});
-  for (const auto& field : record_fields(*type)) names->items.emplace_back(spelling((*field.first)[0].name()));
+  for (const auto& field : record_fields(*type))
+    names->items.emplace_back(spelling(ast::Assignment(*field.first).target().name()));
   return names;
 }
 

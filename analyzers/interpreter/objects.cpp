@@ -2,6 +2,7 @@
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -39,10 +40,14 @@ Vector<std::pair<const Node*, Frame*>> record_fields(const Class& type) {
   for (auto owner = type.order.rbegin(); owner != type.order.rend(); ++owner) {
     if ((*owner)->node == nullptr || !(*owner)->record) continue;
     for (const Node& statement : (*owner)->node->last().children()) {
-      if (!statement.is(Syntax::Annotated) || !statement[0].is(Syntax::Name)) continue;
-      if (statement[1].is(Syntax::Subscript) && statement[1][0].final_name() == "ClassVar"_sym) continue;
-      const auto same =
-          std::ranges::find(fields, statement[0].name(), [](const auto& field) { return (*field.first)[0].name(); });
+      const ast::Assignment declaration(statement);
+      if (!statement.is(Syntax::Annotated) || !declaration.target().is(Syntax::Name)) continue;
+      const Node& annotation = declaration.annotation();
+      if (annotation.is(Syntax::Subscript) && ast::Subscript(annotation).object().final_name() == "ClassVar"_sym)
+        continue;
+      const auto same = std::ranges::find(fields, declaration.target().name(), [](const auto& field) {
+        return ast::Assignment(*field.first).target().name();
+      });
       (same == fields.end() ? fields.emplace_back() : *same) = {&statement, (*owner)->members};
     }
   }
@@ -71,9 +76,9 @@ Value Interpreter::define_class(const Node& node) {
   Class* type = make_class(node.name(), {});
   type->node = &node;
   type->members->scope = &frame_->outline->scope(node.last());
-  for (const Node& written : node[1].children()) {
+  for (const Node& written : ast::Class(node).bases()) {
     if (written.is(Syntax::Keyword)) continue;
-    const Value base = evaluate(written.is(Syntax::Subscript) ? written[0] : written);
+    const Value base = evaluate(written.is(Syntax::Subscript) ? ast::Subscript(written).object() : written);
     if (const auto* known = base.as<Class>()) inherit(*type, *known);
     else inherit_other(*type, base);
   }
@@ -124,7 +129,7 @@ Value Interpreter::instantiate(Class& type, Arguments& arguments) {
 void Interpreter::fill_record(Instance& instance, Arguments& arguments) {
   std::size_t position = 0;
   for (const auto& [field, members] : record_fields(*instance.type)) {
-    const Symbol name = (*field)[0].name();
+    const Symbol name = ast::Assignment(*field).target().name();
     Value value = arguments.get(position++, name);
     if (value.missing()) {
       value = member(*members, name);

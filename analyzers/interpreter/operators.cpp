@@ -3,6 +3,7 @@
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -58,7 +59,7 @@ Value interpolate(Interpreter& interpreter, std::string_view pattern, Value argu
 Value repeat(Interpreter& interpreter, const Sequence& sequence, Value count) {
   const auto times = count.integer();
   const bool exact =
-      times && *times <= 64 &&
+      times && *times <= Limits::kRepetitions &&
       static_cast<std::size_t>(std::max<std::int64_t>(0, *times)) * sequence.items.size() <= Limits::kLongestSequence;
   Sequence* result = make(Sequence{sequence.kind, {}, sequence.open || !exact});
   for (std::int64_t round = 0; round < (exact ? *times : 2); ++round)
@@ -184,7 +185,7 @@ Value as_value(std::optional<bool> outcome) { return outcome ? Value(*outcome) :
 
 Value Interpreter::compare(Operator op, Value left, Value right) {
   if (halted()) return false;
-  if (op < Operator::Is && (left.is<Tensor>() || right.is<Tensor>()) && !left.is_none() && !right.is_none() &&
+  if (ast::is_ordering(op) && (left.is<Tensor>() || right.is<Tensor>()) && !left.is_none() && !right.is_none() &&
       !left.text() && !right.text()) {
     return library_->operate(op, left, right, false);
   }

@@ -1,5 +1,6 @@
 // How unknown values are made, and how a run decides the conditions that rest on them.
 #include "analyzers/interpreter/interpreter.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -151,7 +152,8 @@ Value Interpreter::declared_default(Class& type, Symbol name) {
   if (constructor == nullptr) return {};
   for (const Node& parameter : constructor->parameters().children()) {
     // A default of None usually means that the constructor computes the value.
-    if (parameter.name() != name || !parameter[1].present() || parameter[1].is(Syntax::None)) continue;
+    const Node& given = ast::Parameter(parameter).default_value();
+    if (parameter.name() != name || !given.present() || given.is(Syntax::None)) continue;
     if (const Value value = default_of(*constructor, parameter); value.is_constant()) return value;
   }
   return {};

@@ -8,6 +8,7 @@
 
 #include "analyzers/interpreter/arena.h"
 #include "analyzers/program/source_file.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 
@@ -240,7 +241,7 @@ struct Function {
   Attributes attributes;
   Function* overload = nullptr;  ///< In C++, the previous one of that name.
 
-  [[nodiscard]] const Node& parameters() const { return (*node)[node->is(Syntax::Lambda) ? 0 : 1]; }
+  [[nodiscard]] const Node& parameters() const { return ast::Function(*node).parameter_list(); }
 };
 
 using NativeCode = Value (*)(Interpreter&, Arguments&);

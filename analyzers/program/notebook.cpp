@@ -1,5 +1,7 @@
 #include "analyzers/program/notebook.h"
 
+#include "grammar/views.h"
+
 namespace torchvet {
 namespace {
 
@@ -15,7 +17,7 @@ bool leads_to(std::string_view path, const std::string& stem, std::string_view f
 }  // namespace
 
 Notebook::Notebook(const Tree& tree, NotebookLayout layout)
-    : body(tree.root()[0]),
+    : body(tree.root().children().front()),
       layout_(std::move(layout)),
       in_text_order_(layout_.cells.size()),
       module_begins_(layout_.files.size(), UINT32_MAX) {
@@ -73,7 +75,7 @@ std::vector<Notebook::WrittenImport> Notebook::find_written_imports(const Scope&
     const bool is_from = statement->is(Syntax::ImportFrom);
     const std::string package(is_from ? spelling(statement->name()) : "");
     // `import a.b` binds `a`.
-    const std::string_view last = spelling(is_from || (*alias)[0].present() ? alias->name() : name);
+    const std::string_view last = spelling(is_from || ast::Alias(*alias).new_name().present() ? alias->name() : name);
     const std::string dotted = package + (is_from && !package.ends_with('.') ? "." : "") + std::string(last);
     if (const auto whole = module_named(dotted, *statement)) imports.push_back({name, *whole, Symbol::Empty});
     else if (const auto source = module_named(package, *statement)) imports.push_back({name, *source, alias->name()});

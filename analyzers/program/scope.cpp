@@ -1,9 +1,11 @@
 #include "analyzers/program/scope.h"
 
+#include "grammar/views.h"
+
 namespace torchvet {
 
 Symbol bound_name(const Node& import, const Node& alias) {
-  if (alias[0].present()) return alias[0].name();
+  if (const Node& new_name = ast::Alias(alias).new_name(); new_name.present()) return new_name.name();
   if (import.is(Syntax::ImportFrom)) return alias.name();
   const std::string_view dotted = spelling(alias.name());
   return intern(dotted.substr(0, dotted.find('.')));
@@ -32,11 +34,11 @@ void Scope::add(const Node& statement, bool fallback, Found& found) {
     case Syntax::Function:
     case Syntax::Class: found.emplace_back(statement.name(), binding); break;
     case Syntax::Annotated:
-      if (statement[2].present()) walk(statement[0], add_names);
-      break;
+
     case Syntax::Augmented:
     case Syntax::Assign:
-      for (const Node& target : statement.children().first(statement.size - 1)) walk(target, add_names);
+      if (!ast::Assignment(statement).value().present()) break;
+      for (const Node& target : ast::Assignment(statement).targets()) walk(target, add_names);
       break;
     case Syntax::Import:
     case Syntax::ImportFrom:
@@ -49,13 +51,13 @@ void Scope::add(const Node& statement, bool fallback, Found& found) {
       for (const Node& inner : statement.children()) add(inner, fallback, found);
       break;
     case Syntax::If:
-      add(statement[1], fallback, found);
-      add(statement[2], true, found);
+      add(ast::Branch(statement).body(), fallback, found);
+      add(ast::Branch(statement).otherwise(), true, found);
       break;
     case Syntax::Try:
-      add(statement[0], fallback, found);
-      for (const Node& handler : statement[1].children()) add(handler.last(), true, found);
-      add(statement[2], fallback, found);
+      add(ast::Try(statement).body(), fallback, found);
+      for (const Node& handler : ast::Try(statement).handlers()) add(handler.last(), true, found);
+      add(ast::Try(statement).otherwise(), fallback, found);
       break;
     case Syntax::With: add(statement.last(), fallback, found); break;
     default: break;

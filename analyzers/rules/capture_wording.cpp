@@ -1,6 +1,7 @@
 #include "analyzers/rules/capture_wording.h"
 
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -33,7 +34,8 @@ std::vector<Report::Note> capture_notes(const Capture& capture, const Site& site
 }
 
 const Node* assigned_by(const Node& statement) {
-  if ((statement.is(Syntax::Assign) && statement.size == 2) || statement.is(Syntax::Annotated)) return &statement[0];
+  if (ast::is_single_assignment(statement) || statement.is(Syntax::Annotated))
+    return &ast::Assignment(statement).target();
   return statement.final_name() != Symbol::Empty || statement.is(Syntax::Subscript) ? &statement : nullptr;
 }
 

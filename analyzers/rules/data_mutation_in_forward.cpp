@@ -3,6 +3,7 @@
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/repeats.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -10,8 +11,8 @@ namespace {
 void report_change(const Write& write, const Tensor& parameter, Checker& checker) {
   const Node& node = *write.site->node;
   // `w.data *= m` ends by assigning `.data` too.
-  const bool assigns =
-      write.kind == Write::Kind::Reassigned || (node.is(Syntax::Augmented) && node[0].final_name() == "data"_sym);
+  const bool assigns = write.kind == Write::Kind::Reassigned ||
+                       (node.is(Syntax::Augmented) && ast::Assignment(node).target().final_name() == "data"_sym);
   Report report{
       .site = write.site,
       .severity = Severity::Warning,

@@ -2,6 +2,7 @@
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -12,9 +13,11 @@ const Site* call_of(const Application& application) {
 
 /// Removes the last parameters only if nothing reads them.
 MaybeFix fit_parameters(const Site& definition, std::size_t outputs) {
-  const auto parameters = (*definition.node)[1].children();
+  const auto parameters = ast::Function(*definition.node).parameters();
   const auto is_read = [&](const Node& parameter) { return has_name(definition.node->last(), parameter.name()); };
-  if (std::ranges::any_of(parameters, [](const Node& one) { return one.op != Operator::None || one[1].present(); }))
+  if (std::ranges::any_of(parameters, [](const Node& one) {
+        return one.op != Operator::None || ast::Parameter(one).default_value().present();
+      }))
     return std::nullopt;
   const auto surplus = parameters.subspan(std::min(parameters.size(), outputs + 1));
   if (std::ranges::any_of(surplus, is_read)) return std::nullopt;
@@ -28,7 +31,7 @@ MaybeFix fit_parameters(const Site& definition, std::size_t outputs) {
 
 MaybeFix fit_gradients(const Application& application, std::size_t count, std::size_t inputs) {
   const Site& site = *application.returned_at;
-  const Node& value = (*site.node)[0];
+  const Node& value = ast::Return(*site.node).value();
   const bool is_listed = value.is(Syntax::Tuple) ? value.size == count && count > 0
                                                  : !value.is(Syntax::Call) && !application.returned.is<Sequence>();
   if (!is_listed || inputs == 0) return std::nullopt;
@@ -39,7 +42,7 @@ MaybeFix fit_gradients(const Application& application, std::size_t count, std::s
   const Range tail{gradients[std::min(count, inputs) - 1].range.end, gradients.back().range.end};
   const std::string_view rest = Range{tail.begin, site.node->range.end}.in(site.file->text);
   const bool is_enclosed =
-      value.is(Syntax::Tuple) && value.range.begin < value[0].range.begin && value.range.end > tail.end;
+      value.is(Syntax::Tuple) && value.range.begin < gradients.front().range.begin && value.range.end > tail.end;
   if (std::ranges::count(rest, ')') - std::ranges::count(rest, '(') > (is_enclosed ? 1 : 0) ||
       mentions(tail.in(site.file->text), {"#"}))
     return std::nullopt;
@@ -51,24 +54,24 @@ MaybeFix fit_gradients(const Application& application, std::size_t count, std::s
 
 void check_parameters(const Application& application, Checker& checker) {
   const Site& definition = *application.backward_definition;
-  const Node& function = *definition.node;
+  const ast::Function function(*definition.node);
+  const ast::Nodes parameters = function.parameters();
   const auto keeps_signature = [](const Node& decorator) {
     return is_one_of(spelling(decorator.uncalled().final_name()), "staticmethod once_differentiable custom_bwd");
   };
-  if (!application.outputs_known || !std::ranges::all_of(function[0].children(), keeps_signature) ||
-      function[1].size == 0)
+  if (!application.outputs_known || !std::ranges::all_of(function.decorators(), keeps_signature) || parameters.empty())
     return;
   std::size_t least = 0;
   std::size_t most = 0;
-  for (const Node& parameter : function[1].children().subspan(function[1][0].op == Operator::None ? 1 : 0)) {
+  for (const Node& parameter : parameters.subspan(parameters.front().op == Operator::None ? 1 : 0)) {
     if (parameter.op == Operator::Variadic) most = SIZE_MAX / 2;
     most += parameter.op == Operator::None ? 1 : 0;
-    least += parameter.op == Operator::None && !parameter[1].present() ? 1 : 0;
+    least += parameter.op == Operator::None && !ast::Parameter(parameter).default_value().present() ? 1 : 0;
   }
   const std::size_t outputs = application.outputs.size();
   if (outputs >= least && outputs <= most) return;
   checker.report({
-      .site = make(Site{definition.file, &function[1]}),
+      .site = make(Site{definition.file, &function.parameter_list()}),
       .message = "backward takes " + counted(outputs < least ? least : most, "gradient") + ", but forward returns " +
                  counted(outputs, "output"),
       .label = "raises a TypeError when backward runs",

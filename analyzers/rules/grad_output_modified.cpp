@@ -1,6 +1,7 @@
 #include "analyzers/fixes/writes.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 MaybeFix clone_gradient(const Journal& journal, const Write& write) {
   const Application& application = *write.application;
   const Site& backward = *application.backward_definition;
-  const auto parameters = (*backward.node)[1].children();
+  const auto parameters = ast::Function(*backward.node).parameters();
   const auto given = std::ranges::find(application.gradients, write.target->storage, &Tensor::storage);
   const auto position = static_cast<std::size_t>(given - application.gradients.begin()) + 1;
   // It may be among `*gradients`.
@@ -28,7 +29,8 @@ void wrote(const Write& write, Checker& checker) {
       .message = "backward overwrites " + target_name(write) +
                  ", an incoming gradient that other parts of the graph may share",
       .label = write_label(write),
-      .notes = {{make(Site{definition.file, &(*definition.node)[1]}), "the gradient comes in here"}},
+      .notes = {{make(Site{definition.file, &ast::Function(*definition.node).parameter_list()}),
+                 "the gradient comes in here"}},
       .help = out_of_place_help(write),
       .fix = [&write](const Journal& journal) { return Proposal{clone_gradient(journal, write)}; },
   });

@@ -3,6 +3,7 @@
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -10,26 +11,27 @@ namespace {
 MaybeFix copy_into_input(const Journal& journal, const ReboundInput& input) {
   const Site& site = user_site(*input.site);
   const Node& statement = *site.node;
-  if (!statement.is(Syntax::Assign) || statement.size != 2 || statement[0].is(Syntax::Tuple)) return std::nullopt;
+  const ast::Assignment assignment(statement);
+  if (!ast::is_single_assignment(statement) || assignment.target().is(Syntax::Tuple)) return std::nullopt;
   // A new buffer is made for its size, and has nothing to copy.
   constexpr Words kUninitialised = "empty empty_like empty_strided empty_permuted new_empty new_empty_strided";
-  if (kUninitialised.has(last_cpp_name(statement[1].uncalled().final_name()))) return std::nullopt;
+  if (kUninitialised.has(last_cpp_name(assignment.value().uncalled().final_name()))) return std::nullopt;
   const std::string_view text = site.file->text;
-  const std::uint32_t after = statement[0].range.end;
+  const std::uint32_t after = assignment.target().range.end;
   const auto value = static_cast<std::uint32_t>(text.find_first_not_of(" \t", text.find('=', after) + 1));
-  if (statement[0].range.begin != statement.range.begin) return std::nullopt;  // It is in parentheses.
-  const Node& source = statement[1];
+  if (assignment.target().range.begin != statement.range.begin) return std::nullopt;  // It is in parentheses.
+  const Node& source = assignment.value();
   const auto is_early = [&](const Journal::Entry* entry) { return entry->time < input.capture->began; };
   const auto is_none = [](const Journal::Entry* entry) { return entry->value.usually().is_none(); };
-  const bool is_lookup = source.is(Syntax::Call) && is_one_of(spelling(source[0].final_name()), "get getattr");
+  const bool is_lookup = source.is(Syntax::Call) && is_one_of(spelling(ast::Call(source).name()), "get getattr");
   const bool is_optional =
       source.is(Syntax::Conditional) && std::ranges::count(source.children(), Syntax::None, &Node::kind) > 0;
   if (is_lookup || is_optional || std::ranges::any_of(journal.at(source), is_none) ||
       (source.is(Syntax::Name) && journal.may_be_none(Surroundings(*site.file, source))))
     return std::nullopt;
   Editor editor(*site.file);
-  if (site.file->language == Language::Python && journal.may_be_none(Surroundings(*site.file, statement[0]))) {
-    const std::string target(statement[0].range.in(text));
+  if (site.file->language == Language::Python && journal.may_be_none(Surroundings(*site.file, assignment.target()))) {
+    const std::string target(assignment.target().range.in(text));
     const std::string given = as_operand(*site.file, source, Operator::BitOr);
     if (!is_short(target + given)) return std::nullopt;
     editor.replace({value, statement.range.end},
@@ -49,7 +51,8 @@ void replayed_old_input(const ReboundInput& input, Checker& checker) {
   const Site& site = user_site(*input.site);
   // The first round of a loop assigns its variable at what it iterates over.
   const Node* statement = Surroundings(site).statement;
-  const Node* target = statement != nullptr && statement->is(Syntax::For) ? &(*statement)[0] : assigned_by(*site.node);
+  const Node* target =
+      statement != nullptr && statement->is(Syntax::For) ? &ast::For(*statement).target() : assigned_by(*site.node);
   const bool is_single = target != nullptr && !target->is(Syntax::Tuple) && is_short(target->range.in(site.file->text));
   const std::string name = is_single ? std::string(target->range.in(site.file->text)) : "old";
   checker.report({

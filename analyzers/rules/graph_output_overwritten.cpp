@@ -1,6 +1,7 @@
 #include "analyzers/fixes/cloning.h"
 #include "analyzers/rules/capture_wording.h"
 #include "analyzers/rules/registry.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -8,19 +9,18 @@ namespace {
 MaybeFix clone_output(const Journal& journal, const Kept& kept) {
   const Node& node = *kept.site->node;
   const Node* parent = Surroundings(*kept.site).parent_of(node);
-  const bool appends = node.is(Syntax::Call) && node.size == 2 && node[0].final_name() == "append"_sym;
-  const Node* value = appends || (node.kind >= Syntax::Assign && node.kind <= Syntax::Return) ? &node.last() : nullptr;
-  if (parent != nullptr && parent->kind >= Syntax::ListComprehension && parent->kind <= Syntax::Generator)
-    value = &node;
+  const bool appends =
+      node.is(Syntax::Call) && ast::Call(node).arguments().size() == 1 && ast::Call(node).name() == "append"_sym;
+  const Node* value = appends || ast::is_assignment(node) || node.is(Syntax::Return) ? &node.last() : nullptr;
+  if (parent != nullptr && ast::is_comprehension(*parent)) value = &node;
   if (parent != nullptr && parent->is(Syntax::Pair) && &parent->last() == &node) value = &node;
-  const bool unpacks = node.is(Syntax::Assign) && node[0].is(Syntax::Tuple);
+  const bool unpacks = node.is(Syntax::Assign) && ast::Assignment(node).target().is(Syntax::Tuple);
   if (value == nullptr || kept.depth > 1 || (unpacks && kept.depth == 0)) return std::nullopt;
   if (kept.depth == 1) {
-    const auto is_starred = [](const Node& part) { return part.is(Syntax::Starred) || part.is(Syntax::DoubleStarred); };
     const bool is_display = value->is(Syntax::Tuple) || value->is(Syntax::List) || value->is(Syntax::Dict);
-    if (!is_display || kept.position >= value->size || std::ranges::any_of(value->children(), is_starred))
+    if (!is_display || kept.position >= value->size || std::ranges::any_of(value->children(), ast::is_starred))
       return std::nullopt;
-    value = value->is(Syntax::Dict) ? &(*value)[kept.position][1] : &(*value)[kept.position];
+    value = value->is(Syntax::Dict) ? &ast::Pair((*value)[kept.position]).value() : &(*value)[kept.position];
   }
   if (!seems_always_tensor(journal, *kept.site->file, *value)) return std::nullopt;
   Editor editor(*kept.site->file);

@@ -2,23 +2,28 @@
 #include "analyzers/fixes/carried_state.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
 
 /// Whether the file has other code that sets or detaches the same attribute, as a `reset` method does.
 bool is_reset_elsewhere(const Site& carried) {
-  const Node* target = carried.node->size > 0 ? &(*carried.node)[0] : carried.node;
-  while (target->size > 0 && !(target->is(Syntax::Attribute) && (*target)[0].is(Syntax::Name))) target = &(*target)[0];
+  const Node* target = carried.node->size > 0 ? &carried.node->children().front() : carried.node;
+  while (target->size > 0 && !(target->is(Syntax::Attribute) && ast::object_of(*target).is(Syntax::Name)))
+    target = &target->children().front();
   if (!target->is(Syntax::Attribute)) return true;
   const auto is_same = [&](const Node& node) { return node.is(Syntax::Attribute) && node.name() == target->name(); };
   bool found = false;
   walk(carried.file->outline().tree.root(), [&](const Node& node) {
     if (node.is(Syntax::Function) && (node.name() == "__init__"_sym || node.range.contains(carried.node->range)))
       return false;
-    if (node.is(Syntax::Assign) || node.is(Syntax::Delete))
-      found |= is_same(node[0]) || (node[0].is(Syntax::Tuple) && std::ranges::any_of(node[0].children(), is_same));
-    if (node.is(Syntax::Attribute) && is_one_of(spelling(node.name()), "detach_ clear")) found |= is_same(node[0]);
+    if (node.is(Syntax::Assign) || node.is(Syntax::Delete)) {
+      const Node& set = node.children().front();
+      found |= is_same(set) || (set.is(Syntax::Tuple) && std::ranges::any_of(set.children(), is_same));
+    }
+    if (node.is(Syntax::Attribute) && is_one_of(spelling(node.name()), "detach_ clear"))
+      found |= is_same(ast::object_of(node));
     return !found;
   });
   return found;

@@ -74,8 +74,9 @@ void wrote(const Write& write, Checker& checker) {
       return;
     const std::string name(spelling(parameter.name()));
     const Node& node = *write.site->node;
-    const bool is_direct = node.is(Syntax::Augmented) && node[0].is(Syntax::Name) &&
-                           node[0].name() == parameter.name() && write.site->file == call->forward->enclosing->file &&
+    const bool is_direct = node.is(Syntax::Augmented) && ast::Assignment(node).target().is(Syntax::Name) &&
+                           ast::Assignment(node).target().name() == parameter.name() &&
+                           write.site->file == call->forward->enclosing->file &&
                            call->forward->node->range.contains(node.range);
     checker.report({
         .site = write.site,

@@ -2,6 +2,7 @@
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -15,7 +16,7 @@ MaybeFix clone_input(const Journal& journal, const Application& application, con
   if (forward.node == nullptr || given == inputs.end()) return std::nullopt;
   const bool takes_context = definition_of(*application.function, "setup_context"_sym).node == nullptr;
   const auto position = static_cast<std::size_t>(given - inputs.begin()) + (takes_context ? 1 : 0);
-  const Node& parameters = (*forward.node)[1];
+  const Node& parameters = ast::Function(*forward.node).parameter_list();
   if (position >= parameters.size || parameters[position].op != Operator::None) return std::nullopt;
   return spare_argument(journal, write, {forward.enclosing->file, forward.node}, parameters[position]);
 }

@@ -1,6 +1,7 @@
 #include "analyzers/fixes/cloning.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -45,7 +46,7 @@ bool raises_anyway(const Write& write) { return write.target->expanded != 0 && w
 MaybeFix clone_after_expanding(const Journal& journal, const Write& write) {
   const Site* origin = write.target->origin;
   if (origin == nullptr || origin->file != user_site(*write.site).file || !origin->node->is(Syntax::Call) ||
-      !is_one_of(spelling((*origin->node)[0].final_name()), "expand expand_as broadcast_to"))
+      !is_one_of(spelling(ast::Call(*origin->node).name()), "expand expand_as broadcast_to"))
     return std::nullopt;
   const auto is_undisturbed = [](const Journal::Entry* expansion) {
     const Tensor* expanded = expansion->tensor();
@@ -67,14 +68,14 @@ MaybeFix clone_source(const Journal& journal, const Write& write) {
       keyword_of(node, "out"_sym) != nullptr)
     return std::nullopt;
   const auto gave_it = [&](const Node& operand) {
-    const Node& value = operand.is(Syntax::Keyword) ? operand[0] : operand;
+    const Node& value = ast::passed(operand);
     const Journal::Entry* entry = journal.last_before(journal.since(write.time), value, write.site->caller);
     return entry != nullptr && entry->tensor() == write.distinct;
   };
   const auto operands = node.children().subspan(1);
   const auto found = std::find_if(operands.rbegin(), operands.rend(), gave_it);
   if (found == operands.rend()) return std::nullopt;
-  const Surroundings source(*write.site->file, found->is(Syntax::Keyword) ? (*found)[0] : *found);
+  const Surroundings source(*write.site->file, ast::passed(*found));
   if (!can_clone(journal, source.file, *source.around.front())) return std::nullopt;
   Editor editor(source.file);
   clone_expression(journal, editor, source);

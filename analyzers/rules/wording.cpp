@@ -3,6 +3,7 @@
 #include "analyzers/fixes/editor.h"
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/torch/op_table.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -20,19 +21,21 @@ const Node* target_node(const Write& write) {
   if (write.site->file->role == SourceFile::Role::Model && write.kind != Kind::Explicit) return nullptr;
   if (node->is(Syntax::Call)) {
     if (const Node* out = out_argument(*node)) return out;
-    if (spelling(write.op).starts_with("Tensor.") && (*node)[0].is(Syntax::Attribute) &&
-        (*node)[0][0].final_name() != "Tensor"_sym && !spelling((*node)[0].name()).starts_with("_foreach"))
-      return &(*node)[0][0];
-    return node->size > 1 && !(*node)[0].is(Syntax::Subscript) && !(*node)[1].is(Syntax::Call) ? &(*node)[1] : nullptr;
+    const ast::Call call(*node);
+    if (spelling(write.op).starts_with("Tensor.") && call.receiver() != nullptr &&
+        call.receiver()->final_name() != "Tensor"_sym && !spelling(call.name()).starts_with("_foreach"))
+      return call.receiver();
+    if (call.arguments().empty() || call.callee().is(Syntax::Subscript)) return nullptr;
+    return call.arguments().front().is(Syntax::Call) ? nullptr : &call.arguments().front();
   }
-  if (node->is(Syntax::Augmented) || node->is(Syntax::Assign) || node->is(Syntax::Annotated)) node = &(*node)[0];
-  return node->is(Syntax::Subscript) ? &(*node)[0] : node;
+  if (ast::is_assignment(*node)) node = &ast::Assignment(*node).target();
+  return node->is(Syntax::Subscript) ? &ast::Subscript(*node).object() : node;
 }
 
 std::string augmented_help(const Site& site) {
   const Node& statement = *site.node;
-  const std::string target = text_of(site, statement[0]);
-  const std::string value = as_operand(*site.file, statement[1], statement.op);
+  const std::string target = text_of(site, ast::Assignment(statement).target());
+  const std::string value = as_operand(*site.file, ast::Assignment(statement).value(), statement.op);
   const std::string rewritten = target + " = " + target + " " + std::string(spelling(statement.op)) + " ";
   if (!is_short(target)) return "compute a new tensor instead of using `" + std::string(spelling(statement.op)) + "=`";
   return "write `" + rewritten + (is_short(value) ? value : "...") + "`";
@@ -75,9 +78,10 @@ std::string out_of_place_help(const Write& write) {
     return "compute a new tensor, or make this change after backward";
   if (write.site->file->role != SourceFile::Role::Model) {
     // A Module refuses a plain tensor in a parameter's place.
-    if (node.is(Syntax::Augmented) && node[0].is(Syntax::Attribute) && write.target->parameter)
+    if (node.is(Syntax::Augmented) && ast::Assignment(node).target().is(Syntax::Attribute) && write.target->parameter)
       return "compute a new tensor, and keep it in a local variable";
-    if (node.is(Syntax::Augmented) && !node[0].is(Syntax::Subscript)) return augmented_help(*write.site);
+    if (node.is(Syntax::Augmented) && !ast::Assignment(node).target().is(Syntax::Subscript))
+      return augmented_help(*write.site);
     if (node.is(Syntax::Call) && out_argument(node) != nullptr) return "drop `out=` and use the result";
     const std::string_view op = last_name(write.op);
     if (node.is(Syntax::Call) && has_plain_form(write.op)) {

@@ -115,7 +115,7 @@ class QualifiedNames::Resolver {
 
   void visit_function(const Node& node, Symbol path) {
     const ast::Function function(node);
-    for (const Node& header : node.children().first(node.size - 1)) visit(header, path);
+    for (const Node& header : ast::header_of(node)) visit(header, path);
     const std::size_t outer = shadowed_.size();
     for (const Node& parameter : function.parameters()) bind(parameter.name(), {});
     declare(function.body(), path);
@@ -129,7 +129,7 @@ class QualifiedNames::Resolver {
 
   void visit_class(const Node& node, Symbol path) {
     const ast::Class type(node);
-    for (const Node& header : node.children().first(node.size - 1)) visit(header, path);
+    for (const Node& header : ast::header_of(node)) visit(header, path);
     const Self outer = std::exchange(self_, {.type = path});
     for (const Node& member : type.body().children()) {
       if (member.is(Syntax::Function)) self_.methods.push_back(member.name());

@@ -1,4 +1,5 @@
 // Which device a tensor is on.
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -66,7 +67,7 @@ Device Torch::device_assumed(const Unknown& unknown, int depth) {
   if (unknown.name != "cpu"_sym && assumptions.holds(Convention::HostTensor, unknown.name)) return Device::Pinned;
   if (unknown.history != nullptr && unknown.history->device != Device::Shared) return unknown.history->device;
   const Unknown* from = unknown.origin == Origin::Arithmetic ? unknown.sources.front().as<Unknown>() : unknown.parent;
-  return from != nullptr && depth < 8 ? device_assumed(*from, depth + 1) : Device::Shared;
+  return from != nullptr && depth < Limits::kOriginDepth ? device_assumed(*from, depth + 1) : Device::Shared;
 }
 
 }  // namespace torchvet

@@ -1,5 +1,7 @@
 // Custom autograd Functions: `apply`, the context, and the backward.
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -34,7 +36,7 @@ Value mark(Interpreter& in, Arguments& arguments) {
 
 void open_containers(Value value, int depth, Vector<Value>& leaves) {
   value = value.settled();
-  if (depth > 3 || leaves.size() > 64) return;
+  if (depth > Limits::kContextDepth || leaves.size() > Limits::kContextValues) return;
   if (const auto* sequence = value.as<Sequence>()) {
     for (const Value element : sequence->items) open_containers(element, depth + 1, leaves);
   } else if (const auto* dict = value.as<Dict>()) {
@@ -142,8 +144,8 @@ Value Torch::wrap_outputs(Application& application, Value result, GraphNode* nod
     application.backward_definition = make(Site{definition.enclosing->file, definition.node});
   // Something unknown is one tensor if backward takes one gradient, and else perhaps a tuple.
   const Site* backward = application.backward_definition;
-  if (!several && backward != nullptr && (*backward->node)[1].size == 2 && (*backward->node)[1][1].op == Operator::None)
-    as_tensor(result);
+  const ast::Nodes parameters = backward != nullptr ? ast::Function(*backward->node).parameters() : ast::Nodes{};
+  if (!several && parameters.size() == 2 && parameters.back().op == Operator::None) as_tensor(result);
 
   Vector<Value> returned = application.outputs;
   for (Value& value : returned) {
@@ -179,8 +181,9 @@ void Torch::run_backward(Application& application) {
   if (definition == nullptr || application.phase == Application::Phase::Backward || in.halted()) return;
   ++application.backwards;
   Arguments arguments{.positional = {application.context}, .open = !application.outputs_known};
-  const std::size_t count = application.outputs_known ? application.outputs.size()
-                                                      : std::max<std::size_t>(2, (*definition->node)[1].size) - 1;
+  const std::size_t count = application.outputs_known
+                                ? application.outputs.size()
+                                : std::max<std::size_t>(2, ast::Function(*definition->node).parameters().size()) - 1;
   for (std::size_t index = 0; index < count; ++index) {
     Tensor* gradient = books.fresh(mix(application.site->key, index));
     gradient->dtype = DType::Float;

@@ -1,5 +1,6 @@
 // Triton kernels. Their bodies are read, and not run, to find the arguments that they store through.
 #include "analyzers/torch/torch.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -8,7 +9,7 @@ class StoreFinder {
  public:
   StoreFinder(const Node& kernel, Arguments& arguments) {
     std::size_t position = 1;
-    for (const Node& parameter : kernel[1].children())
+    for (const Node& parameter : ast::Function(kernel).parameters())
       values_.set(parameter.name(), arguments.get(position++, parameter.name()));
     visit(kernel.last());
   }
@@ -21,16 +22,16 @@ class StoreFinder {
     if (address.is(Syntax::Name)) return values_.get(address.name());
     if (address.is(Syntax::Keyword) || address.is(Syntax::Subscript) ||
         (address.is(Syntax::Binary) && address.op == Operator::Add))
-      return pointee(address[0]);
+      return pointee(address.children().front());
     const bool derives = address.is(Syntax::Call) && address.size > 1 &&
-                         is_one_of(spelling(address[0].final_name()), "make_block_ptr advance");
-    return derives ? pointee(address[1]) : Value{};
+                         is_one_of(spelling(ast::Call(address).name()), "make_block_ptr advance");
+    return derives ? pointee(ast::Call(address).arguments().front()) : Value{};
   }
 
   /// The value of a test of the kernel's own arguments, where it is known.
   [[nodiscard]] std::optional<bool> outcome(const Node& test) const {
     if (test.is(Syntax::Unary) && test.op == Operator::Not) {
-      const auto inner = outcome(test[0]);
+      const auto inner = outcome(ast::Unary(test).operand());
       return inner ? std::optional(!*inner) : inner;
     }
     const Value value = test.is(Syntax::Name) ? values_.get(test.name()).usually() : Value{};
@@ -39,13 +40,16 @@ class StoreFinder {
 
   void visit(const Node& body) {
     walk(body, [&](const Node& node) {
-      if (const auto taken = node.is(Syntax::If) ? outcome(node[0]) : std::nullopt) {
-        visit(node[*taken ? 1 : 2]);
+      if (const auto taken = node.is(Syntax::If) ? outcome(ast::Branch(node).test()) : std::nullopt) {
+        visit(*taken ? ast::Branch(node).body() : ast::Branch(node).otherwise());
         return false;
       }
-      if (node.is(Syntax::Assign) && node[0].is(Syntax::Name)) values_.set(node[0].name(), pointee(node.last()));
-      const std::string_view callee = node.is(Syntax::Call) && node.size > 1 ? spelling(node[0].final_name()) : "";
-      auto* target = callee == "store" || callee.starts_with("atomic_") ? pointee(node[1]).as<Tensor>() : nullptr;
+      if (const ast::Assignment assignment(node); node.is(Syntax::Assign) && assignment.target().is(Syntax::Name))
+        values_.set(assignment.target().name(), pointee(assignment.value()));
+      const std::string_view callee = node.is(Syntax::Call) && node.size > 1 ? spelling(ast::Call(node).name()) : "";
+      auto* target = callee == "store" || callee.starts_with("atomic_")
+                         ? pointee(ast::Call(node).arguments().front()).as<Tensor>()
+                         : nullptr;
       if (target != nullptr && std::ranges::find(targets, target) == targets.end()) targets.push_back(target);
       return true;
     });
@@ -68,7 +72,7 @@ Value launch(Interpreter& in, Arguments& arguments) {
 Value kernel_launcher(Value function) {
   const Node& node = *function.as<Function>()->node;
   const auto is_jit = [](const Node& decorator) { return decorator.uncalled().final_name() == "jit"_sym; };
-  return node.is(Syntax::Function) && std::ranges::any_of(node[0].children(), is_jit)
+  return node.is(Syntax::Function) && std::ranges::any_of(ast::Function(node).decorators(), is_jit)
              ? bind(make_native("launch"_sym, launch), function)
              : Value{};
 }

@@ -1,4 +1,5 @@
 // Calling Modules, walking their members, and the layers of the op table.
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -80,7 +81,7 @@ class Members {
       value = torch_.hidden_parameter(*unknown);
     if (value.is<Tensor>() ? kind_ == "modules" : !torch_.is_module(value)) return;
     const std::string path = named_ ? prefix + std::string(name) : "";
-    if (add(value, path) && recurse_ && value.is<Instance>() && depth < 32)
+    if (add(value, path) && recurse_ && value.is<Instance>() && depth < Limits::kObjectDepth)
       visit(*value.as<Instance>(), path + ".", depth + 1);
   }
 

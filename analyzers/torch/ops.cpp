@@ -1,6 +1,7 @@
 // Applies an entry of the op table to the books.
 #include <limits>
 
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -366,7 +367,7 @@ class OpCall {
       const auto* sizes =
           inputs_.size() > 1 && spelling(name_).ends_with("split") ? inputs_[1].value.as<Sequence>() : nullptr;
       const std::int64_t known = sizes != nullptr && !sizes->open ? std::ssize(sizes->items) : count.value_or(0);
-      Sequence* parts = make(Sequence{.items = {outputs_.front()}, .open = known <= 0 || known > 16});
+      Sequence* parts = make(Sequence{.items = {outputs_.front()}, .open = known <= 0 || known > Limits::kParts});
       while (std::ssize(parts->items) < (parts->open ? 2 : known))
         parts->items.emplace_back(outputs_.emplace_back(make_output(facts_->outputs.front())));
       return parts;

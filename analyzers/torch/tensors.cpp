@@ -1,4 +1,5 @@
 // A tensor's attributes and operators, and the methods whose effect depends on dtypes and devices.
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -123,7 +124,7 @@ Value to(Interpreter& in, Arguments& arguments) {
 /// The rank of a number, or of lists of numbers, else -1.
 int depth_of(Value data) {
   int depth = 0;
-  for (; depth < 8 && data.is<Sequence>() && !data.as<Sequence>()->items.empty(); ++depth)
+  for (; depth < Limits::kListRank && data.is<Sequence>() && !data.as<Sequence>()->items.empty(); ++depth)
     data = data.as<Sequence>()->items.front();
   return data.usually().number() ? depth : -1;
 }
@@ -139,7 +140,8 @@ Value construct(Interpreter& in, Arguments& arguments) {
   torch.in.events.emit(Operand{arguments[0]});
   Tensor* result = torch.books.fresh(in.fresh_key());
   Value sample = arguments[0];
-  for (int depth = 0; depth < 8 && sample.is<Sequence>() && !sample.as<Sequence>()->items.empty(); ++depth)
+  for (int depth = 0; depth < Limits::kListRank && sample.is<Sequence>() && !sample.as<Sequence>()->items.empty();
+       ++depth)
     sample = sample.as<Sequence>()->items.front();
   if (!given.missing()) result->dtype = dtype_of(given);
   else if (dtype_named(name) != DType::Unknown) result->dtype = dtype_named(name);

@@ -1,8 +1,10 @@
 // What the names in torch, and in the libraries around it, stand for.
 #include "analyzers/torch/torch.h"
 
+#include "analyzers/limits.h"
 #include "analyzers/semantic/torch_api.h"
 #include "analyzers/torch/libtorch.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -49,7 +51,7 @@ Value from_model(Interpreter& in, std::string_view path, Symbol name) {
 
 void collect_tensors(Torch& torch, Value value, int depth, Vector<Tensor*>& found) {
   value = value.settled();
-  if (depth > 5 || torch.in.halted()) return;
+  if (depth > Limits::kSearchDepth || torch.in.halted()) return;
   torch.in.charge(1);
   const auto inner = [&](Value part) { collect_tensors(torch, part, depth + 1, found); };
   if (auto* tensor = value.as<Tensor>()) {
@@ -129,7 +131,8 @@ void Torch::complete(Class& type) {
     base = &model_class("ecosystem", "LightningModule"_sym);
   } else if (defines("forward"_sym)) {
     const Node& forward = *type.members->scope->find("forward"_sym)->back().statement;
-    const bool of_instance = forward.is(Syntax::Function) && forward[1].size > 0 && forward[1][0].name() == "self"_sym;
+    const ast::Nodes parameters = forward.is(Syntax::Function) ? ast::Function(forward).parameters() : ast::Nodes{};
+    const bool of_instance = !parameters.empty() && parameters.front().name() == "self"_sym;
     if (of_instance) base = &module_class();
     else if (defines("backward"_sym)) base = &function_class();
   }

@@ -1,4 +1,5 @@
 // When an unknown value is taken for a tensor, and what is then assumed of it.
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -31,7 +32,7 @@ bool is_mask(Assumptions& assumptions, Value value, int depth) {
   const Unknown* unknown = tensor != nullptr ? tensor->storage->unknown : value.as<Unknown>();
   // As in `~mask` and `first_mask & second_mask`.
   if (unknown != nullptr && unknown->origin == Origin::Arithmetic)
-    return depth < 4 &&
+    return depth < Limits::kMaskDepth &&
            std::ranges::all_of(
                unknown->sources,
                [&](Value operand) { return operand.missing() || is_mask(assumptions, operand, depth + 1); });

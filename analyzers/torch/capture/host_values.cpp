@@ -1,5 +1,6 @@
 #include "analyzers/torch/capture/host_values.h"
 
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -68,7 +69,7 @@ void HostValues::drawn(Unknown& result) {
 
 void HostValues::used(Value value, int depth) {
   const Capture* capture = torch_.books.capture;
-  if (const auto* slice = value.as<Slice>(); slice != nullptr && depth < 2) {
+  if (const auto* slice = value.as<Slice>(); slice != nullptr && depth < Limits::kKeptDepth) {
     for (const Value bound : {slice->lower, slice->upper}) used(bound, depth + 1);
   } else if (const auto* sequence = value.as<Sequence>(); sequence != nullptr && depth == 0) {
     for (const Value element : sequence->items) used(element, depth + 1);

@@ -1,6 +1,7 @@
 #include "analyzers/torch/capture/obstacles.h"
 
 #include "analyzers/torch/torch.h"
+#include "grammar/views.h"
 
 namespace torchvet {
 namespace {
@@ -54,8 +55,9 @@ bool is_device(Assumptions& assumptions, Value value) {
 }
 
 bool compares_devices(const Node& test) {
-  return test.is(Syntax::Compare) && test[1].op == Operator::NotEqual && test[0].final_name() == "device"_sym &&
-         test[1][0].final_name() == "device"_sym;
+  const ast::Compare comparison(test);
+  return test.is(Syntax::Compare) && comparison.op() == Operator::NotEqual &&
+         comparison.left().final_name() == "device"_sym && comparison.right().final_name() == "device"_sym;
 }
 
 bool initialises_static(const Frame& frame) {
@@ -73,7 +75,8 @@ bool is_remembered(Assumptions& assumptions, const Frame& innermost) {
     const auto remembers = [&](const Node& decorator) {
       return assumptions.holds(Convention::CachingDecorator, decorator.uncalled().final_name());
     };
-    if (code != nullptr && code->is(Syntax::Function) && std::ranges::any_of((*code)[0].children(), remembers))
+    if (code != nullptr && code->is(Syntax::Function) &&
+        std::ranges::any_of(ast::Function(*code).decorators(), remembers))
       return true;
   }
   return false;
@@ -115,9 +118,12 @@ bool Obstacles::follows_device_test(const Tensor& source) const {
                      : source.storage->output_of != nullptr)
     return false;
   const auto around = enclosing(frame.outline->tree.root(), *frame.at);
-  const auto is_kept = [](const Node* node) { return node->is(Syntax::Assign) && !(*node)[0].is(Syntax::Name); };
+  const auto is_kept = [](const Node* node) {
+    return node->is(Syntax::Assign) && !ast::Assignment(*node).target().is(Syntax::Name);
+  };
   const auto is_test = [&](const Node* node) {
-    return node->is(Syntax::If) && compares_devices((*node)[0]) && (*node)[1].range.contains(frame.at->range);
+    return node->is(Syntax::If) && compares_devices(ast::Branch(*node).test()) &&
+           ast::Branch(*node).body().range.contains(frame.at->range);
   };
   return std::ranges::any_of(around, is_test) && std::ranges::none_of(around, is_kept);
 }

@@ -1,5 +1,6 @@
 #include "analyzers/torch/capture/static_tensors.h"
 
+#include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -115,7 +116,8 @@ bool StaticTensors::follows_replay(const Capture& capture) const {
 
 Value StaticTensors::keep(Value value, int depth, std::size_t position) {
   value = value.settled();
-  if (depth > 2 || torch_.books.capture != nullptr || torch_.in.frame().file->role == SourceFile::Role::Model)
+  if (depth > Limits::kKeptDepth || torch_.books.capture != nullptr ||
+      torch_.in.frame().file->role == SourceFile::Role::Model)
     return value;
   if (const auto* sequence = value.as<Sequence>()) {
     Sequence copy = *sequence;
