@@ -106,7 +106,7 @@ Value unknown_argument(Torch& torch, Definition function, const Node& parameter,
   } else if (annotation.other != nullptr && annotation.other->final_name() != Symbol::Empty) {
     value.declared = in.evaluate_in(enclosing, *annotation.other).as<Class>();
   }
-  return in.adopt(std::move(value));
+  return in.unknowns.adopt(std::move(value));
 }
 
 }  // namespace torchvet

@@ -22,7 +22,7 @@ Label at(const Site* site, std::string message) {
 Label origin_of(const Unknown& unknown) {
   const Unknown& whole = unknown.whole();
   if (whole.origin == Origin::Argument) return at(nullptr, "it comes from the caller, who may still need it");
-  return whole.origin == Origin::Result ? at(whole.call, "it comes from a call that could not be followed")
+  return whole.origin == Origin::Result ? at(whole.unfollowed.site, "it comes from a call that could not be followed")
                                         : at(nullptr, "it was not seen being made");
 }
 
@@ -70,8 +70,9 @@ class Inspector final : public Probe {
 
   void observe(const SourceFile& /*home*/, const EntryPoint& /*entry*/, Torch& torch) override {
     if (std::exchange(reached, true)) return;
-    const Value value = name_.is(Syntax::Parameter) ? torch.in.lookup(name_.name()) : torch.in.evaluate(name_);
-    Tensor* tensor = torch.if_likely_tensor(value);
+    const Value value =
+        name_.is(Syntax::Parameter) ? torch.in.variables.lookup(name_.name()) : torch.in.evaluate(name_);
+    Tensor* tensor = torch.unknowns.if_likely_tensor(value);
     const Range range =
         name_.is(Syntax::Parameter)
             ? Range{name_.range.begin, name_.range.begin + static_cast<std::uint32_t>(spelling(name_.name()).size())}

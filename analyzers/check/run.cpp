@@ -17,14 +17,14 @@ using Origin = Unknown::Origin;
 /// Binds the names that a notebook's module imports from the files that its cells write.
 void bind_written_imports(Interpreter& in, const Notebook& notebook, const Vector<Frame*>& frames, std::size_t module) {
   for (const auto& [name, source, member] : notebook.written_imports(module)) {
-    const Value value = member == Symbol::Empty ? Value(frames[source]) : in.member(*frames[source], member);
+    const Value value = member == Symbol::Empty ? Value(frames[source]) : in.variables.member(*frames[source], member);
     if (!value.missing()) frames[module]->locals.set(name, value);
   }
 }
 
 /// Makes one of a notebook's modules the home module of the run.
 void enter_module(Interpreter& in, const Notebook& notebook, std::size_t module) {
-  Frame& home = in.module(in.path().home);
+  Frame& home = in.variables.module(in.path().home);
   Vector<Frame*> frames;
   for (std::size_t index = 0; index < notebook.modules(); ++index) {
     frames.push_back(index == module ? &home : make(Frame{.file = home.file, .outline = home.outline, .at = home.at}));
@@ -47,20 +47,20 @@ class Runner {
     if (const SourceFile& home = in_.path().home; entry_.kind == EntryPoint::Kind::Script) {
       const Node& root = home.outline().tree.root();
       in_.path().experience.read.insert(&root);
-      torch_.premises.all_on_host = !home.effects().has(root, Effect::NamesDevice);
-      torch_.premises.whole_program = !home.effects().has(root, Effect::SetsDevice);
-      if (!torch_.premises.whole_program) torch_.default_device = Device::Either;
-      in_.run_module(home);
+      torch_.unknowns.premises.all_on_host = !home.effects().has(root, Effect::NamesDevice);
+      torch_.unknowns.premises.whole_program = !home.effects().has(root, Effect::SetsDevice);
+      if (!torch_.unknowns.premises.whole_program) torch_.devices.default_device = Device::Either;
+      in_.variables.run_module(home);
       return train_compiled_modules();
     }
     const Node& definition = entry_.type != nullptr ? *entry_.type : *entry_.function;
     in_.within(frame_around(definition), definition, [&] {
-      auto* type = entry_.type != nullptr ? in_.define(*entry_.type).as<Class>() : class_named_by_function();
+      auto* type = entry_.type != nullptr ? in_.variables.define(*entry_.type).as<Class>() : class_named_by_function();
       if (entry_.type != nullptr && type == nullptr) return Value{};
       if (entry_.marked) run_marked(type);
       else if (entry_.kind == EntryPoint::Kind::Function) run_function(type);
       else if (type->derives_from(&torch_.function_class())) apply(*type);
-      else if (type->derives_from(&torch_.module_class())) train(construct(*type));
+      else if (type->derives_from(&torch_.modules.module_class())) train(construct(*type));
       return Value{};
     });
     train_compiled_modules();
@@ -84,7 +84,7 @@ class Runner {
         inner.locals.set(parameter.name(), unknown_argument(torch_, {*outer, frame}, parameter, Origin::Option));
       for (const auto& [name, bindings] : scope.bindings) {
         if (ast::is_assignment(*bindings.back().statement))
-          inner.locals.set(name, in_.unknown(Origin::Option, mix(mix(0, *outer), name), name));
+          inner.locals.set(name, in_.unknowns.create(Origin::Option, mix(mix(0, *outer), name), name));
       }
       frame = &inner;
     }
@@ -94,7 +94,7 @@ class Runner {
   /// For `void Type::method() {}` in C++.
   Class* class_named_by_function() {
     const auto [owner, method] = cut(spelling(entry_.function->name()), ':');
-    return method.empty() ? nullptr : in_.lookup(intern(owner)).as<Class>();
+    return method.empty() ? nullptr : in_.variables.lookup(intern(owner)).as<Class>();
   }
 
   /// An unknown for each parameter after the first `skipped`.
@@ -118,7 +118,8 @@ class Runner {
   }
 
   void borrow_arguments(const ast::Call& call, const ast::Function& constructor, Arguments& arguments) {
-    Frame& frame = entry_.builder != nullptr ? in_.module(*entry_.builder) : in_.module(in_.path().home);
+    Frame& frame =
+        entry_.builder != nullptr ? in_.variables.module(*entry_.builder) : in_.variables.module(in_.path().home);
     const ast::Nodes parameters = constructor.parameters();
     std::size_t next = 0;
     for (const Node& argument : call.arguments()) {
@@ -138,7 +139,7 @@ class Runner {
   Value construct(Class& type) {
     Definition constructor = definition_of(type, "__init__"_sym);
     if (const auto* outside =
-            constructor.node == nullptr ? in_.class_member(type, "__init__"_sym).as<Function>() : nullptr)
+            constructor.node == nullptr ? in_.objects.class_member(type, "__init__"_sym).as<Function>() : nullptr)
       constructor = {outside->node, outside->enclosing};
     const bool own = constructor.node != nullptr && constructor.enclosing->file->role != SourceFile::Role::Model;
     Arguments arguments = own ? unknown_arguments(constructor, 1, Origin::Option) : Arguments{.open = true};
@@ -159,9 +160,9 @@ class Runner {
   /// Code that runs its own backward is given data; other code may be given anything that trains.
   void assume_for(Definition definition, bool model_inputs) {
     const bool runs_backward = has_effect(definition, Effect::RunsBackward);
-    torch_.premises = {.model_inputs = model_inputs,
-                       .need_grad = !runs_backward,
-                       .whole_program = in_.path().home.language == Language::Cpp};
+    torch_.unknowns.premises = {.model_inputs = model_inputs,
+                                .need_grad = !runs_backward,
+                                .whole_program = in_.path().home.language == Language::Cpp};
   }
 
   void assume_backward(Value result) {
@@ -169,20 +170,21 @@ class Runner {
   }
 
   void train(Value module) {
-    if (!torch_.is_module(module)) return;
+    if (!torch_.modules.is_module(module)) return;
     trained_module = true;
     const Class& type = *module.as<Instance>()->type;
     const Definition step = definition_of(type, "training_step"_sym);
     const Definition forward = step.node != nullptr ? step : definition_of(type, "forward"_sym);
     assume_for(forward, step.node == nullptr);
-    torch_.premises.need_grad &= step.node == nullptr;
+    torch_.unknowns.premises.need_grad &= step.node == nullptr;
     // State that one step keeps can only fail in the next.
     for (int round = 0; round < 2 && !in_.halted(); ++round) {
       Arguments arguments = unknown_arguments(forward, 1, Origin::Argument);
-      if (arguments.size() == 0) arguments.positional.push_back(in_.unknown(Origin::Argument, 1, "input"_sym));
-      torch_.premises.first_input = arguments.positional.front();
-      assume_backward(in_.call(step.node != nullptr ? in_.attribute(module, "training_step"_sym) : module, arguments));
-      if ((!kept_history_ && !torch_.books.ran_backward) || in_.spent()) break;
+      if (arguments.size() == 0) arguments.positional.push_back(in_.unknowns.create(Origin::Argument, 1, "input"_sym));
+      torch_.unknowns.premises.first_input = arguments.positional.front();
+      assume_backward(
+          in_.call(step.node != nullptr ? in_.objects.attribute(module, "training_step"_sym) : module, arguments));
+      if ((!kept_history_ && !torch_.books.ran_backward) || in_.budget.is_spent()) break;
     }
   }
 
@@ -194,11 +196,11 @@ class Runner {
     Arguments arguments = unknown_arguments(forward, skipped, Origin::Argument);
     const auto parameters = ast::Function(*forward.node).parameters();
     arguments.open = std::ranges::find(parameters, Operator::Variadic, &Node::op) != parameters.end();
-    const std::size_t first = torch_.applications.size();
-    torch_.premises.model_inputs = true;
-    const Value result = torch_.apply_function(function, arguments);
-    if (torch_.applications.size() == first) return;
-    torch_.applications[first]->optional_inputs = static_cast<std::size_t>(std::ranges::count_if(
+    const std::size_t first = torch_.functions.applications.size();
+    torch_.unknowns.premises.model_inputs = true;
+    const Value result = torch_.functions.apply(function, arguments);
+    if (torch_.functions.applications.size() == first) return;
+    torch_.functions.applications[first]->optional_inputs = static_cast<std::size_t>(std::ranges::count_if(
         parameters, [](const Node& one) { return ast::Parameter(one).default_value().present(); }));
     assume_backward(result);
   }
@@ -220,29 +222,30 @@ class Runner {
   Value call(const Callee& target) {
     const Node& function = *target.definition.node;
     Arguments arguments = unknown_arguments(target.definition, target.skipped, Origin::Argument);
-    if (entry_.marked && arguments.size() > 0) torch_.premises.first_input = arguments.positional.front();
+    if (entry_.marked && arguments.size() > 0) torch_.unknowns.premises.first_input = arguments.positional.front();
     const Symbol name = intern(last_cpp_name(function.name()));
-    const Value callee = target.self.missing() ? in_.define(function) : in_.attribute(target.self, name);
+    const Value callee =
+        target.self.missing() ? in_.variables.define(function) : in_.objects.attribute(target.self, name);
     return ast::Function(function).has_decorator("property"_sym) ? callee : in_.call(callee, arguments);
   }
 
   void run_function(Class* type) {
-    torch_.premises.whole_program = in_.path().home.language == Language::Cpp;
+    torch_.unknowns.premises.whole_program = in_.path().home.language == Language::Cpp;
     const Callee target = prepare(type);
     if (last_cpp_name(entry_.function->name()) == "__init__") return replay_graphs(target.self);
     assume_for(target.definition, false);
 
     const Value result = call(target);
     replay_graphs(target.self.or_else(result));
-    if (type == nullptr && torch_.is_module(result) && !torch_.books.ran_backward) train(result);
-    else assume_backward(result.is<Generator>() ? in_.elements(result) : result);
+    if (type == nullptr && torch_.modules.is_module(result) && !torch_.books.ran_backward) train(result);
+    else assume_backward(result.is<Generator>() ? in_.containers.elements(result) : result);
   }
 
   /// Calls it once to warm it up, as whoever captures it must, and then in a capture, with its backward.
   void run_marked(Class* type) {
     const bool is_custom = type != nullptr && type->derives_from(&torch_.function_class());
     const Callee target = is_custom ? Callee{} : prepare(type);
-    torch_.premises.model_inputs = true;
+    torch_.unknowns.premises.model_inputs = true;
     for (const bool captured : {false, true}) {
       in_.within(in_.frame(), *entry_.function, [&] {
         if (captured) torch_.captures.begin(Capture::Kind::Marked, None{});
@@ -274,20 +277,20 @@ class Runner {
     for (const Node& member : (outside ? in_.frame().outline->tree.root() : entry_.type->last()).children()) {
       if (!member.is(Syntax::Function) || &member == entry_.function) continue;
       const Symbol name = intern(last_cpp_name(member.name()));
-      const auto* code = in_.class_member(*type, name).as<Function>();
+      const auto* code = in_.objects.class_member(*type, name).as<Function>();
       if (code != nullptr && (!outside || code->node == &member))
-        run_twice({&member, outside ? code->enclosing : type->members}, in_.attribute(owner, name), 1);
+        run_twice({&member, outside ? code->enclosing : type->members}, in_.objects.attribute(owner, name), 1);
     }
   }
 
   /// A Module that is compiled and then handed to a framework is called there.
   void train_compiled_modules() {
     if (!torch_.captures.all().empty()) return;
-    for (const Value module : Vector<Value>(torch_.compiled_modules)) {
+    for (const Value module : Vector<Value>(torch_.modules.compiled_modules)) {
       const auto* original = module.as<Instance>()->attributes.get("_orig_mod"_sym).as<Instance>();
       if (original == nullptr) continue;
       Arguments arguments = unknown_arguments(definition_of(*original->type, "forward"_sym), 1, Origin::Argument);
-      torch_.premises.model_inputs = true;
+      torch_.unknowns.premises.model_inputs = true;
       in_.call(module, arguments);
     }
   }
@@ -314,47 +317,48 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   bool reached = false;
   const auto observe = [&] {
     reached = true;
-    interpreter.breakpoint.is_sought = false;
+    interpreter.steering.breakpoint.is_sought = false;
     probe->observe(path.home, entry, torch);
   };
-  if (probe != nullptr) interpreter.breakpoint = {probe->statement, observe, probe->looks_after, probe->steers};
+  if (probe != nullptr)
+    interpreter.steering.breakpoint = {probe->statement, observe, probe->looks_after, probe->steers};
   Runner runner(interpreter, torch, entry);
   runner.run();
   Outcome outcome{.ran_backward = torch.books.ran_backward,
                   .raised = interpreter.raised(),
-                  .applied_function = !torch.applications.empty(),
+                  .applied_function = !torch.functions.applications.empty(),
                   .trained_module = runner.trained_module,
                   .replayed_again = torch.captures.replayed_again};
   if (probe != nullptr && (reached || &path.home == &probe->file)) {
-    if (outcome.raised && interpreter.raised_at() != nullptr)
-      probe->note(path.home, entry, "a run ended at the `raise` at " + describe_site(*interpreter.raised_at()));
-    if (interpreter.spent())
+    if (outcome.raised && interpreter.state.raised_at != nullptr)
+      probe->note(path.home, entry, "a run ended at the `raise` at " + describe_site(*interpreter.state.raised_at));
+    if (interpreter.budget.is_spent())
       probe->note(path.home, entry, "a run spent its budget, and did not follow the calls after that");
   }
   for (const Belief& belief : reached ? assumptions.used() : std::vector<Belief>{})
     probe->note(path.home, entry, "assumed that " + belief.described().text);
   // A capture that a `raise` left open does not hold what follows.
   torch.books.capture = nullptr;
-  torch.finish_applications();
+  torch.functions.finish();
   interpreter.events.emit(RunEnded{});
   for (const ForwardCall* call : collector.take_second_calls()) {
     Arguments arguments = call->arguments;
     const Setting compiled(torch.books.capture, call->capture);
     interpreter.call(call->module, arguments);
   }
-  if (journal) journal->close(torch.applications, torch.captures.all());
+  if (journal) journal->close(torch.functions.applications, torch.captures.all());
   outcome.candidates = collector.take_candidates();
   for (Candidate& candidate : outcome.candidates) {
     candidate.with_grad = collector.writes.contains(candidate.cause) && collector.writes.at(candidate.cause);
     candidate.on_its_own = entry.kind == EntryPoint::Kind::Function && !outcome.trained_module && !outcome.ran_backward;
-    for (const auto& [file, frame] : interpreter.modules()) {
+    for (const auto& [file, frame] : interpreter.variables.modules()) {
       if (file != &path.home && file->role == SourceFile::Role::Project) candidate.sources.emplace_back(file->path);
     }
   }
   outcome.writes = std::move(collector.writes);
   outcome.sightings = std::move(collector.sightings);
   outcome.remarks = std::move(collector.remarks);
-  outcome.steps = interpreter.steps();
+  outcome.steps = interpreter.budget.steps();
   outcome.is_delicate = collector.wrote_with_grad || collector.used_graph;
   outcome.wrote_at_home = collector.wrote_at_home || collector.used_graph;
   outcome.guesses_before_write = collector.used_graph ? path.guesses.size() : collector.guesses_before_write;

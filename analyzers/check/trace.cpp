@@ -34,8 +34,9 @@ std::string describe_unknown(const Unknown& unknown) {
     case Unknown::Origin::Plain: return "a value that is no tensor";
     case Unknown::Origin::Arithmetic: return "computed from values that are not known";
     case Unknown::Origin::Result:
-      return "the result of a call at " + describe_site(*unknown.call) + " that was not followed, because " +
-             (unknown.parent != nullptr ? "it calls what is " + describe_unknown(*unknown.parent) : unknown.reason);
+      return "the result of a call at " + describe_site(*unknown.unfollowed.site) + " that was not followed, because " +
+             (unknown.parent != nullptr ? "it calls what is " + describe_unknown(*unknown.parent)
+                                        : unknown.unfollowed.reason);
     default:
       return "the part" + name + " of " +
              (unknown.parent != nullptr ? "what is " + describe_unknown(*unknown.parent)

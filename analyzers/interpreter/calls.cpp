@@ -30,39 +30,39 @@ bool is_worth_following(const Function& decorator, Path& path) {
 
 }  // namespace
 
-Value Interpreter::evaluate_call(const Node& node) {
+Value Calls::evaluate_call(const Node& node) {
   const ast::Call written(node);
   const Node* receiver = written.receiver();
   const bool is_chained =
-      constructing() && written.arguments().empty() && receiver != nullptr && receiver->is(Syntax::Call);
-  const Value made = is_chained ? evaluate(*receiver) : Value{};
-  const Value callee = is_chained ? attribute(made, written.name()) : evaluate(written.callee());
+      in_.constructing() && written.arguments().empty() && receiver != nullptr && receiver->is(Syntax::Call);
+  const Value made = is_chained ? in_.evaluate(*receiver) : Value{};
+  const Value callee = is_chained ? in_.objects.attribute(made, written.name()) : in_.evaluate(written.callee());
   // In `Layer(...).method()`, a method of a base that is not known gives the layer back.
   if (made.is<Instance>() && made.as<Instance>()->type->open && callee.is<Unknown>()) return made;
   Arguments arguments;
   arguments.positional.reserve(node.size);
   for (const Node& argument : written.arguments()) {
     if (argument.is(Syntax::Keyword)) {
-      arguments.keywords.set(argument.name(), evaluate(ast::Wrapper(argument).value()));
+      arguments.keywords.set(argument.name(), in_.evaluate(ast::Wrapper(argument).value()));
     } else if (argument.is(Syntax::Starred)) {
-      const Value iterable = evaluate(ast::Wrapper(argument).value());
-      const Sequence* items = elements(iterable);
+      const Value iterable = in_.evaluate(ast::Wrapper(argument).value());
+      const Sequence* items = in_.containers.elements(iterable);
       const bool fits = arguments.size() + items->items.size() <= Limits::kLongestSequence;
       if (fits) arguments.positional.insert(arguments.positional.end(), items->items.begin(), items->items.end());
       arguments.open |= items->open || !fits;
     } else if (argument.is(Syntax::DoubleStarred)) {
       Dict merged;
-      update(merged, evaluate(ast::Wrapper(argument).value()));
+      in_.containers.update(merged, in_.evaluate(ast::Wrapper(argument).value()));
       arguments.open |= merged.open;
       for (const auto& [key, value] : merged.entries) {
         if (const auto name = key.settled().text()) arguments.keywords.set(intern(*name), value);
       }
     } else {
-      arguments.positional.push_back(evaluate(argument));
+      arguments.positional.push_back(in_.evaluate(argument));
     }
   }
-  frame_->at = &node;
-  return call(callee, arguments);
+  state_.frame->at = &node;
+  return in_.call(callee, arguments);
 }
 
 Value Interpreter::call(Value callee, std::initializer_list<Value> positional) {
@@ -72,127 +72,129 @@ Value Interpreter::call(Value callee, std::initializer_list<Value> positional) {
 
 Value Interpreter::call_method(Value object, Symbol name, std::initializer_list<Value> positional) {
   auto* instance = object.as<Instance>();
-  const Value method = instance != nullptr ? class_member(*instance->type, name) : Value{};
-  return method.missing() ? Value{} : call(bind_member(method, object, *instance->type), positional);
+  const Value method = instance != nullptr ? objects.class_member(*instance->type, name) : Value{};
+  return method.missing() ? Value{} : call(objects.bind_member(method, object, *instance->type), positional);
 }
 
 Value Interpreter::call(Value callee, Arguments& arguments) {
-  ++steps_;
+  budget.charge(1);
   if (halted()) return None{};
-  if (nesting_ > Limits::kNesting) return anything();
-  const Setting nested(nesting_, nesting_ + 1);
-  const Setting at(frame_->at, frame_->at);
+  if (state.nesting > Limits::kNesting) return unknowns.anything();
+  const Setting nested(state.nesting, state.nesting + 1);
+  const Setting at(state.frame->at, state.frame->at);
   callee = callee.settled();
   if (auto* function = callee.as<Function>())
-    return call_function(function->overload == nullptr ? *function : overload_for(*function, arguments), arguments);
+    return calls.call_function(function->overload == nullptr ? *function : variables.overload_for(*function, arguments),
+                               arguments);
   if (const auto* native = callee.as<Native>()) {
     arguments.callee = native->name;
     events.emit(NativeCall{native->name, arguments});
     const Value result = native->code(*this, arguments);
     events.emit(NativeReturn{native->name, arguments, result});
-    return result.missing() ? unknown_result(callee, arguments) : result.settled();
+    return result.missing() ? unknowns.result_of(callee, arguments) : result.settled();
   }
   if (const auto* method = callee.as<Method>()) {
     if (method->kind == Method::Kind::Bound) arguments.positional.insert(arguments.positional.begin(), method->self);
     if (method->kind == Method::Kind::Bound || method->kind == Method::Kind::Static)
       return call(method->callable, arguments);
   }
-  if (auto* type = callee.as<Class>()) return instantiate(*type, arguments);
+  if (auto* type = callee.as<Class>()) return objects.instantiate(*type, arguments);
   if (auto* instance = callee.as<Instance>()) {
-    const Value method = class_member(*instance->type, "__call__"_sym);
-    if (!method.missing()) return call(bind_member(method, callee, *instance->type), arguments);
+    const Value method = objects.class_member(*instance->type, "__call__"_sym);
+    if (!method.missing()) return call(objects.bind_member(method, callee, *instance->type), arguments);
   }
-  return unknown_result(callee, arguments);
+  return unknowns.result_of(callee, arguments);
 }
 
-bool Interpreter::too_deep(const Function& function) const {
-  if (call_depth_ >= Limits::kCallDepth) return true;
+bool Calls::too_deep(const Function& function) const {
+  if (state_.call_depth >= Limits::kCallDepth) return true;
   if (function.enclosing->file->role == SourceFile::Role::Model) return false;
   int active = 0;
-  for (const Frame* frame = frame_; frame != nullptr; frame = frame->calling)
+  for (const Frame* frame = state_.frame; frame != nullptr; frame = frame->calling)
     active += frame->function == &function ? 1 : 0;
-  return spent() || active >= Limits::kRecursion;
+  return in_.budget.is_spent() || active >= Limits::kRecursion;
 }
 
-Value Interpreter::call_function(Function& function, Arguments& arguments) {
+Value Calls::call_function(Function& function, Arguments& arguments) {
   if (too_deep(function)) {
     if (auto* self = arguments[0].as<Instance>()) self->open = true;
-    return unknown_result(&function, arguments,
-                          spent() ? "the run had spent its budget" : "it is recursive, or too deep");
+    return in_.unknowns.result_of(
+        &function, arguments, in_.budget.is_spent() ? "the run had spent its budget" : "it is recursive, or too deep");
   }
   Frame& enclosing = *function.enclosing;
   Frame& frame = *make(Frame{.file = enclosing.file,
                              .outline = enclosing.outline,
                              .enclosing = &enclosing,
                              .function = &function,
-                             .calling = frame_,
-                             .caller = here(),
+                             .calling = state_.frame,
+                             .caller = in_.here(),
                              .at = function.node,
                              .self = arguments[0],
                              .result = None{}});
   bind_parameters(frame, arguments);
-  if (frame.file == &path_.home) {
-    path_.experience.ran.insert(function.node);
-    path_.experience.read.insert(function.node);
+  if (frame.file == &in_.path().home) {
+    in_.path().experience.ran.insert(function.node);
+    in_.path().experience.read.insert(function.node);
   }
   if (frame.outline->generators.contains(function.node)) return make(Generator{&frame});
   const Value result = run_unless_idle(frame);
   if (result.missing()) {
     if (auto* self = arguments[0].as<Instance>()) self->open = true;
-    return unknown_result(&function, arguments, "it ran long, or raised, without touching torch");
+    return in_.unknowns.result_of(&function, arguments, "it ran long, or raised, without touching a tensor");
   }
   // An abstract method stands for whatever a subclass does.
   const Node& body = function.node->last();
   const bool abstract = body.is(Syntax::Block) && body.size > 0 && body.size <= 2 &&
                         (body.last().is(Syntax::Raise) || (body.last().is(Syntax::Expression) &&
                                                            ast::Expression(body.last()).value().is(Syntax::Ellipsis)));
-  if (!abstract || (open_tries_ > 0 && raised())) return result;
-  raised_ = {};
-  return unknown_result(&function, arguments, "it is abstract");
+  if (!abstract || (state_.open_tries > 0 && in_.raised())) return result;
+  state_.raised = {};
+  return in_.unknowns.result_of(&function, arguments, "it is abstract");
 }
 
 /// Most of a large library logs, checks and looks things up. Gives nothing for a call that seems to do only that.
-Value Interpreter::run_unless_idle(Frame& frame) {
+Value Calls::run_unless_idle(Frame& frame) {
   const Node* code = frame.function->node;
   const bool foreign =
-      frame.file != &path_.home && frame.file->role != SourceFile::Role::Model && code->name() != "__init__"_sym;
+      frame.file != &in_.path().home && frame.file->role != SourceFile::Role::Model && code->name() != "__init__"_sym;
   // A constructor may hand over the code that makes its layers.
   const auto is_promising = [this](const Attributes::Entry& local) {
     const Value given = local.second.settled();
-    return given.is<Tensor>() || (constructing() && (given.is<Function>() || given.is<Generator>()));
+    return given.is<Tensor>() || (in_.constructing() && (given.is<Function>() || given.is<Generator>()));
   };
-  if (!foreign || idle_limit_ != kNoLimit || std::ranges::any_of(frame.locals, is_promising)) return run_body(frame);
-  const auto [known, first] = path_.idle.try_emplace(code, false);
+  if (!foreign || in_.budget.is_on_trial() || std::ranges::any_of(frame.locals, is_promising)) return run_body(frame);
+  const auto [known, first] = in_.path().idle.try_emplace(code, false);
 
   if (known->second) return {};
-  idle_limit_ = steps_ + Limits::kIdleSteps;
+  in_.budget.begin_trial();
   const Value result = run_body(frame);
-  const std::int64_t limit = std::exchange(idle_limit_, kNoLimit);
-  path_.idle[code] = steps_ > limit && first;
+  const Budget::Trial trial = in_.budget.end_trial();
+  in_.path().idle[code] = trial == Budget::Trial::Idled && first;
   // It has been given made-up values, so its refusal must not cost the whole model.
-  const bool refused = limit != kNoLimit && raised() && open_tries_ == 0 && constructing();
-  if (refused) raised_ = {};
-  return steps_ > limit || refused ? Value{} : result;
+  const bool refused =
+      trial != Budget::Trial::Progressed && in_.raised() && state_.open_tries == 0 && in_.constructing();
+  if (refused) state_.raised = {};
+  return trial == Budget::Trial::Idled || refused ? Value{} : result;
 }
 
-Value Interpreter::run_body(Frame& frame) {
-  const Setting current(frame_, &frame);
-  const Setting depth(call_depth_, call_depth_ + 1);
-  const Setting insisting(insisting_, false);
+Value Calls::run_body(Frame& frame) {
+  const Setting current(state_.frame, &frame);
+  const Setting depth(state_.call_depth, state_.call_depth + 1);
+  const Setting insisting(in_.guesses.insisting, false);
   const Node& body = frame.function->node->last();
-  if (!body.is(Syntax::Block)) return evaluate(body);
-  execute(body);
+  if (!body.is(Syntax::Block)) return in_.evaluate(body);
+  in_.statements.execute(body);
   return frame.result.settled();
 }
 
-Value Interpreter::default_of(Function& function, const Node& parameter) {
+Value Calls::default_of(Function& function, const Node& parameter) {
   if (const Value* known = function.defaults.find(parameter.name())) return *known;
   return function.defaults.set(parameter.name(),
-                               evaluate_in(*function.enclosing, ast::Parameter(parameter).default_value()));
+                               in_.evaluate_in(*function.enclosing, ast::Parameter(parameter).default_value()));
 }
 
 /// Arguments that do not fit are left out, and parameters without one are unknown: the mismatch is usually ours.
-void Interpreter::bind_parameters(Frame& frame, Arguments& arguments) {
+void Calls::bind_parameters(Frame& frame, Arguments& arguments) {
   Function& function = *frame.function;
   std::size_t next = 0;
   for (const Node& parameter : function.parameters().children()) {
@@ -216,31 +218,33 @@ void Interpreter::bind_parameters(Frame& frame, Arguments& arguments) {
           ast::Parameter(parameter).default_value().present() ? default_of(function, parameter) : Value{};
       const bool in_doubt =
           usual.missing() || (arguments.open && usual.is_constant() && frame.file->role != SourceFile::Role::Model);
-      value = in_doubt ? unknown(Origin::Option, mix(frame.caller->key, &parameter), parameter.name(), usual) : usual;
+      value = in_doubt
+                  ? in_.unknowns.create(Origin::Option, mix(frame.caller->key, &parameter), parameter.name(), usual)
+                  : usual;
     }
-    if (recorder != nullptr) recorder->bound(frame, parameter, value);
+    if (in_.recorder != nullptr) in_.recorder->bound(frame, parameter, value);
     frame.locals.set(parameter.name(), value);
   }
 }
 
 /// A decorator that cannot be followed leaves the definition as it was.
-Value Interpreter::decorate(const Node& definition, Value value) {
+Value Calls::decorate(const Node& definition, Value value) {
   const auto decorators = ast::decorators_of(definition);
   for (auto decorator = decorators.rbegin(); decorator != decorators.rend(); ++decorator) {
-    const Value decorated = aside([&]() -> Value {
-      const Value head = evaluate(decorator->uncalled());
+    const Value decorated = in_.aside([&]() -> Value {
+      const Value head = in_.evaluate(decorator->uncalled());
       const Function* source = function_of(head);
-      if (head.is<Unknown>() || (source != nullptr && !is_worth_following(*source, path_))) return {};
-      const Value callee = decorator->is(Syntax::Call) ? evaluate(*decorator) : head;
-      frame_->at = &*decorator;
-      return callee.is<Unknown>() ? Value{} : call(callee, {value});
+      if (head.is<Unknown>() || (source != nullptr && !is_worth_following(*source, in_.path()))) return {};
+      const Value callee = decorator->is(Syntax::Call) ? in_.evaluate(*decorator) : head;
+      state_.frame->at = &*decorator;
+      return callee.is<Unknown>() ? Value{} : in_.call(callee, {value});
     });
     const auto* wrapper = decorated.as<Instance>();
     const bool usable = value.is<Class>() ? decorated.is<Class>()
                                           : decorated.is<Function>() || decorated.is<Method>() ||
                                                 (wrapper != nullptr && !wrapper->open &&
-                                                 !class_member(*wrapper->type, "__call__"_sym).missing() &&
-                                                 class_member(*wrapper->type, "__get__"_sym).missing());
+                                                 !in_.objects.class_member(*wrapper->type, "__call__"_sym).missing() &&
+                                                 in_.objects.class_member(*wrapper->type, "__get__"_sym).missing());
     if (usable) value = decorated;
   }
   return value;

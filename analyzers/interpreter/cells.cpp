@@ -22,26 +22,27 @@ bool stops_cell(Interpreter& in, const Node& statement) {
   const Node& callee = ast::Call(ast::Expression(statement).value()).callee();
   const bool is_plain =
       callee.is(Syntax::Name) || (callee.is(Syntax::Attribute) && ast::Attribute(callee).object().is(Syntax::Name));
-  return is_plain && callee.final_name() == "exit"_sym && in.evaluate(callee) == in.external("sys.exit"_sym);
+  return is_plain && callee.final_name() == "exit"_sym && in.evaluate(callee) == in.variables.external("sys.exit"_sym);
 }
 
 }  // namespace
 
-Interpreter::Flow Interpreter::run_cells() {
-  for (const NotebookCell& cell : frame_->outline->notebook->cells) {
-    const Setting current(frame_, frame_for(cell, *frame_));
-    if (frame_ == nullptr) continue;
+Flow Statements::run_cells() {
+  for (const NotebookCell& cell : state_.frame->outline->notebook->cells) {
+    const Setting current(state_.frame, frame_for(cell, *state_.frame));
+    if (state_.frame == nullptr) continue;
     const auto last = std::ranges::find_if(cell.statements, [&](const Node& inner) {
-      if (cell.is_timed || !can_wait(inner)) execute(inner);
-      return stops_cell(*this, inner) || halted();
+      if (cell.is_timed || !in_.variables.can_wait(inner)) execute(inner);
+      return stops_cell(in_, inner) || in_.halted();
     });
-    if (!raised()) continue;
+    if (!in_.raised()) continue;
     // A `raise` ends only its cell, unless a trace has to tell why its line was not reached.
     const Range skipped{last->range.end, cell.range.end};
-    if (breakpoint.statement != nullptr && skipped.contains(breakpoint.statement->range)) break;
-    path_.left_a_write |=
-        std::ranges::any_of(cell.statements, [&](const Node& inner) { return has_untried_write(inner); });
-    raised_ = {};
+    if (in_.steering.breakpoint.statement != nullptr && skipped.contains(in_.steering.breakpoint.statement->range))
+      break;
+    in_.path().left_a_write |=
+        std::ranges::any_of(cell.statements, [&](const Node& inner) { return in_.steering.has_untried_write(inner); });
+    state_.raised = {};
   }
   return Flow::Next;
 }

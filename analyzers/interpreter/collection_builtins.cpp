@@ -12,7 +12,7 @@ Key call_key(Interpreter& in, const Arguments& arguments) {
   return mix(in.key_of(make_tuple(arguments.positional)), arguments.callee);
 }
 
-Value opaque(Interpreter& in, Arguments& arguments) { return in.plain(call_key(in, arguments)); }
+Value opaque(Interpreter& in, Arguments& arguments) { return in.unknowns.plain(call_key(in, arguments)); }
 
 Value range(Interpreter& in, Arguments& arguments) {
   const Value first = arguments.size() > 1 ? arguments[0] : std::int64_t{0};
@@ -27,13 +27,13 @@ Value range(Interpreter& in, Arguments& arguments) {
   };
   Sequence* result = make(Sequence{.kind = Sequence::Kind::List, .open = true});
   if (!begin || !end || !step || *step == 0 || !std::isfinite((*end - *begin) / *step)) {
-    result->items = {first, in.last_round(nth(1).usually().is_constant() ? nth(1).usually() : Value{})};
+    result->items = {first, in.unknowns.last_round(nth(1).usually().is_constant() ? nth(1).usually() : Value{})};
     return result;
   }
   auto count = static_cast<std::int64_t>(std::clamp(std::ceil((*end - *begin) / *step), 0.0, 1e15));
   // A default of one round, or none, is only what the options usually are.
-  if (!exact && count < 2 && in.truth(in.condition(last, call_key(in, arguments), false, false))) count = 2;
-  else in.rely_on_usual(last);
+  if (!exact && count < 2 && in.truth(in.unknowns.condition(last, call_key(in, arguments), false, false))) count = 2;
+  else in.guesses.rely_on_usual(last);
   result->open = !exact || count > (in.constructing() ? Limits::kLongestRangeOfBlocks : Limits::kLongestRange);
   for (std::int64_t index = 0; index < count; index = result->open && index == 0 && count > 2 ? count - 1 : index + 1) {
     result->items.push_back(nth(index).usually());
@@ -49,9 +49,9 @@ Value length(Interpreter& in, Arguments& arguments) {
   }
   if (const auto text = object.text()) return count_value(text->size());
   if (!object.is<Sequence>() && !object.is<Dict>()) return opaque(in, arguments);
-  const Sequence* items = in.elements(object);
+  const Sequence* items = in.containers.elements(object);
   const Value size = count_value(items->items.size());
-  return items->open ? in.plain(mix(call_key(in, arguments), items->items.size()), size) : size;
+  return items->open ? in.unknowns.plain(mix(call_key(in, arguments), items->items.size()), size) : size;
 }
 
 template <Sequence::Kind Kind>
@@ -59,22 +59,23 @@ Value collect(Interpreter& in, Arguments& arguments) {
   if (arguments.size() == 0) return make(Sequence{Kind});
   const auto* unknown = arguments[0].as<Unknown>();
   if (unknown != nullptr && unknown->origin == Unknown::Origin::Plain) return opaque(in, arguments);
-  const Sequence* source = in.elements(arguments[0]);
+  const Sequence* source = in.containers.elements(arguments[0]);
   return make(Sequence{Kind, source->items, source->open});
 }
 
 Value reversed(Interpreter& in, Arguments& arguments) {
-  Sequence* result = make(*in.elements(arguments[0]));
+  Sequence* result = make(*in.containers.elements(arguments[0]));
   std::ranges::reverse(result->items);
   return result;
 }
 
 Value enumerate(Interpreter& in, Arguments& arguments) {
-  Sequence* result = make(*in.elements(arguments[0]));
+  Sequence* result = make(*in.containers.elements(arguments[0]));
   Value index = arguments.get(1, "start"_sym).or_else(std::int64_t{0});
   for (Value& element : result->items) {
     const bool stands_for_more = result->open && &element == &result->items.back() && result->items.size() > 1;
-    element = make_tuple({stands_for_more ? in.last_round(index.is_constant() ? index : Value{}) : index, element});
+    element =
+        make_tuple({stands_for_more ? in.unknowns.last_round(index.is_constant() ? index : Value{}) : index, element});
     index = in.operate(Operator::Add, index, std::int64_t{1});
   }
   return result;
@@ -85,11 +86,11 @@ Value zip(Interpreter& in, Arguments& arguments) {
   std::size_t size = arguments.size() == 0 ? 0 : Limits::kLongestSequence;
   Sequence* result = make(Sequence{.kind = Sequence::Kind::List, .open = arguments.open});
   for (const Value iterable : arguments.positional) {
-    columns.push_back(make(*in.elements(iterable)));
+    columns.push_back(make(*in.containers.elements(iterable)));
     size = std::min(size, columns.back()->items.size());
     result->open |= columns.back()->open;
   }
-  in.charge(size * columns.size());
+  in.budget.charge(size * columns.size());
   for (std::size_t row = 0; row < size; ++row) {
     Sequence* tuple = make_tuple({});
     for (const Sequence* column : columns) tuple->items.push_back(column->items[row]);
@@ -99,7 +100,7 @@ Value zip(Interpreter& in, Arguments& arguments) {
 }
 
 Value next(Interpreter& in, Arguments& arguments) {
-  Sequence* rest = in.elements(arguments[0]);
+  Sequence* rest = in.containers.elements(arguments[0]);
   if (rest->items.empty()) return arguments.size() > 1 ? arguments[1] : in.fail("StopIteration"_sym);
   const Value first = rest->items.front();
   if (rest->items.size() > 1 || !rest->open) rest->items.erase(rest->items.begin());
@@ -110,8 +111,8 @@ Value dictionary(Interpreter& in, Arguments& arguments) {
   Dict* dict = make(Dict{.open = arguments.open});
   const bool has_factory = arguments.callee == "collections.defaultdict"_sym;
   if (has_factory) dict->factory = arguments[0];
-  in.update(*dict, arguments[has_factory ? 1 : 0]);
-  for (const auto& [name, value] : arguments.keywords) in.set_item(dict, spelling(name), value);
+  in.containers.update(*dict, arguments[has_factory ? 1 : 0]);
+  for (const auto& [name, value] : arguments.keywords) in.containers.set_item(dict, spelling(name), value);
   return dict;
 }
 
@@ -129,12 +130,13 @@ Value convert_number(Interpreter& in, Arguments& arguments) {
     result = whole ? Value(static_cast<std::int64_t>(value)) : Value(value);
   }
   if (arguments.callee == "abs"_sym && arguments[0].is<Tensor>())
-    return in.call(in.attribute(arguments[0], "abs"_sym), {});
-  return arguments[0].is_constant() && !result.missing() ? result : in.plain(call_key(in, arguments), result);
+    return in.call(in.objects.attribute(arguments[0], "abs"_sym), {});
+  return arguments[0].is_constant() && !result.missing() ? result : in.unknowns.plain(call_key(in, arguments), result);
 }
 
 Value extreme(Interpreter& in, Arguments& arguments) {
-  const Vector<Value> candidates = arguments.size() == 1 ? in.elements(arguments[0])->items : arguments.positional;
+  const Vector<Value> candidates =
+      arguments.size() == 1 ? in.containers.elements(arguments[0])->items : arguments.positional;
   Value best;
   bool exact = true;
   for (const Value candidate : candidates) {
@@ -145,7 +147,7 @@ Value extreme(Interpreter& in, Arguments& arguments) {
     if (best.missing() || (arguments.callee == "min"_sym ? number < best.number() : number > best.number()))
       best = candidate.usually();
   }
-  return exact && !best.missing() ? best : in.plain(call_key(in, arguments), best);
+  return exact && !best.missing() ? best : in.unknowns.plain(call_key(in, arguments), best);
 }
 
 }  // namespace
@@ -159,7 +161,7 @@ const NativeTable& collection_builtins() {
       {"sorted",
        [](Interpreter& in, Arguments& arguments) {
          const Value sorted = collect<Sequence::Kind::List>(in, arguments);
-         if (auto* list = sorted.as<Sequence>()) in.forget_tensors(*list);
+         if (auto* list = sorted.as<Sequence>()) in.containers.forget_tensors(*list);
          return sorted;
        }},
       {"set frozenset", collect<Sequence::Kind::Set>},

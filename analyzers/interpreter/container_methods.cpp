@@ -14,7 +14,7 @@ Value list_insert(Interpreter& in, Arguments& arguments) {
   const auto size = static_cast<std::int64_t>(list.items.size());
   const bool at_front = arguments.callee == "appendleft"_sym;
   const std::int64_t given = at_front ? 0 : arguments[1].usually().integer().value_or(size);
-  in.append(list, arguments[at_front ? 1 : 2].or_else(None{}));
+  in.containers.append(list, arguments[at_front ? 1 : 2].or_else(None{}));
   std::rotate(
       list.items.begin() + std::clamp<std::int64_t>(given < 0 ? given + size : given, 0, std::ssize(list.items) - 1),
       list.items.end() - 1, list.items.end());
@@ -23,8 +23,8 @@ Value list_insert(Interpreter& in, Arguments& arguments) {
 
 Value list_pop(Interpreter& in, Arguments& arguments) {
   const Value index = arguments[1].or_else(std::int64_t{arguments.callee == "popleft"_sym ? 0 : -1});
-  const Value element = in.item(arguments[0], index);
-  in.delete_item(arguments[0], index);
+  const Value element = in.containers.item(arguments[0], index);
+  in.containers.delete_item(arguments[0], index);
   return element;
 }
 
@@ -33,7 +33,7 @@ Value list_remove(Interpreter& in, Arguments& arguments) {
   const auto found =
       std::ranges::find_if(list.items, [&](Value element) { return in.equal(element, arguments[1]) == true; });
   if (found != list.items.end()) list.items.erase(found);
-  else in.forget_tensors(list);
+  else in.containers.forget_tensors(list);
   return None{};
 }
 
@@ -42,12 +42,12 @@ const NativeTable& sequence_methods() {
       {"append add push_back emplace_back",
        [](Interpreter& in, Arguments& arguments) -> Value {
          const Value element = arguments[1].or_else(None{});
-         in.append(list_of(arguments), in.kept(element));
+         in.containers.append(list_of(arguments), in.kept(element));
          return None{};
        }},
       {"extend update __init__",
        [](Interpreter& in, Arguments& arguments) -> Value {
-         if (arguments.size() > 1) in.extend(list_of(arguments), arguments[1]);
+         if (arguments.size() > 1) in.containers.extend(list_of(arguments), arguments[1]);
          return None{};
        }},
       {"insert appendleft", list_insert},
@@ -64,8 +64,9 @@ const NativeTable& sequence_methods() {
          return None{};
        }},
       {"copy", [](Interpreter& /*in*/, Arguments& arguments) -> Value { return make(list_of(arguments)); }},
-      {"index count", [](Interpreter& in, Arguments& /*arguments*/) { return in.plain(in.fresh_key()); }},
-      {"__getitem__ at", [](Interpreter& in, Arguments& arguments) { return in.item(arguments[0], arguments[1]); }},
+      {"index count", [](Interpreter& in, Arguments& /*arguments*/) { return in.unknowns.plain(in.fresh_key()); }},
+      {"__getitem__ at",
+       [](Interpreter& in, Arguments& arguments) { return in.containers.item(arguments[0], arguments[1]); }},
   };
   return table;
 }
@@ -73,13 +74,13 @@ const NativeTable& sequence_methods() {
 /// `get`, `pop` and `setdefault`. A key that is not known takes the default.
 Value dict_get(Interpreter& in, Arguments& arguments) {
   Dict& dict = dict_of(arguments);
-  if (const Dict::Entry* entry = in.find_entry(dict, arguments[1])) {
+  if (const Dict::Entry* entry = in.containers.find_entry(dict, arguments[1])) {
     const Value value = entry->value;
-    if (arguments.callee == "pop"_sym) in.delete_item(&dict, arguments[1]);
+    if (arguments.callee == "pop"_sym) in.containers.delete_item(&dict, arguments[1]);
     return value;
   }
   const Value fallback = arguments[2].or_else(None{});
-  if (arguments.callee == "setdefault"_sym) in.set_item(&dict, arguments[1], fallback);
+  if (arguments.callee == "setdefault"_sym) in.containers.set_item(&dict, arguments[1], fallback);
   const bool required = arguments.callee == "pop"_sym && arguments.size() < 3;
   return required || (fallback.is_none() && arguments[1].usually().is<Unknown>()) ? Value{} : fallback;
 }
@@ -95,7 +96,7 @@ Value dict_pop_item(Interpreter& /*in*/, Arguments& arguments) {
 Value dict_view(Interpreter& in, Arguments& arguments) {
   const Dict& dict = dict_of(arguments);
   Sequence* view = make(Sequence{.kind = Sequence::Kind::List, .open = dict.open});
-  in.charge(dict.entries.size() / 4);
+  in.budget.charge(dict.entries.size() / 4);
   for (const auto& [key, value] : dict.entries) {
     if (arguments.callee == "items"_sym) view->items.emplace_back(make_tuple({key, value}));
     else view->items.push_back(arguments.callee == "keys"_sym ? key : value);
@@ -104,8 +105,8 @@ Value dict_view(Interpreter& in, Arguments& arguments) {
 }
 
 Value dict_update(Interpreter& in, Arguments& arguments) {
-  in.update(dict_of(arguments), arguments[1]);
-  for (const auto& [name, value] : arguments.keywords) in.set_item(arguments[0], spelling(name), value);
+  in.containers.update(dict_of(arguments), arguments[1]);
+  for (const auto& [name, value] : arguments.keywords) in.containers.set_item(arguments[0], spelling(name), value);
   dict_of(arguments).open |= arguments.open;
   return None{};
 }
@@ -122,10 +123,11 @@ const NativeTable& dict_methods() {
          return None{};
        }},
       {"copy", [](Interpreter& /*in*/, Arguments& arguments) -> Value { return make(dict_of(arguments)); }},
-      {"__getitem__", [](Interpreter& in, Arguments& arguments) { return in.item(arguments[0], arguments[1]); }},
+      {"__getitem__",
+       [](Interpreter& in, Arguments& arguments) { return in.containers.item(arguments[0], arguments[1]); }},
       {"__setitem__",
        [](Interpreter& in, Arguments& arguments) -> Value {
-         in.set_item(arguments[0], arguments[1], arguments[2].or_else(None{}));
+         in.containers.set_item(arguments[0], arguments[1], arguments[2].or_else(None{}));
          return None{};
        }},
   };
@@ -165,8 +167,8 @@ Value string_method(Interpreter& in, Arguments& arguments) {
   const auto text = arguments[0].usually().text();
   const Value result = text ? compute_string(in, *text, arguments) : Value{};
   if (!result.missing() && arguments[0].is_constant()) return result;
-  return in.condition(arguments[0], mix(in.key_of(make_tuple(arguments.positional)), arguments.callee),
-                      result.usually().is<Unknown>() ? Value{} : result.usually(), false);
+  return in.unknowns.condition(arguments[0], mix(in.key_of(make_tuple(arguments.positional)), arguments.callee),
+                               result.usually().is<Unknown>() ? Value{} : result.usually(), false);
 }
 
 Value with_setter(Interpreter& /*in*/, Arguments& arguments) {
@@ -191,7 +193,7 @@ Value concatenate(Interpreter& interpreter, const Vector<Value>& parts) {
     else complete = false;
   }
   const Value value = complete ? keep_text(text) : Value{};
-  return exact && complete ? value : interpreter.plain(key, value);
+  return exact && complete ? value : interpreter.unknowns.plain(key, value);
 }
 
 Value container_method(Value object, Symbol name) {

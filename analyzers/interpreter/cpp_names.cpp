@@ -22,50 +22,51 @@ Value this_of(Frame* frame) {
 
 }  // namespace
 
-Value Interpreter::lookup_in_cpp(Symbol name) {
-  if (const Frame* holder = holder_of(frame_, name)) return holder->locals.get(name);
-  if (auto* self = this_of(frame_).as<Instance>(); self != nullptr && !spelling(name).starts_with("__")) {
-    if (const Value value = instance_attribute(*self, name); !value.missing()) return value;
+Value Variables::lookup_in_cpp(Symbol name) {
+  if (const Frame* holder = holder_of(state_.frame, name)) return holder->locals.get(name);
+  if (auto* self = this_of(state_.frame).as<Instance>(); self != nullptr && !spelling(name).starts_with("__")) {
+    if (const Value value = in_.objects.instance_attribute(*self, name); !value.missing()) return value;
   }
-  Value value = lookup_qualified(module(*frame_->file), name);
-  if (value.missing()) value = library_->resolve_cpp(name);
+  Value value = lookup_qualified(module(*state_.frame->file), name);
+  if (value.missing()) value = in_.library().resolve_cpp(name);
   if (const auto* function = value.as<Function>(); function != nullptr && is_method(*function))
-    return bind(value, this_of(frame_).or_else(None{}));
-  return value.missing() ? unknown(Unknown::Origin::Option, mix(0, name), intern(last_cpp_name(name))) : value;
+    return bind(value, this_of(state_.frame).or_else(None{}));
+  return value.missing() ? in_.unknowns.create(Unknown::Origin::Option, mix(0, name), intern(last_cpp_name(name)))
+                         : value;
 }
 
-Value Interpreter::lookup_qualified(Frame& globals, Symbol name) {
+Value Variables::lookup_qualified(Frame& globals, Symbol name) {
   const std::string_view whole = spelling(name);
   const Symbol last = intern(last_cpp_name(name));
-  if (is_one_of(cut(whole, ':').first, "std torch at c10")) return {};
+  if (cut(whole, ':').first == "std" || in_.library().owns_namespace(cut(whole, ':').first)) return {};
   if (last != name) {
     const Symbol scope = intern(last_cpp_name(intern(whole.substr(0, whole.size() - spelling(last).size() - 2))));
-    if (const auto* type = member(globals, scope).as<Class>()) return class_member(*type, last);
+    if (const auto* type = member(globals, scope).as<Class>()) return in_.objects.class_member(*type, last);
   }
   return member(globals, last);
 }
 
-void Interpreter::assign_in_cpp(Symbol name, Value value) {
-  if (Frame* holder = holder_of(frame_, name)) return store_in(*holder, name, value);
-  const auto* self = this_of(frame_).as<Instance>();
-  Frame& globals = module(*frame_->file);
+void Variables::assign_in_cpp(Symbol name, Value value) {
+  if (Frame* holder = holder_of(state_.frame, name)) return store_in(*holder, name, value);
+  const auto* self = this_of(state_.frame).as<Instance>();
+  Frame& globals = module(*state_.frame->file);
   const bool is_global =
       globals.scope->find(name) != nullptr && (self == nullptr || self->attributes.find(name) == nullptr);
-  if (self != nullptr && !is_global) set_attribute(this_of(frame_), name, value);
+  if (self != nullptr && !is_global) in_.objects.set_attribute(this_of(state_.frame), name, value);
   else store_in(globals, name, value);
 }
 
 /// `void Type::name() {}`, beside the class or in the file that is being checked.
-Value Interpreter::defined_outside(const Class& type, Symbol name) {
+Value Variables::defined_outside(const Class& type, Symbol name) {
   const Symbol qualified = intern(std::string(spelling(type.name)).append("::").append(spelling(name)));
-  for (const SourceFile* file : {type.members->file, &path_.home}) {
+  for (const SourceFile* file : {type.members->file, &in_.path().home}) {
     if (file->outline().globals().find(qualified) != nullptr) return member(module(*file), qualified);
   }
   return {};
 }
 
 /// Types are not known, so the number of arguments decides.
-Function& Interpreter::overload_for(Function& last, const Arguments& arguments) {
+Function& Variables::overload_for(Function& last, const Arguments& arguments) {
   for (Function* candidate = &last; candidate != nullptr; candidate = candidate->overload) {
     const auto parameters = candidate->parameters().children();
     const auto required = std::ranges::count_if(

@@ -7,13 +7,17 @@
 namespace torchvet {
 
 Interpreter::Interpreter(Program& program, Path& path, std::int64_t steps)
-    : program_(program), path_(path), soft_limit_(steps), hard_limit_(2 * steps) {
-  frame_ = &module(path.home);  // NOLINT(*-prefer-member-initializer): needs the other members.
+    : budget(steps), variables(*this, state, program), path_(path) {
+  state.frame = &variables.module(path.home);
 }
 
-Key Interpreter::site_key() const { return mix(frame_->caller == nullptr ? 0 : frame_->caller->key, frame_->at); }
+Key Interpreter::site_key() const {
+  return mix(state.frame->caller == nullptr ? 0 : state.frame->caller->key, state.frame->at);
+}
 
-const Site* Interpreter::here() const { return make(Site{frame_->file, frame_->at, frame_->caller, site_key()}); }
+const Site* Interpreter::here() const {
+  return make(Site{state.frame->file, state.frame->at, state.frame->caller, site_key()});
+}
 
 Key Interpreter::fresh_key() {
   const Key site = site_key();
@@ -22,7 +26,8 @@ Key Interpreter::fresh_key() {
 
 Key Interpreter::key_of(Value value, int depth) const {
   value = value.settled();
-  if (const auto* unknown = value.as<Unknown>()) return unknown->negated ? mix(unknown->key, Key{1}) : unknown->key;
+  if (const auto* unknown = value.as<Unknown>())
+    return unknown->test.negated ? mix(unknown->key, Key{1}) : unknown->key;
   if (const auto* tensor = value.as<Tensor>()) return library_->key_of(*tensor);
   if (const auto number = value.number()) return mix(1, std::bit_cast<Key>(*number));
   if (const auto text = value.text())
@@ -46,20 +51,22 @@ Key Interpreter::key_of(Value value, int depth) const {
 
 Value Interpreter::aside(const std::function<Value()>& body) {
   if (halted()) return {};
-  const std::int64_t limit = std::min(hard_limit_, steps_ + Limits::kAsideSteps);
-  const Setting hard(hard_limit_, limit);
-  const Value result = body();
-  const bool finished = !halted();
-  raised_ = {};
+  Value result;
+  bool finished = false;
+  budget.aside([&] {
+    result = body();
+    finished = !halted();
+  });
+  state.raised = {};
   return finished ? result : Value{};
 }
 
 Value Interpreter::fail(Symbol exception) {
-  if (open_tries_ > 0 && !halted()) {
-    raised_at_ = here();
-    raised_ = external(exception);
+  if (state.open_tries > 0 && !halted()) {
+    state.raised_at = here();
+    state.raised = variables.external(exception);
   }
-  return anything();
+  return unknowns.anything();
 }
 
 }  // namespace torchvet

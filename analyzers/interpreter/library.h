@@ -4,7 +4,8 @@
 
 namespace torchvet {
 
-/// What the interpreter, which knows only Python, asks of the model of torch.
+/// What the interpreter, which knows only Python, asks of the library that it is given.
+/// A `Tensor` is that library's own kind of value, which the interpreter never looks into.
 /// Where an operand is unknown, a missing result means that there is no reason to take it for a tensor.
 class Library {
  public:
@@ -21,6 +22,11 @@ class Library {
   virtual Symbol conventional_path(Symbol name) = 0;
   /// A chance to supply the base that a class with an unknown one evidently has.
   virtual void complete(Class& type) = 0;
+  [[nodiscard]] virtual bool owns_namespace(std::string_view name) const = 0;
+  virtual void instantiating(const Class& type) = 0;
+  /// Whether the object only fills the place of one that would do something.
+  [[nodiscard]] virtual bool is_placeholder(const Instance& instance) const = 0;
+  virtual Value tensor_type() = 0;
 
   virtual Value attribute(Value object, Symbol name) = 0;
   /// Returns whether it has dealt with the assignment.

@@ -58,14 +58,14 @@ Value is_instance(Interpreter& in, Arguments& arguments) {
   if (unknown != nullptr && unknown->declared != nullptr && wanted != nullptr &&
       unknown->declared->derives_from(wanted))
     return true;
-  return in.condition(value, in.key_of(arguments[1]), any_type(value.usually()), false,
-                      wanted != nullptr ? types.front() : Value{});
+  return in.unknowns.condition(value, in.key_of(arguments[1]), any_type(value.usually()), false,
+                               wanted != nullptr ? types.front() : Value{});
 }
 
 Value is_subclass(Interpreter& in, Arguments& arguments) {
   const auto* type = arguments[0].as<Class>();
   if (type == nullptr || !arguments[1].is<Class>())
-    return in.condition(arguments[0], in.key_of(arguments[1]), {}, false);
+    return in.unknowns.condition(arguments[0], in.key_of(arguments[1]), {}, false);
   return type->derives_from(arguments[1].as<Class>());
 }
 
@@ -79,10 +79,10 @@ Value get_attribute(Interpreter& in, Arguments& arguments) {
   const auto text = arguments[1].usually().text();
   if (!text) return arguments[2].missing() || arguments[2].is_none() ? Value{} : arguments[2];
   const Symbol name = intern(*text);
-  if (arguments.size() < 3) return in.attribute(arguments[0], name);
-  if (const Value found = in.find_attribute(arguments[0], name); !found.missing()) return found;
+  if (arguments.size() < 3) return in.objects.attribute(arguments[0], name);
+  if (const Value found = in.objects.find_attribute(arguments[0], name); !found.missing()) return found;
   if (!may_have_more(arguments[0]) || !arguments[2].is_constant()) return arguments[2];
-  const Value value = in.attribute(arguments[0], name);
+  const Value value = in.objects.attribute(arguments[0], name);
   if (auto* unknown = value.as<Unknown>()) unknown->usual = unknown->usual.or_else(arguments[2]);
   return value;
 }
@@ -92,21 +92,21 @@ Value has_attribute(Interpreter& in, Arguments& arguments) {
   auto* unknown = arguments[0].as<Unknown>();
   Value usual;
   if (text && unknown == nullptr) {
-    const bool found = !in.find_attribute(arguments[0], intern(*text)).missing();
+    const bool found = !in.objects.find_attribute(arguments[0], intern(*text)).missing();
     if (found || !may_have_more(arguments[0])) return found;
     usual = false;
   } else if (text) {
     if (unknown->attributes.find(intern(*text)) != nullptr) return true;
-    if (unknown->declared != nullptr) usual = !in.class_member(*unknown->declared, intern(*text)).missing();
+    if (unknown->declared != nullptr) usual = !in.objects.class_member(*unknown->declared, intern(*text)).missing();
   }
-  return in.adopt({.key = mix(in.key_of(arguments[0]), in.key_of(arguments[1])),
-                   .usual = usual,
-                   .likely = unknown != nullptr && unknown->origin == Unknown::Origin::External});
+  return in.unknowns.adopt({.key = mix(in.key_of(arguments[0]), in.key_of(arguments[1])),
+                            .usual = usual,
+                            .test = {.likely = unknown != nullptr && unknown->origin == Unknown::Origin::External}});
 }
 
 Value set_attribute(Interpreter& in, Arguments& arguments) {
   if (const auto text = arguments[1].usually().text())
-    in.set_attribute(arguments[0], intern(*text), arguments[2].or_else(None{}));
+    in.objects.set_attribute(arguments[0], intern(*text), arguments[2].or_else(None{}));
   else if (auto* instance = arguments[0].as<Instance>()) {
     // Kept under a name that no code can spell, so that a submodule is still among its parent's.
     instance->attributes.set(intern("?" + std::to_string(std::ranges::distance(instance->attributes))),
@@ -125,9 +125,10 @@ Value delete_attribute(Interpreter& /*in*/, Arguments& arguments) {
 
 Value type_of(Interpreter& in, Arguments& arguments) {
   if (const auto* instance = arguments[0].as<Instance>()) return instance->type;
-  if (arguments[0].is<Tensor>()) return in.external("torch.Tensor"_sym);
+  if (arguments[0].is<Tensor>()) return in.library().tensor_type();
   const auto names = split(builtin_types(arguments[0]), ' ');
-  return names.empty() ? in.plain(mix(in.key_of(arguments[0]), arguments.callee)) : in.external(intern(names.front()));
+  return names.empty() ? in.unknowns.plain(mix(in.key_of(arguments[0]), arguments.callee))
+                       : in.variables.external(intern(names.front()));
 }
 
 Value super(Interpreter& in, Arguments& arguments) {
@@ -146,8 +147,9 @@ Value describe(Interpreter& /*in*/, Arguments& arguments) {
 
 Value is_callable(Interpreter& in, Arguments& arguments) {
   const Value value = arguments[0].usually();
-  if (value.is<Unknown>()) return in.condition(value, mix(0, arguments.callee), {}, true);
-  if (const auto* instance = value.as<Instance>()) return !in.class_member(*instance->type, "__call__"_sym).missing();
+  if (value.is<Unknown>()) return in.unknowns.condition(value, mix(0, arguments.callee), {}, true);
+  if (const auto* instance = value.as<Instance>())
+    return !in.objects.class_member(*instance->type, "__call__"_sym).missing();
   return value.is<Function>() || value.is<Class>() || value.is<Method>() || value.is<Native>();
 }
 
@@ -158,7 +160,7 @@ class Copier {
   Value copy(Value value, int depth = 0) {
     value = value.settled();
     if (value.is_constant() || (depth > 0 && !deep_) || depth > Limits::kObjectDepth || in_.halted()) return value;
-    in_.charge(1 + copies_.size() / 64);
+    in_.budget.charge(1 + copies_.size() / 64);
     for (const auto& [original, made] : copies_) {
       if (original == value) return made;
     }
@@ -184,7 +186,7 @@ class Copier {
     const auto* unknown = value.as<Unknown>();
     return unknown == nullptr || depth > 0 || unknown->declared != nullptr || unknown->origin == Unknown::Origin::Plain
                ? value
-               : in_.anything();
+               : in_.unknowns.anything();
   }
 
  private:
@@ -197,7 +199,7 @@ class Copier {
 
 Value dataclass(Interpreter& in, Arguments& arguments) {
   auto* type = arguments[0].as<Class>();
-  if (type == nullptr) return in.external(arguments.callee);
+  if (type == nullptr) return in.variables.external(arguments.callee);
   type->record = true;
   return type;
 }
@@ -235,7 +237,7 @@ const NativeTable& object_builtins() {
       {"os.getenv os.environ.get",
        [](Interpreter& in, Arguments& arguments) {
          const Value unset = arguments.get(1, "default"_sym).or_else(None{}).usually();
-         return in.plain(mix(in.key_of(arguments[0]), "environ"_sym), unset.is_constant() ? unset : Value{});
+         return in.unknowns.plain(mix(in.key_of(arguments[0]), "environ"_sym), unset.is_constant() ? unset : Value{});
        }},
       {"intrinsics.field_names", field_names},
   };
@@ -255,10 +257,11 @@ Value find_builtin(Interpreter& interpreter, Symbol path) {
           : is_one_of(dotted.substr(0, dot),
                       "argparse collections contextlib dataclasses functools itertools operator tqdm types typing");
   if (!modelled) return {};
-  Frame& model = interpreter.module(model_file("standard_library"));
+  Frame& model = interpreter.variables.module(model_file("standard_library"));
   const Symbol name = intern(last_name(path));
   const auto* bindings = model.scope->find(name);
-  return bindings != nullptr && bindings->front().alias == nullptr ? interpreter.member(model, name) : Value{};
+  return bindings != nullptr && bindings->front().alias == nullptr ? interpreter.variables.member(model, name)
+                                                                   : Value{};
 }
 
 bool is_builtin(Symbol name) {

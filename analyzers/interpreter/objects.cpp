@@ -1,4 +1,3 @@
-// Classes, instances and attributes.
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
@@ -64,61 +63,63 @@ Definition definition_of(const Class& type, Symbol name) {
   return {};
 }
 
-Class* Interpreter::make_class(Symbol name, std::span<Class* const> bases) {
+Class* Objects::make_class(Symbol name, std::span<Class* const> bases) {
   Class* type = make(Class{.name = name});
-  type->members = make(Frame{.file = frame_->file, .outline = frame_->outline, .enclosing = frame_, .owner = type});
+  type->members = make(
+      Frame{.file = state_.frame->file, .outline = state_.frame->outline, .enclosing = state_.frame, .owner = type});
   type->order.push_back(type);
   for (const Class* base : bases) inherit(*type, *base);
   return type;
 }
 
-Value Interpreter::define_class(const Node& node) {
+Value Objects::define_class(const Node& node) {
   Class* type = make_class(node.name(), {});
   type->node = &node;
-  type->members->scope = &frame_->outline->scope(node.last());
+  type->members->scope = &state_.frame->outline->scope(node.last());
   for (const Node& written : ast::Class(node).bases()) {
     if (written.is(Syntax::Keyword)) continue;
-    const Value base = evaluate(written.is(Syntax::Subscript) ? ast::Subscript(written).object() : written);
+    const Value base = in_.evaluate(written.is(Syntax::Subscript) ? ast::Subscript(written).object() : written);
     if (const auto* known = base.as<Class>()) inherit(*type, *known);
     else inherit_other(*type, base);
   }
-  if (type->open) library_->complete(*type);
+  if (type->open) in_.library().complete(*type);
   return type;
 }
 
-Value Interpreter::class_member(const Class& type, Symbol name, const Class* after) {
+Value Objects::class_member(const Class& type, Symbol name, const Class* after) {
   for (const Class* owner : type.order) {
     if (after != nullptr) {
       if (owner == after) after = nullptr;
-    } else if (const Value value = member(*owner->members, name); !value.missing()) {
+    } else if (const Value value = in_.variables.member(*owner->members, name); !value.missing()) {
       return value;
     } else if (owner->members->file->language == Language::Cpp) {
-      if (const Value outside = defined_outside(*owner, name); !outside.missing()) return outside;
+      if (const Value outside = in_.variables.defined_outside(*owner, name); !outside.missing()) return outside;
     }
   }
   return {};
 }
 
-Instance* Interpreter::allocate(Class& type) {
-  Instance* instance = make(Instance{.type = &type, .key = fresh_key(), .made_at = here(), .open = type.open});
+Instance* Objects::allocate(Class& type) {
+  Instance* instance = make(Instance{.type = &type, .key = in_.fresh_key(), .made_at = in_.here(), .open = type.open});
   if (type.container == "dict"_sym) instance->contents = make(Dict{});
   else if (type.container != Symbol::Empty) instance->contents = make_list({});
   return instance;
 }
 
-Value Interpreter::instantiate(Class& type, Arguments& arguments) {
+Value Objects::instantiate(Class& type, Arguments& arguments) {
   Instance* instance = allocate(type);
-  if (type.order.back()->name == "Module"_sym) note_progress();
-  const Setting constructing(constructors_, constructors_ + 1);
+  in_.library().instantiating(type);
+  const Setting constructing(state_.constructors, state_.constructors + 1);
   for (auto owner = type.order.rbegin(); type.members->file->language == Language::Cpp && owner != type.order.rend();
        ++owner) {
-    if (const Value fields = member(*(*owner)->members, "__fields__"_sym); !fields.missing()) call(fields, {instance});
+    if (const Value fields = in_.variables.member(*(*owner)->members, "__fields__"_sym); !fields.missing())
+      in_.call(fields, {instance});
   }
-  const bool generated = type.record && member(*type.members, "__init__"_sym).missing();
+  const bool generated = type.record && in_.variables.member(*type.members, "__init__"_sym).missing();
   const Value constructor = generated ? Value{} : class_member(type, "__init__"_sym);
   if (generated) fill_record(*instance, arguments);
-  else if (!constructor.missing()) call(bind_member(constructor, instance, type), arguments);
-  else if (!instance->contents.missing()) call(container_method(instance->contents, "__init__"_sym), arguments);
+  else if (!constructor.missing()) in_.call(bind_member(constructor, instance, type), arguments);
+  else if (!instance->contents.missing()) in_.call(container_method(instance->contents, "__init__"_sym), arguments);
   else instance->attributes.set("__arguments__"_sym, make_tuple(arguments.positional));
   if (type.open && constructor.missing()) {
     for (const auto& [name, value] : arguments.keywords) instance->attributes.set(name, value);
@@ -126,73 +127,74 @@ Value Interpreter::instantiate(Class& type, Arguments& arguments) {
   return instance;
 }
 
-void Interpreter::fill_record(Instance& instance, Arguments& arguments) {
+void Objects::fill_record(Instance& instance, Arguments& arguments) {
   std::size_t position = 0;
   for (const auto& [field, members] : record_fields(*instance.type)) {
     const Symbol name = ast::Assignment(*field).target().name();
     Value value = arguments.get(position++, name);
     if (value.missing()) {
-      value = member(*members, name);
+      value = in_.variables.member(*members, name);
       // `field(default_factory=...)` is modelled as a property, so that each instance gets its own.
       const auto* factory = value.as<Method>();
-      if (factory != nullptr && factory->kind == Method::Kind::Property) value = call(factory->callable, {&instance});
+      if (factory != nullptr && factory->kind == Method::Kind::Property)
+        value = in_.call(factory->callable, {&instance});
       if (value.missing() || (arguments.open && value.is_constant()))
-        value = unknown(Origin::Option, mix(instance.key, name), name, value);
+        value = in_.unknowns.create(Origin::Option, mix(instance.key, name), name, value);
     }
     instance.attributes.set(name, value);
     if (auto* tuple = instance.contents.as<Sequence>()) tuple->items.push_back(value);
   }
-  call_method(&instance, "__post_init__"_sym, {});
+  in_.call_method(&instance, "__post_init__"_sym, {});
 }
 
 /// What a member of a class is when it is reached through `self`, which is missing for the class itself.
-Value Interpreter::bind_member(Value member, Value self, Class& type) {
+Value Objects::bind_member(Value member, Value self, Class& type) {
   if (const auto* method = member.as<Method>()) {
     if (method->kind == Method::Kind::Static) return method->callable;
     if (method->kind == Method::Kind::OfClass) return bind(method->callable, &type);
-    if (method->kind == Method::Kind::Property && !self.missing()) return call(method->callable, {self});
+    if (method->kind == Method::Kind::Property && !self.missing()) return in_.call(method->callable, {self});
   }
   const auto* native = member.as<Native>();
   const bool binds = member.is<Function>() || (native != nullptr && native->binds);
   return binds && !self.missing() ? bind(member, self) : member;
 }
 
-Value Interpreter::instance_attribute(Instance& instance, Symbol name) {
+Value Objects::instance_attribute(Instance& instance, Symbol name) {
   if (const Value value = instance.attributes.get(name); !value.missing()) return value;
   if (const Value member = class_member(*instance.type, name); !member.missing())
     return bind_member(member, &instance, *instance.type);
   if (name == "__class__"_sym) return instance.type;
   if (const Value method = container_method(instance.contents, name); !method.missing()) return method;
-  return aside([&] { return call_method(&instance, "__getattr__"_sym, {spelling(name)}); });
+  return in_.aside([&] { return in_.call_method(&instance, "__getattr__"_sym, {spelling(name)}); });
 }
 
-Value Interpreter::super_attribute(const Method& proxy, Symbol name) {
+Value Objects::super_attribute(const Method& proxy, Symbol name) {
   auto* instance = proxy.self.as<Instance>();
   Class* type = instance != nullptr ? instance->type : proxy.self.as<Class>();
   if (type == nullptr) return {};
   const Value member = class_member(*type, name, proxy.callable.as<Class>());
   if (!member.missing()) return bind_member(member, instance != nullptr ? proxy.self : Value{}, *type);
   if (instance == nullptr) return {};
-  if (name == "__setattr__"_sym) return bind(external("setattr"_sym), instance);
-  if (name == "__init__"_sym && !type->open && instance->contents.missing()) return external("print"_sym);
+  if (name == "__setattr__"_sym) return bind(in_.variables.external("setattr"_sym), instance);
+  if (name == "__init__"_sym && !type->open && instance->contents.missing()) return in_.variables.external("print"_sym);
   return container_method(instance->contents, name);
 }
 
-Value Interpreter::find_attribute(Value object, Symbol name) {
+Value Objects::find_attribute(Value object, Symbol name) {
   if (auto* instance = object.as<Instance>()) return instance_attribute(*instance, name);
-  if (object.is<Tensor>()) return library_->attribute(object, name);
+  if (object.is<Tensor>()) return in_.library().attribute(object, name);
   if (auto* unknown = object.as<Unknown>()) {
     if (const Value known = unknown->attributes.get(name); !known.missing()) return known;
-    if (unknown->origin == Origin::External) return external_attribute(unknown->name, name);
+    if (unknown->origin == Origin::External) return in_.variables.external_attribute(unknown->name, name);
     if (unknown->usual.text()) return container_method(object, name);
-    return unknown->origin == Origin::Plain ? Value{} : library_->attribute(object, name);
+    return unknown->origin == Origin::Plain ? Value{} : in_.library().attribute(object, name);
   }
-  if (auto* frame = object.as<Frame>()) return module_attribute(*frame, name);
+  if (auto* frame = object.as<Frame>()) return in_.variables.module_attribute(*frame, name);
   if (auto* type = object.as<Class>())
     return name == "__name__"_sym ? spelling(type->name) : bind_member(class_member(*type, name), {}, *type);
   if (const auto* function = object.as<Function>())
     return name == "__name__"_sym ? spelling(function->node->name()) : function->attributes.get(name);
-  if (const auto* native = object.as<Native>()) return external_attribute(native->name, name);
+  if (const auto* native = object.as<Native>()) return in_.variables.external_attribute(native->name, name);
   const auto* method = object.as<Method>();
   if (method != nullptr && method->kind == Method::Kind::Bound && name == "__name__"_sym &&
       method->callable.is<Function>())
@@ -205,26 +207,26 @@ Value Interpreter::find_attribute(Value object, Symbol name) {
   return container_method(object, name);
 }
 
-Value Interpreter::attribute(Value object, Symbol name) {
-  if (halted()) return None{};
+Value Objects::attribute(Value object, Symbol name) {
+  if (in_.halted()) return None{};
   object = object.settled();
   if (const Value value = find_attribute(object, name); !value.missing()) return value;
-  if (auto* unknown = object.as<Unknown>()) return unknown_attribute(*unknown, name);
-  const Value value = unknown(Origin::Attribute, mix(key_of(object), name), name);
+  if (auto* unknown = object.as<Unknown>()) return in_.unknowns.attribute_of(*unknown, name);
+  const Value value = in_.unknowns.create(Origin::Attribute, mix(in_.key_of(object), name), name);
   if (auto* instance = object.as<Instance>()) {
-    if (!instance->open && open_tries_ > 0) return fail("AttributeError"_sym);
+    if (!instance->open && state_.open_tries > 0) return in_.fail("AttributeError"_sym);
     instance->attributes.set(name, value);
   }
   return value;
 }
 
-void Interpreter::set_attribute(Value object, Symbol name, Value value) {
+void Objects::set_attribute(Value object, Symbol name, Value value) {
   object = object.settled();
-  if (halted() || library_->set_attribute(object, name, value)) return;
-  if (events.is_heard<Storing>() && (object.is<Instance>() || object.is<Unknown>())) {
+  if (in_.halted() || in_.library().set_attribute(object, name, value)) return;
+  if (in_.events.is_heard<Storing>() && (object.is<Instance>() || object.is<Unknown>())) {
     const Attributes& present =
         object.is<Instance>() ? object.as<Instance>()->attributes : object.as<Unknown>()->attributes;
-    value = stored(object, spelling(name), present.get(name), value);
+    value = in_.variables.stored(object, spelling(name), present.get(name), value);
   }
   if (auto* instance = object.as<Instance>()) {
     const bool defines = std::ranges::any_of(instance->type->order, [&](const Class* type) {
@@ -233,7 +235,7 @@ void Interpreter::set_attribute(Value object, Symbol name, Value value) {
     });
     const auto* property = defines ? class_member(*instance->type, name).as<Method>() : nullptr;
     if (property != nullptr && property->kind == Method::Kind::Property && !property->self.missing())
-      call(property->self, {object, value});
+      in_.call(property->self, {object, value});
     else instance->attributes.set(name, value);
   }
   if (auto* unknown = object.as<Unknown>()) unknown->attributes.set(name, value);

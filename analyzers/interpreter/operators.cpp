@@ -63,7 +63,7 @@ Value repeat(Interpreter& interpreter, const Sequence& sequence, Value count) {
       static_cast<std::size_t>(std::max<std::int64_t>(0, *times)) * sequence.items.size() <= Limits::kLongestSequence;
   Sequence* result = make(Sequence{sequence.kind, {}, sequence.open || !exact});
   for (std::int64_t round = 0; round < (exact ? *times : 2); ++round)
-    interpreter.extend(*result, make_tuple(sequence.items));
+    interpreter.containers.extend(*result, make_tuple(sequence.items));
   return result;
 }
 
@@ -76,12 +76,12 @@ Value compute_containers(Interpreter& interpreter, Operator op, Value left, Valu
   if ((op == Operator::Add || op == Operator::BitOr) && sequence != nullptr) {
     if (!in_place || sequence->kind == Sequence::Kind::Tuple)
       sequence = make(Sequence{sequence->kind, sequence->items, sequence->open});
-    interpreter.extend(*sequence, right);
+    interpreter.containers.extend(*sequence, right);
     return sequence;
   }
   if (auto* dict = left.as<Dict>(); dict != nullptr && op == Operator::BitOr) {
     if (!in_place) dict = make(*dict);
-    interpreter.update(*dict, right);
+    interpreter.containers.update(*dict, right);
     return dict;
   }
   return {};
@@ -105,7 +105,7 @@ bool is_plain(Value value) {
 
 Value Interpreter::operate(Operator op, Value left, Value right, bool in_place) {
   if (halted()) return None{};
-  if (op == Operator::Not) return negation(left);
+  if (op == Operator::Not) return unknowns.negation(left);
   if (const Value number = compute_numbers(op, left, right); !number.missing()) return number;
   if (const Value built = compute_containers(*this, op, left, right, in_place); !built.missing()) return built;
   Value result;
@@ -122,18 +122,19 @@ Value Interpreter::operate(Operator op, Value left, Value right, bool in_place) 
   for (const Value operand : {right, left}) {
     auto* unknown = operand.as<Unknown>();
     if (unknown == nullptr) continue;
-    unknown->consumed = true;
+    unknown->maybe_tensor.consumed = true;
     outcome.root = unknown->root;
     if (unknown->varies != nullptr) outcome.varies = unknown->varies;
-    if (unknown->compared != nullptr && (op == Operator::Invert || op == Operator::BitAnd || op == Operator::BitOr))
-      outcome.compared = unknown->compared;
+    if (unknown->test.compared != nullptr &&
+        (op == Operator::Invert || op == Operator::BitAnd || op == Operator::BitOr))
+      outcome.test.compared = unknown->test.compared;
   }
   if (!scalar) {
     outcome.sources = {left, right};
     Arguments none;
     library_->call_unknown(outcome, none);
   }
-  return adopt(std::move(outcome));
+  return unknowns.adopt(std::move(outcome));
 }
 
 std::optional<bool> Interpreter::equal(Value left, Value right, int depth) const {
@@ -167,8 +168,8 @@ std::optional<bool> contains(Interpreter& interpreter, Value container, Value el
   if (container.text() && element.text()) return container.text()->find(*element.text()) != std::string_view::npos;
   const auto* dict = container.as<Dict>();
   if (dict == nullptr && !container.is<Sequence>()) return std::nullopt;
-  const Sequence* members = interpreter.elements(container);
-  interpreter.charge(members->items.size() / 8);
+  const Sequence* members = interpreter.containers.elements(container);
+  interpreter.budget.charge(members->items.size() / 8);
   // A global dict may have other keys, and a shortened range has other numbers.
   bool certain = dict != nullptr ? !dict->open : !(members->open && element.number());
   for (const Value member : members->items) {
@@ -193,22 +194,22 @@ Value Interpreter::compare(Operator op, Value left, Value right) {
       left.is<Unknown>() && (external_path(left) == Symbol::Empty || !right.is<Unknown>()) ? left : right;
   const Value other = subject == left ? right : left;
   switch (op) {
-    case Operator::NotEqual: return negation(compare(Operator::Equal, left, right));
-    case Operator::IsNot: return negation(compare(Operator::Is, left, right));
-    case Operator::NotIn: return negation(compare(Operator::In, left, right));
+    case Operator::NotEqual: return unknowns.negation(compare(Operator::Equal, left, right));
+    case Operator::IsNot: return unknowns.negation(compare(Operator::Is, left, right));
+    case Operator::NotIn: return unknowns.negation(compare(Operator::In, left, right));
     case Operator::Greater: return compare(Operator::Less, right, left);
-    case Operator::GreaterEqual: return negation(compare(Operator::Less, left, right));
-    case Operator::LessEqual: return negation(compare(Operator::Less, right, left));
+    case Operator::GreaterEqual: return unknowns.negation(compare(Operator::Less, left, right));
+    case Operator::LessEqual: return unknowns.negation(compare(Operator::Less, right, left));
     case Operator::Less: {
       if (equal(left, right) == true) return false;
       if (const Value known = compute_numbers(op, left, right); !known.missing()) return known;
       // A count is either at its least or above it, so `n > 1` and `n == 1` are one question.
       if (const auto least = left.integer();
           (least == 0 || least == 1) && right.is<Unknown>() && right.usually().is<Unknown>()) {
-        return negation(compare(Operator::Equal, right, left));
+        return unknowns.negation(compare(Operator::Equal, right, left));
       }
-      return condition(subject, mix(key_of(other), Key{subject == left ? 1U : 2U}),
-                       compute_numbers(op, left.usually(), right.usually()), subject != left);
+      return unknowns.condition(subject, mix(key_of(other), Key{subject == left ? 1U : 2U}),
+                                compute_numbers(op, left.usually(), right.usually()), subject != left);
     }
     case Operator::In: {
       if (right.is<Tensor>()) events.emit(ValueRead{right, Reading::Truth});
@@ -217,8 +218,8 @@ Value Interpreter::compare(Operator op, Value left, Value right) {
         right = instance->contents.or_else(right);
       }
       if (const auto known = contains(*this, right, left)) return *known;
-      return condition(left.is<Unknown>() ? left : right, mix(key_of(left), key_of(right)),
-                       as_value(contains(*this, right.usually(), left.usually())), false);
+      return unknowns.condition(left.is<Unknown>() ? left : right, mix(key_of(left), key_of(right)),
+                                as_value(contains(*this, right.usually(), left.usually())), false);
     }
     default: break;
   }
@@ -227,13 +228,12 @@ Value Interpreter::compare(Operator op, Value left, Value right) {
     return own;
   if (const auto known = equal(left, right)) return *known;
   if (const auto* unknown = subject.as<Unknown>(); unknown != nullptr && other.is_none()) {
-    const auto tested = decisions_.find(unknown->key);
     if (unknown->origin == Origin::Arithmetic || unknown->origin == Origin::External ||
-        (tested != decisions_.end() && tested->second))
+        guesses.has_found_true(*unknown))
       return false;
   }
-  return condition(subject, key_of(other), as_value(equal(left.usually(), right.usually())), false,
-                   other.is_constant() ? other : Value{});
+  return unknowns.condition(subject, key_of(other), as_value(equal(left.usually(), right.usually())), false,
+                            other.is_constant() ? other : Value{});
 }
 
 }  // namespace torchvet

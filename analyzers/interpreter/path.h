@@ -46,8 +46,7 @@ inline FlatMap<Key, bool> with_flipped(const std::vector<Guess>& guesses, const 
 /// What the runs of one entry point learn from each other.
 struct Experience {
   FlatSet<Key> tensors;      ///< The unknowns that proved to be tensors.
-  FlatSet<Key> gradless;     ///< The arguments that proved not to require grad.
-  FlatSet<Key> changing;     ///< The places whose number changed once a capture had begun.
+  FlatSet<Key> lessons;      ///< Other facts that the library has found out, under keys of its own making.
   FlatSet<const Node*> ran;  ///< The statements that may write, and the functions, that have run.
   /// The functions whose bodies a run has depended on, or the root of a file for all of it. Whatever looks into a body
   /// without calling it must say so here, or an editor would miss a finding: see `QuietRuns`.
@@ -70,6 +69,9 @@ struct Path {
   std::vector<Guess> guesses;
   bool left_a_write = false;  ///< It passed by an arm with a write that no run has reached.
   bool learned_late = false;  ///< It found out about a value only after it had used it.
+
+  /// Notes a lesson, which only the next run can act on from its start.
+  void learn(Key lesson) { learned_late |= experience.lessons.insert(lesson).second; }
 };
 
 }  // namespace torchvet

@@ -186,18 +186,28 @@ struct Unknown {
   Attributes attributes;
   Vector<std::pair<Key, Value>> items;
 
-  // For the outcome of a test.
-  bool negated = false;
-  bool likely = true;  ///< What to guess when nothing else decides.
-  Value implies;       ///< What `parent` is if the test holds.
+  /// For the outcome of a test.
+  struct Test {
+    bool negated = false;
+    bool likely = true;           ///< What to guess when nothing else decides.
+    Value implies;                ///< What `parent` is if the test holds.
+    Unknown* compared = nullptr;  ///< What may be a tensor in it, also through `&`, `|` and `~`.
+  } test;
 
-  bool is_no_tensor = false;        ///< The run has guessed that it is none.
-  bool consumed = false;            ///< Some operation has treated it as unknown, and would do more with a tensor.
-  const Site* call = nullptr;       ///< For a Result.
-  const char* reason = "";          ///< Why a function that is known was not followed.
-  Tensor* history = nullptr;        ///< Holds its place in the graph, in case it is a tensor.
-  const Varying* varies = nullptr;  ///< It is computed from a number that changes while a CUDA graph lives.
-  Unknown* compared = nullptr;      ///< For a test, or tests joined by `&`, `|` and `~`: what may be a tensor in it.
+  /// For a Result.
+  struct Unfollowed {
+    const Site* site = nullptr;
+    const char* reason = "";  ///< Why, if the function is known.
+  } unfollowed;
+
+  /// What is known of whether it is a tensor.
+  struct MaybeTensor {
+    bool is_ruled_out = false;  ///< The run has guessed that it is none.
+    bool consumed = false;      ///< Some operation has treated it as unknown, and would do more with a tensor.
+    Tensor* history = nullptr;  ///< Holds its place in the library's records, in case it is one.
+  } maybe_tensor;
+
+  const Varying* varies = nullptr;  ///< The library's mark on a number, which arithmetic passes on.
 
   /// What it is an attribute or an item of, however deep, or else itself.
   [[nodiscard]] const Unknown& whole() const {

@@ -11,7 +11,8 @@ bool is_on(Value option) {
 
 Value run_backward(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
-  torch.as_tensor(arguments[0].is<Unknown>() && arguments.callee == "Tensor.backward"_sym ? arguments[0] : Value{});
+  torch.unknowns.as_tensor(arguments[0].is<Unknown>() && arguments.callee == "Tensor.backward"_sym ? arguments[0]
+                                                                                                   : Value{});
   const bool retains =
       arguments.open || is_on(arguments.get(2, "retain_graph"_sym)) || is_on(arguments.get(3, "create_graph"_sym));
   const Value inputs = arguments.keywords.get("inputs"_sym);
@@ -56,7 +57,7 @@ Value check_gradients(Interpreter& in, Arguments& arguments) {
 /// `overwrite(tensor, by_optimizer, versioned)`: a write that autograd does not record.
 Value overwrite(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
-  if (Tensor* target = torch.as_tensor(arguments[0])) {
+  if (Tensor* target = torch.unknowns.as_tensor(arguments[0])) {
     const bool by_optimizer = arguments[1].flag() == true;
     torch.overwrite({.target = target,
                      .kind = by_optimizer ? Write::Kind::Optimizer : Write::Kind::Explicit,
@@ -71,12 +72,12 @@ Value overwrite(Interpreter& in, Arguments& arguments) {
 Value for_each(Interpreter& in, Arguments& arguments) {
   const std::string_view path = spelling(arguments.callee);
   const Symbol name = intern(path.substr(std::string_view("torch._foreach_").size()));
-  Sequence* results = make(*in.elements(arguments[0]));
+  Sequence* results = make(*in.containers.elements(arguments[0]));
   for (std::size_t index = 0; index < results->items.size(); ++index) {
     Arguments one = arguments.without_first();
     for (Value& operand : one.positional)
-      operand = operand.is<Sequence>() ? in.item(operand, count_value(index)) : operand;
-    results->items[index] = in.call(in.attribute(results->items[index], name), one);
+      operand = operand.is<Sequence>() ? in.containers.item(operand, count_value(index)) : operand;
+    results->items[index] = in.call(in.objects.attribute(results->items[index], name), one);
   }
   return results;
 }
@@ -146,7 +147,9 @@ const NativeTable& autograd_natives() {
        "torch.get_default_dtype torch.distributed.get_rank torch.distributed.get_world_size "
        "torch.cuda.get_device_capability torch.cuda.get_device_properties torch.cuda.device_count "
        "torch.cuda.mem_get_info",
-       [](Interpreter& in, Arguments& arguments) { return in.plain(mix(in.key_of(arguments[0]), arguments.callee)); }},
+       [](Interpreter& in, Arguments& arguments) {
+         return in.unknowns.plain(mix(in.key_of(arguments[0]), arguments.callee));
+       }},
       {"intrinsics.exchange_grad_mode",
        [](Interpreter& in, Arguments& arguments) -> Value {
          return std::exchange(Torch::of(in).books.grad_mode, in.truth(arguments[0]));
@@ -175,7 +178,7 @@ const NativeTable& autograd_natives() {
        }},
       {"intrinsics.finish",
        [](Interpreter& in, Arguments& arguments) -> Value {
-         return arguments[0].is<Generator>() ? in.elements(arguments[0]) : arguments[0];
+         return arguments[0].is<Generator>() ? in.containers.elements(arguments[0]) : arguments[0];
        }},
       {"intrinsics.derive",
        [](Interpreter& in, Arguments& arguments) -> Value { return Torch::of(in).derive(arguments.positional); }},

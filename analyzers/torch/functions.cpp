@@ -1,4 +1,3 @@
-// Custom autograd Functions: `apply`, the context, and the backward.
 #include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 #include "grammar/views.h"
@@ -10,26 +9,26 @@ using Origin = Unknown::Origin;
 
 Value save_for_backward(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
-  Application* application = torch.application_of(arguments[0]);
+  Application* application = torch.functions.application_of(arguments[0]);
   if (application == nullptr) return None{};
   application->saved = make(Sequence{.items = arguments.without_first().positional, .open = arguments.open});
   application->saved_at = in.here();
   for (const Value value : application->saved->items) {
-    if (!value.usually().is_none()) torch.as_tensor(value);
+    if (!value.usually().is_none()) torch.unknowns.as_tensor(value);
   }
   return None{};
 }
 
 Value saved_tensors(Interpreter& in, Arguments& arguments) {
-  const Application* application = Torch::of(in).application_of(arguments[0]);
+  const Application* application = Torch::of(in).functions.application_of(arguments[0]);
   return application != nullptr && application->saved != nullptr ? application->saved : Value{};
 }
 
 template <Vector<Value> Application::* List>
 Value mark(Interpreter& in, Arguments& arguments) {
-  if (Application* application = Torch::of(in).application_of(arguments[0])) {
+  if (Application* application = Torch::of(in).functions.application_of(arguments[0])) {
     for (const Value value : arguments.without_first().positional)
-      (application->*List).emplace_back(Torch::of(in).as_tensor(value));
+      (application->*List).emplace_back(Torch::of(in).unknowns.as_tensor(value));
   }
   return None{};
 }
@@ -65,7 +64,7 @@ const NativeTable& function_natives() {
       {"intrinsics.apply_function",
        [](Interpreter& in, Arguments& arguments) {
          Arguments inputs = arguments.without_first();
-         return arguments[0].is<Class>() ? Torch::of(in).apply_function(*arguments[0].as<Class>(), inputs) : Value{};
+         return arguments[0].is<Class>() ? Torch::of(in).functions.apply(*arguments[0].as<Class>(), inputs) : Value{};
        }},
       {"intrinsics.save_for_backward", save_for_backward},
       {"intrinsics.saved_tensors", saved_tensors},
@@ -75,45 +74,45 @@ const NativeTable& function_natives() {
   return table;
 }
 
-Application* Torch::application_of(Value context) {
+Application* Functions::application_of(Value context) {
   const auto found =
       std::ranges::find(applications.rbegin(), applications.rend(), context.as<Instance>(), &Application::context);
   return found == applications.rend() ? nullptr : *found;
 }
 
-Value Torch::apply_function(Class& function, Arguments& arguments) {
-  if (in.spent() || in.class_member(function, "forward"_sym).missing()) return {};
+Value Functions::apply(Class& function, Arguments& arguments) {
+  if (in_.budget.is_spent() || in_.objects.class_member(function, "forward"_sym).missing()) return {};
   Application& application = *applications.emplace_back(
       make(Application{.function = &function,
-                       .context = in.allocate(model_class("torch_autograd", "FunctionCtx"_sym)),
-                       .site = in.here(),
-                       .forward = books.forward,
+                       .context = in_.objects.allocate(torch_.model_class("torch_autograd", "FunctionCtx"_sym)),
+                       .site = in_.here(),
+                       .forward = books_.forward,
                        .inputs = arguments}));
-  GraphNode* node = books.new_node();
-  Gradient gradient{.assumed = arguments.open && books.grad_mode ? application.site->key : 0};
+  GraphNode* node = books_.new_node();
+  Gradient gradient{.assumed = arguments.open && books_.grad_mode ? application.site->key : 0};
   Sequence* needs = make(Sequence{.open = arguments.open});
   for (const Value input : arguments.positional) {
-    const Gradient own = link(*node, input);
+    const Gradient own = torch_.link(*node, input);
     const auto* unknown = input.settled().as<Unknown>();
-    const bool may_need = unknown != nullptr && unknown->origin != Origin::Plain && books.grad_mode;
+    const bool may_need = unknown != nullptr && unknown->origin != Origin::Plain && books_.grad_mode;
     gradient.include(
         may_need && !own.needed() && unknown->origin == Origin::Argument ? Gradient{.assumed = unknown->key} : own);
     needs->items.push_back(may_need || (own.needed() && !own.certain)
-                               ? in.plain(mix(in.key_of(input), "needs_input_grad"_sym), true)
+                               ? in_.unknowns.plain(mix(in_.key_of(input), "needs_input_grad"_sym), true)
                                : own.needed());
   }
   application.context->attributes.set("needs_input_grad"_sym, needs);
 
   Value result;
   {
-    const Setting mode(books.grad_mode, false);
-    const Setting current(books.application, &application);
-    const Value setup = in.find_attribute(&function, "setup_context"_sym);
+    const Setting mode(books_.grad_mode, false);
+    const Setting current(books_.application, &application);
+    const Value setup = in_.objects.find_attribute(&function, "setup_context"_sym);
     Arguments given = arguments;
     if (setup.missing()) given.positional.insert(given.positional.begin(), application.context);
-    result = in.call(in.attribute(&function, "forward"_sym), given);
+    result = in_.call(in_.objects.attribute(&function, "forward"_sym), given);
     if (!setup.missing())
-      in.call(setup, {application.context, make(Sequence{.items = arguments.positional, .open = true}), result});
+      in_.call(setup, {application.context, make(Sequence{.items = arguments.positional, .open = true}), result});
   }
   application.phase = Application::Phase::Waiting;
   for (Application::Stored& stored : application.stored)
@@ -124,17 +123,17 @@ Value Torch::apply_function(Class& function, Arguments& arguments) {
     for (const Value value : application.saved->items) {
       auto* tensor = value.settled().as<Tensor>();
       if (tensor != nullptr)
-        books.save(
+        books_.save(
             *node,
             {tensor, function.name, holds(application.outputs, tensor) ? Saved::Role::Result : Saved::Role::Input},
             application.saved_at);
     }
   }
-  application.finished = books.tick();
+  application.finished = books_.tick();
   return result;
 }
 
-Value Torch::wrap_outputs(Application& application, Value result, GraphNode* node, Gradient gradient) {
+Value Functions::wrap_outputs(Application& application, Value result, GraphNode* node, Gradient gradient) {
   const auto* tuple = result.as<Sequence>();
   const bool several = tuple != nullptr && tuple->kind == Sequence::Kind::Tuple;
   application.outputs_known = several ? !tuple->open : result.is<Tensor>();
@@ -145,21 +144,21 @@ Value Torch::wrap_outputs(Application& application, Value result, GraphNode* nod
   // Something unknown is one tensor if backward takes one gradient, and else perhaps a tuple.
   const Site* backward = application.backward_definition;
   const ast::Nodes parameters = backward != nullptr ? ast::Function(*backward->node).parameters() : ast::Nodes{};
-  if (!several && parameters.size() == 2 && parameters.back().op == Operator::None) as_tensor(result);
+  if (!several && parameters.size() == 2 && parameters.back().op == Operator::None) torch_.unknowns.as_tensor(result);
 
   Vector<Value> returned = application.outputs;
   for (Value& value : returned) {
     if (auto* unknown = value.settled().as<Unknown>();
         unknown != nullptr && unknown->origin == Origin::Result && node != nullptr) {
-      unknown->history = books.fresh(unknown->key);
-      unknown->history->node = node;
-      unknown->history->gradient = gradient;
+      unknown->maybe_tensor.history = books_.fresh(unknown->key);
+      unknown->maybe_tensor.history->node = node;
+      unknown->maybe_tensor.history->gradient = gradient;
     }
     auto* tensor = value.settled().as<Tensor>();
     if (tensor == nullptr) continue;
     const bool dirty = holds(application.dirty, tensor);
     if (!dirty && (holds(application.inputs.positional, tensor) || tensor->requires_grad()))
-      value = tensor = view_of(*tensor);
+      value = tensor = torch_.view_of(*tensor);
     const bool is_view = !dirty && tensor->base != nullptr;
     if (!dirty) tensor->base = nullptr;
     if (!dirty) tensor->view = View::Plain;
@@ -170,45 +169,45 @@ Value Torch::wrap_outputs(Application& application, Value result, GraphNode* nod
     if (is_view) {
       tensor->view = View::FromFunction;
       tensor->origin = application.site;
-      tensor->born = books.tick();
+      tensor->born = books_.tick();
     }
   }
   return several ? make(Sequence{.items = returned, .open = tuple->open}) : returned.front();
 }
 
-void Torch::run_backward(Application& application) {
+void Functions::run_backward(Application& application) {
   const Site* definition = application.backward_definition;
-  if (definition == nullptr || application.phase == Application::Phase::Backward || in.halted()) return;
+  if (definition == nullptr || application.phase == Application::Phase::Backward || in_.halted()) return;
   ++application.backwards;
   Arguments arguments{.positional = {application.context}, .open = !application.outputs_known};
   const std::size_t count = application.outputs_known
                                 ? application.outputs.size()
                                 : std::max<std::size_t>(2, ast::Function(*definition->node).parameters().size()) - 1;
   for (std::size_t index = 0; index < count; ++index) {
-    Tensor* gradient = books.fresh(mix(application.site->key, index));
+    Tensor* gradient = books_.fresh(mix(application.site->key, index));
     gradient->dtype = DType::Float;
     application.gradients.push_back(gradient);
     arguments.positional.emplace_back(gradient);
   }
-  const Setting mode(books.grad_mode, false);
-  const Setting forward(books.forward, nullptr);
-  const Setting current(books.application, &application);
+  const Setting mode(books_.grad_mode, false);
+  const Setting forward(books_.forward, nullptr);
+  const Setting current(books_.application, &application);
   const Setting phase(application.phase, Application::Phase::Backward);
-  const Setting watch(in.watch, {definition->node});
-  application.returned = in.call(in.attribute(application.function, "backward"_sym), arguments);
-  application.returned_at = in.halted() ? nullptr : in.watch.returned_at;
+  const Setting watch(in_.statements.watch, {definition->node});
+  application.returned = in_.call(in_.objects.attribute(application.function, "backward"_sym), arguments);
+  application.returned_at = in_.halted() ? nullptr : in_.statements.watch.returned_at;
 
   const auto* tuple = application.returned.as<Sequence>();
   const Vector<Value> returned = tuple != nullptr ? tuple->items : Vector<Value>{application.returned};
   for (std::size_t index = 0; index < returned.size() && (tuple == nullptr || !tuple->open); ++index) {
-    if (returned[index].settled().is<Tensor>()) prove_tensor(application.inputs[index]);
+    if (returned[index].settled().is<Tensor>()) torch_.unknowns.prove_tensor(application.inputs[index]);
   }
 }
 
-void Torch::finish_applications() {
+void Functions::finish() {
   for (Application* application : Vector<Application*>(applications)) {
     if (application->backwards == 0) run_backward(*application);
-    if (application->finished != 0 && !in.halted()) in.events.emit(*application);
+    if (application->finished != 0 && !in_.halted()) in_.events.emit(*application);
   }
 }
 

@@ -114,9 +114,10 @@ void watch_index(Torch& torch, Value object, const Index& index, Value written) 
     torch.in.events.emit(Operand{part});
     const auto* unknown = part.as<Unknown>();
     // The key of a dict may be a tuple of flags.
-    if (unknown != nullptr && unknown->compared != nullptr && (index.parts.size() == 1 || object.is<Tensor>()))
-      torch.prove_tensor(unknown->compared);
-    if (unknown != nullptr && torch.assumptions.holds(Convention::Mask, unknown->name)) torch.if_likely_tensor(object);
+    if (unknown != nullptr && unknown->test.compared != nullptr && (index.parts.size() == 1 || object.is<Tensor>()))
+      torch.unknowns.prove_tensor(unknown->test.compared);
+    if (unknown != nullptr && torch.assumptions.holds(Convention::Mask, unknown->name))
+      torch.unknowns.if_likely_tensor(object);
   }
   torch.captures.obstacles.indexed(object, index.parts, written);
 }
@@ -126,7 +127,7 @@ void watch_index(Torch& torch, Value object, const Index& index, Value written) 
 Value Torch::item(Value object, Value index) {
   if (object.is<Function>()) return kernel_launcher(object);
   const Index parsed(index);
-  Tensor* source = parsed.for_arrays ? if_likely_tensor(object) : object.as<Tensor>();
+  Tensor* source = parsed.for_arrays ? unknowns.if_likely_tensor(object) : object.as<Tensor>();
   watch_index(*this, object, parsed, {});
   if (source == nullptr) return {};
   if (parsed.basic) return basic_view(*this, *source, parsed, index);
@@ -144,7 +145,8 @@ bool Torch::set_item(Value object, Value index, Value value) {
   const Index parsed(index);
   Tensor* target = object.as<Tensor>();
   if (parsed.for_arrays)
-    target = value.is<Tensor>() || !parsed.tensors.empty() ? as_tensor(object) : if_likely_tensor(object);
+    target =
+        value.is<Tensor>() || !parsed.tensors.empty() ? unknowns.as_tensor(object) : unknowns.if_likely_tensor(object);
   watch_index(*this, object, parsed, value);
   if (target == nullptr) return false;
   const auto* distinct = value.is<Tensor>() && value.as<Tensor>()->rank != 0 ? value.as<Tensor>() : nullptr;

@@ -17,7 +17,7 @@ Value constant_named(Interpreter& in, std::string_view name) {
   if (name.size() < 2 || name[0] != 'k' || name[1] < 'A' || name[1] > 'Z') return {};
   const std::string lowered = lower_case(name.substr(1));
   if (lowered == "cuda" || lowered == "cpu") return keep_text(lowered);
-  const Value dtype = in.external(intern("torch." + (is_one_of(lowered, "i32 i64") ? "long" : lowered)));
+  const Value dtype = in.variables.external(intern("torch." + (is_one_of(lowered, "i32 i64") ? "long" : lowered)));
   return dtype_of(dtype) != DType::Unknown ? dtype : Value{};
 }
 
@@ -27,17 +27,17 @@ Value Torch::resolve_cpp(Symbol name) {
   const std::string_view whole = spelling(name);
   const std::string last(last_cpp_name(name));
   if (const Value constant = constant_named(in, last); !constant.missing()) return constant;
-  Frame& model = in.module(model_file("libtorch"));
+  Frame& model = in.variables.module(model_file("libtorch"));
   const auto* bindings = model.scope->find(intern(last));
-  if (bindings != nullptr && bindings->front().alias == nullptr) return in.member(model, intern(last));
+  if (bindings != nullptr && bindings->front().alias == nullptr) return in.variables.member(model, intern(last));
   if (whole.starts_with("std::")) return {};
-  if (whole.ends_with("cuda::synchronize")) return in.external("torch.cuda.synchronize"_sym);
+  if (whole.ends_with("cuda::synchronize")) return in.variables.external("torch.cuda.synchronize"_sym);
   const bool functional = whole.starts_with("F::") || mentions(whole, {"functional::"});
   for (const char* prefix : {functional ? "torch.nn.functional." : "torch.", "torch.nn.functional.", "torch.nn."}) {
     // ATen spells `torch.linalg.inv` as `linalg_inv`.
     const bool linalg = last.starts_with("linalg_");
     const Symbol path = intern(linalg ? "torch.linalg." + last.substr(7) : prefix + last);
-    const Value value = in.external(path);
+    const Value value = in.variables.external(path);
     if (!value.is<Unknown>() || capture_row_of(path) != nullptr) return value;
   }
   return {};

@@ -1,4 +1,3 @@
-// Calling Modules, walking their members, and the layers of the op table.
 #include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
@@ -9,7 +8,7 @@ Value default_for(Interpreter& in, std::string_view token) {
   if (token == "true" || token == "false") return token == "true";
   if (token == "zero" || token == "one") return std::int64_t{token == "one" ? 1 : 0};
   if (token.starts_with('\'')) return token.substr(1, token.size() - 2);
-  return token == "none" ? Value(None{}) : in.plain(in.fresh_key(), token == "number" ? Value(0.5) : Value{});
+  return token == "none" ? Value(None{}) : in.unknowns.plain(in.fresh_key(), token == "number" ? Value(0.5) : Value{});
 }
 
 Value construct_layer(Interpreter& in, Arguments& arguments) {
@@ -59,7 +58,7 @@ class Members {
 
  private:
   bool add(Value value, const std::string& name) {
-    torch_.in.charge(seen_.size() / 64);
+    torch_.in.budget.charge(seen_.size() / 64);
     if (std::ranges::find(seen_, value) != seen_.end()) return false;
     seen_.push_back(value);
     const auto is_alike = [&](Value listed) {
@@ -68,7 +67,7 @@ class Members {
     if (one_of_each_ && std::ranges::any_of(result_->items, is_alike)) return true;
     const auto* tensor = value.as<Tensor>();
     if (kind_ == (tensor == nullptr ? "modules" : (tensor->parameter ? "parameters" : "buffers")))
-      torch_.in.append(*result_, named_ ? make_tuple({keep_text(name), value}) : value);
+      torch_.in.containers.append(*result_, named_ ? make_tuple({keep_text(name), value}) : value);
     return true;
   }
 
@@ -78,15 +77,15 @@ class Members {
     auto* unknown = kind_ == "parameters" ? value.as<Unknown>() : nullptr;
     if (unknown != nullptr && unknown->usual.missing() &&
         (unknown->origin == Unknown::Origin::Option || unknown->origin == Unknown::Origin::Result))
-      value = torch_.hidden_parameter(*unknown);
-    if (value.is<Tensor>() ? kind_ == "modules" : !torch_.is_module(value)) return;
+      value = torch_.unknowns.hidden_parameter(*unknown);
+    if (value.is<Tensor>() ? kind_ == "modules" : !torch_.modules.is_module(value)) return;
     const std::string path = named_ ? prefix + std::string(name) : "";
     if (add(value, path) && recurse_ && value.is<Instance>() && depth < Limits::kObjectDepth)
       visit(*value.as<Instance>(), path + ".", depth + 1);
   }
 
   void visit(const Instance& module, const std::string& prefix, int depth) {
-    torch_.in.charge(2);
+    torch_.in.budget.charge(2);
     for (const auto& [name, value] : module.attributes) {
       if (name != "_held"_sym) {
         visit_member(value, prefix, spelling(name), depth);
@@ -119,15 +118,27 @@ Value list_members(Interpreter& in, Arguments& arguments) {
 const NativeTable& module_natives() {
   static const NativeTable table{
       {"intrinsics.call_module",
-       [](Interpreter& in, Arguments& arguments) { return Torch::of(in).call_module(arguments); }},
+       [](Interpreter& in, Arguments& arguments) { return Torch::of(in).modules.call(arguments); }},
       {"intrinsics.members", list_members},
       {"intrinsics.await_call",
-       [](Interpreter& in, Arguments& arguments) { return Torch::of(in).compiled_modules.emplace_back(arguments[0]); }},
+       [](Interpreter& in, Arguments& arguments) {
+         return Torch::of(in).modules.compiled_modules.emplace_back(arguments[0]);
+       }},
   };
   return table;
 }
 
-Value Torch::layer_class(Symbol name) {
+Class& Modules::module_class() {
+  if (module_class_ == nullptr) module_class_ = &torch_.model_class("torch_nn", "Module"_sym);
+  return *module_class_;
+}
+
+bool Modules::is_module(Value value) {
+  const auto* instance = value.as<Instance>();
+  return instance != nullptr && instance->type->derives_from(&module_class());
+}
+
+Value Modules::layer_class(Symbol name) {
   if (const auto known = layer_classes_.find(name); known != layer_classes_.end()) return known->second;
   const Op* layer = find_layer(name);
   const Symbol example = layer != nullptr ? name : layer_deriving_from(name);
@@ -137,9 +148,9 @@ Value Torch::layer_class(Symbol name) {
        base != ancestors.end(); ++base)
     bases.push_back(layer_class(*base).as<Class>());
   // A private base has whatever the model gives it, and otherwise behaves like a layer that derives from it.
-  const bool modelled = in.module(model_file("torch_nn")).scope->find(name) != nullptr;
-  bases.push_back(modelled ? &model_class("torch_nn", name) : &module_class());
-  Class* type = in.make_class(name, bases);
+  const bool modelled = in_.variables.module(model_file("torch_nn")).scope->find(name) != nullptr;
+  bases.push_back(modelled ? &torch_.model_class("torch_nn", name) : &module_class());
+  Class* type = in_.objects.make_class(name, bases);
   if (layer != nullptr || !modelled) {
     type->members->locals.set("__init__"_sym, make_native(example, construct_layer));
     type->members->locals.set("forward"_sym, make_native(example, run_layer));
@@ -147,41 +158,42 @@ Value Torch::layer_class(Symbol name) {
   return layer_classes_[name] = type;
 }
 
-Value Torch::call_module(Arguments& arguments) {
+Value Modules::call(Arguments& arguments) {
   auto* module = arguments[0].as<Instance>();
   if (module == nullptr) return {};
-  in.note_progress();
+  in_.budget.note_progress();
   Arguments inputs = arguments.without_first();
-  const Value forward =
-      in.attribute(module, module->attributes.find("_hooks"_sym) != nullptr ? "_call_with_hooks"_sym : "forward"_sym);
-  const Function* code = in.class_member(*module->type, "forward"_sym).as<Function>();
+  const Value forward = in_.objects.attribute(
+      module, module->attributes.find("_hooks"_sym) != nullptr ? "_call_with_hooks"_sym : "forward"_sym);
+  const Function* code = in_.objects.class_member(*module->type, "forward"_sym).as<Function>();
   const bool own = code != nullptr && code->enclosing->file->role != SourceFile::Role::Model;
-  if (!own && module->attributes.find("_hooks"_sym) == nullptr) return in.call(forward, inputs);
+  if (!own && module->attributes.find("_hooks"_sym) == nullptr) return in_.call(forward, inputs);
 
-  const ForwardCall* call =
-      make(ForwardCall{module, inputs, in.here(), books.forward, books.tick(), own ? code : nullptr, books.capture});
-  in.events.emit(*call);
-  const Setting current(books.forward, call);
-  return in.call(forward, inputs);
+  const ForwardCall* call = make(
+      ForwardCall{module, inputs, in_.here(), books_.forward, books_.tick(), own ? code : nullptr, books_.capture});
+  in_.events.emit(*call);
+  const Setting current(books_.forward, call);
+  return in_.call(forward, inputs);
 }
 
-void Torch::note_attribute(Instance& instance, Symbol name, Value value) {
-  if (Application* application = instance.type->name == "FunctionCtx"_sym ? application_of(&instance) : nullptr) {
-    if (application->phase != Application::Phase::Forward || in.frame().file->role == SourceFile::Role::Model) return;
+void Modules::note_attribute(Instance& instance, Symbol name, Value value) {
+  if (Application* application =
+          instance.type->name == "FunctionCtx"_sym ? torch_.functions.application_of(&instance) : nullptr) {
+    if (application->phase != Application::Phase::Forward || in_.frame().file->role == SourceFile::Role::Model) return;
     std::erase_if(application->stored, [&](const Application::Stored& stored) { return stored.name == name; });
-    application->stored.push_back({name, in.here()});
+    application->stored.push_back({name, in_.here()});
     return;
   }
   if (value.is_constant() || value.is<Instance>() || value.is<Unknown>() || !is_module(&instance)) return;
   // PyTorch refuses to put a plain tensor in a parameter's place.
   const auto* old = instance.attributes.get(name).as<Tensor>();
   if (old != nullptr && old->parameter && value.is<Tensor>() && !value.as<Tensor>()->parameter) return;
-  const Vector<Tensor*> tensors = tensors_in(value);
+  const Vector<Tensor*> tensors = torch_.tensors_in(value);
   for (Tensor* tensor : tensors) {
     // A buffer goes wherever its Module does, and a plain attribute stays.
-    if (in.frame().file->role == SourceFile::Role::Model) tensor->device = Device::Shared;
+    if (in_.frame().file->role == SourceFile::Role::Model) tensor->device = Device::Shared;
   }
-  if (!tensors.empty()) in.events.emit(ModuleStore{instance, name, value, tensors, *in.here(), books.forward});
+  if (!tensors.empty()) in_.events.emit(ModuleStore{instance, name, value, tensors, *in_.here(), books_.forward});
 }
 
 }  // namespace torchvet

@@ -35,12 +35,12 @@ class OpCall {
         inputs_(op.slots.size()) {}
 
   Value run() {
-    torch_.in.note_progress();
+    torch_.in.budget.note_progress();
     gather_inputs();
     facts_ = &choose_case();
     key_ = first_ == nullptr ? torch_.in.fresh_key() : mix(key_, name_);
     if (facts_->outputs.empty() && facts_->writes.empty())
-      return facts_->returns == "-" ? Value(None{}) : torch_.in.plain(key_);
+      return facts_->returns == "-" ? Value(None{}) : torch_.in.unknowns.plain(key_);
     // An op that returns its input as it is leaves no trace.
     if (facts_->returns == "t" && facts_->writes.empty() && alias_of(facts_->outputs[0]) == Alias::Same)
       return source_of(facts_->outputs[0]);
@@ -48,7 +48,8 @@ class OpCall {
     save(false);
     for (const std::size_t slot : facts_->writes) write(slot);
     for (const OpCase::Output& output : facts_->outputs) outputs_.push_back(make_output(output));
-    if (Tensor* out = torch_.as_tensor(arguments_.keywords.get("out"_sym)); out != nullptr && outputs_.size() == 1) {
+    if (Tensor* out = torch_.unknowns.as_tensor(arguments_.keywords.get("out"_sym));
+        out != nullptr && outputs_.size() == 1) {
       torch_.overwrite({.target = out,
                         .op = name_,
                         .tracked = facts_->outputs[0].differentiable,
@@ -74,7 +75,8 @@ class OpCall {
       Input& input = inputs_[index];
       if (slot.attribute) input.value = layer_->attributes.get(slot.names.front());
       else if (index < op_.positional) input.value = arguments_[index];
-      if (slot.attribute && input.value.missing()) input.value = torch_.in.find_attribute(layer_, slot.names.front());
+      if (slot.attribute && input.value.missing())
+        input.value = torch_.in.objects.find_attribute(layer_, slot.names.front());
       for (const Symbol name : slot.names) {
         if (!slot.attribute) input.value = input.value.or_else(arguments_.keywords.get(name));
       }
@@ -90,14 +92,14 @@ class OpCall {
                                                 slot.names.front() == "indices"_sym);
     const auto take = [&](Value value) {
       Tensor* tensor = slot.always_tensor && (!value.usually().is_none() || &input == inputs_.data())
-                           ? torch_.as_tensor(value)
+                           ? torch_.unknowns.as_tensor(value)
                            : value.settled().as<Tensor>();
       if (tensor != nullptr) input.tensors.push_back(tensor);
     };
     const bool is_size = slot.names.back() == "size"_sym || slot.names.back() == "shape"_sym;
     if (input.value.is<Sequence>() && !is_size) std::ranges::for_each(input.value.as<Sequence>()->items, take);
     else if (!is_list || input.value.is<Tensor>()) take(input.value);
-    if (auto* unknown = input.value.settled().as<Unknown>()) unknown->consumed = true;
+    if (auto* unknown = input.value.settled().as<Unknown>()) unknown->maybe_tensor.consumed = true;
   }
 
   [[nodiscard]] int mismatch(std::size_t slot, std::string_view wanted) const {
@@ -328,7 +330,7 @@ class OpCall {
     Device device = Device::Host;
     for (const Input& input : inputs_) {
       const auto* unknown = input.value.settled().as<Unknown>();
-      if (unknown != nullptr && Torch::history_of(*unknown) != nullptr) device = Device::Either;
+      if (unknown != nullptr && history_of(*unknown) != nullptr) device = Device::Either;
       for (const Tensor* tensor : input.tensors) {
         if (tensor->device == Device::Shared) return Device::Shared;
         if (tensor->device == Device::Either) device = Device::Either;
@@ -341,7 +343,7 @@ class OpCall {
     Tensor* result = books_.fresh(key_);
     result->dtype = result_dtype(output);
     result->has_unit_dimension = arguments_.keywords.get("keepdim"_sym).flag() == true;
-    result->device = torch_.device_asked(arguments_, operand_device());
+    result->device = torch_.devices.asked(arguments_, operand_device());
     const auto has_same_shape = [&](const Input& input) {
       const Sequence* shape = input.tensors.empty() ? first_->shape : input.tensors.front()->shape;
       return shape == first_->shape || (shape != nullptr && shape->items == first_->shape->items);
@@ -382,7 +384,7 @@ class OpCall {
   Value read_structure(std::size_t& at, std::size_t& next) {
     const char letter = facts_->returns[at++];
     if (letter == 't') return outputs_[next++];
-    if (letter != '(') return letter == '-' ? Value(None{}) : torch_.in.plain(key_);
+    if (letter != '(') return letter == '-' ? Value(None{}) : torch_.in.unknowns.plain(key_);
     Sequence* tuple = make_tuple({});
     while (facts_->returns[at] != ')') tuple->items.push_back(read_structure(at, next));
     ++at;
@@ -418,7 +420,7 @@ Value op_native(Symbol qualified) { return make(Native{qualified, call_op}); }
 Value Torch::apply(const Op& op, Symbol name, Arguments& arguments, Instance* layer) {
   // It would raise otherwise.
   if (name == "Tensor.numpy"_sym && books.grad_mode && arguments.keywords.get("force"_sym).missing())
-    prove_gradless(arguments[0]);
+    unknowns.prove_gradless(arguments[0]);
   return OpCall(*this, op, name, arguments, layer).run();
 }
 
@@ -451,7 +453,7 @@ Tensor* Torch::derive(std::span<const Value> inputs) {
 }
 
 void Torch::overwrite(Write write, Value source) {
-  in.note_progress();
+  in.budget.note_progress();
   GraphNode* node = books.new_node();
   for (const Value operand : {source, Value(write.target)}) in.events.emit(Operand{operand});
   if (write.tracked) write.source = link(*node, source);

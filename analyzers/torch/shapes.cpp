@@ -166,7 +166,7 @@ Value for_each_tensor(Interpreter& in, Arguments& arguments) {
   const std::string_view name = last_name(arguments.callee);
   Sequence* results = make(Sequence{.open = open});
   for (const Value input : inputs) {
-    Tensor* source = torch.as_tensor(input);
+    Tensor* source = torch.unknowns.as_tensor(input);
     if (source == nullptr) return {};
     const Value applied = torch.apply(arguments.callee, {source});
     Tensor& result = *(applied.is<Sequence>() ? applied.as<Sequence>()->items.front() : applied).as<Tensor>();
@@ -206,7 +206,7 @@ Value einsum(Interpreter& in, Arguments& arguments) {
     arguments.positional.pop_back();
     arguments.positional.insert(arguments.positional.end(), operands->items.begin(), operands->items.end());
   }
-  Tensor* only = arguments.size() == 2 ? Torch::of(in).as_tensor(arguments[1]) : nullptr;
+  Tensor* only = arguments.size() == 2 ? Torch::of(in).unknowns.as_tensor(arguments[1]) : nullptr;
   if (only != nullptr && only_moves_axes(arguments[0].text().value_or(""))) {
     Tensor* view = Torch::of(in).view_of(*only);
     view->layout = Layout::Strided;
@@ -231,7 +231,7 @@ std::pair<std::vector<std::string_view>, bool> read_axes(std::string_view side) 
 Value rearrange(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
   if (arguments[0].is<Sequence>()) return torch.apply("torch.stack"_sym, {arguments[0]});
-  Tensor* source = torch.as_tensor(arguments[0]);
+  Tensor* source = torch.unknowns.as_tensor(arguments[0]);
   if (source == nullptr) return {};
   const std::string_view pattern = arguments[1].text().value_or("");
   const auto arrow = pattern.find("->");

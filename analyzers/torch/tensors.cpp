@@ -87,15 +87,15 @@ Value convert(Torch& torch, Tensor& tensor, std::optional<DType> dtype, Device d
 
 Value to(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
-  Tensor* tensor = torch.as_tensor(arguments[0]);
+  Tensor* tensor = torch.unknowns.as_tensor(arguments[0]);
   if (tensor == nullptr) return {};
   const std::string_view name = last_name(arguments.callee);
-  if (name == "type" && arguments.size() == 1) return in.plain(mix(tensor->key, arguments.callee));
+  if (name == "type" && arguments.size() == 1) return in.unknowns.plain(mix(tensor->key, arguments.callee));
   Value dtype = arguments.keywords.get("dtype"_sym);
   Value device = arguments.keywords.get("device"_sym);
   std::optional<DType> wanted;
   for (const Value given : {arguments[1], arguments[2]}) {
-    const Tensor* like = name == "type_as" ? torch.as_tensor(given) : given.as<Tensor>();
+    const Tensor* like = name == "type_as" ? torch.unknowns.as_tensor(given) : given.as<Tensor>();
     if (like != nullptr) wanted = like->dtype;
     if (like != nullptr && torch.captures.recording()) device = given;
     if (like != nullptr) continue;
@@ -110,11 +110,11 @@ Value to(Interpreter& in, Arguments& arguments) {
       of_unknown->sources.empty() && of_unknown->usual.missing() && tensor->requires_grad())
     wanted = DType::Float;
   if (dtype_named(name) != DType::Unknown) wanted = dtype_named(name);
-  const Device asked = name == "cpu"
-                           ? Device::Host
-                           : (name == "cuda" ? Device::Shared : torch.device_of(device).value_or(tensor->device));
+  const Device asked =
+      name == "cpu" ? Device::Host
+                    : (name == "cuda" ? Device::Shared : torch.devices.named_by(device).value_or(tensor->device));
   const bool moves =
-      tensor->on_host() != (asked == Device::Host || asked == Device::Pinned) && !torch.premises.all_on_host;
+      tensor->on_host() != (asked == Device::Host || asked == Device::Pinned) && !torch.unknowns.premises.all_on_host;
   const Value result = convert(torch, *tensor, wanted, moves || !tensor->on_host() ? asked : tensor->device,
                                moves || Interpreter::usual_truth(arguments.keywords.get("copy"_sym), false));
   if (tensor->device == Device::Either && !torch.captures.recording()) result.as<Tensor>()->device = asked;
@@ -160,7 +160,7 @@ Value construct(Interpreter& in, Arguments& arguments) {
   if (const auto* data = arguments[0].as<Unknown>();
       !device && data != nullptr && data->origin != Origin::Plain && name.starts_with("as"))
     device = Device::Either;
-  result->device = torch.device_asked(arguments, device);
+  result->device = torch.devices.asked(arguments, device);
   if (is_one_of(name, "tensor as_tensor")) result->rank = depth_of(arguments[0]);
   torch.set_requires_grad(*result, arguments.keywords.get("requires_grad"_sym).or_else(false));
   return result;
@@ -168,7 +168,7 @@ Value construct(Interpreter& in, Arguments& arguments) {
 
 Value variable(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
-  const Tensor* source = torch.as_tensor(arguments[0]);
+  const Tensor* source = torch.unknowns.as_tensor(arguments[0]);
   if (source == nullptr) return {};
   Tensor* result = torch.books.detach(*source, source->key);
   torch.set_requires_grad(*result, arguments.get(1, "requires_grad"_sym).or_else(false));
@@ -178,7 +178,7 @@ Value variable(Interpreter& in, Arguments& arguments) {
 Value parameter(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
   return torch.make_parameter(
-      torch.as_tensor(arguments.get(0, "data"_sym)),
+      torch.unknowns.as_tensor(arguments.get(0, "data"_sym)),
       Interpreter::usual_truth(arguments.get(1, "requires_grad"_sym), arguments.get(1, "requires_grad"_sym).missing()));
 }
 
@@ -199,9 +199,9 @@ Value detach_in_place(Interpreter& /*in*/, Arguments& arguments) {
 
 Value is_contiguous(Interpreter& in, Arguments& arguments) {
   const auto* tensor = arguments[0].as<Tensor>();
-  return tensor == nullptr
-             ? Value{}
-             : in.condition(arguments[0], mix(0, arguments.callee), tensor->layout == Layout::Contiguous, true);
+  return tensor == nullptr ? Value{}
+                           : in.unknowns.condition(arguments[0], mix(0, arguments.callee),
+                                                   tensor->layout == Layout::Contiguous, true);
 }
 
 Value write_unmeasured(Interpreter& in, Arguments& arguments) {
@@ -215,7 +215,7 @@ Value not_modelled(Interpreter& /*in*/, Arguments& /*arguments*/) { return {}; }
 Value describe(Interpreter& in, Tensor& tensor, Symbol name) {
   Unknown property{.key = mix(tensor.key, name), .name = name, .sources = {&tensor}};
   if (name == "dtype"_sym && tensor.dtype != DType::Unknown) property.key = mix(static_cast<Key>(tensor.dtype), name);
-  if (name == "dtype"_sym && tensor.dtype == DType::Float) property.usual = in.external("torch.float32"_sym);
+  if (name == "dtype"_sym && tensor.dtype == DType::Float) property.usual = in.variables.external("torch.float32"_sym);
   if (name == "is_cuda"_sym && tensor.on_host()) return false;
   if (name == "device"_sym || name == "is_cuda"_sym) property.key = mix(0, name);
   if (name == "ndim"_sym && tensor.rank >= 0) property.usual = std::int64_t{tensor.rank};
@@ -223,7 +223,7 @@ Value describe(Interpreter& in, Tensor& tensor, Symbol name) {
   if (name == "shape"_sym && tensor.shape != nullptr &&
       std::ranges::all_of(tensor.shape->items, [](Value size) { return size.integer() >= 0; }))
     property.usual = make_tuple(tensor.shape->items);
-  return in.adopt(std::move(property));
+  return in.unknowns.adopt(std::move(property));
 }
 
 }  // namespace
@@ -275,14 +275,15 @@ const NativeTable& tensor_natives() {
        [](Interpreter& /*in*/, Arguments& arguments) { return arguments[0]; }},
       {"Tensor.size Tensor.dim",
        [](Interpreter& in, Arguments& arguments) {
-         Tensor* tensor = Torch::of(in).as_tensor(arguments[0]);
+         Tensor* tensor = Torch::of(in).unknowns.as_tensor(arguments[0]);
          if (tensor == nullptr) return Value{};
          const Value property = describe(in, *tensor, arguments.callee == "Tensor.dim"_sym ? "ndim"_sym : "shape"_sym);
-         return arguments.get(1, "dim"_sym).missing() ? property : in.item(property, arguments.get(1, "dim"_sym));
+         return arguments.get(1, "dim"_sym).missing() ? property
+                                                      : in.containers.item(property, arguments.get(1, "dim"_sym));
        }},
       {"torch.is_tensor",
        [](Interpreter& in, Arguments& arguments) {
-         return in.library().is_instance(arguments[0], in.external("torch.Tensor"_sym));
+         return in.library().is_instance(arguments[0], in.variables.external("torch.Tensor"_sym));
        }},
   };
   return table;
@@ -292,7 +293,7 @@ Value Torch::method(Tensor& tensor, Symbol name) {
   const Symbol path = method_path(name);
   tensor.presumed = false;
   Value callable = in.frame().file->language == Language::Cpp
-                       ? in.class_member(model_class("libtorch", "_Tensor"_sym), name)
+                       ? in.objects.class_member(model_class("libtorch", "_Tensor"_sym), name)
                        : Value{};
   for (const auto table : {tensor_natives, shape_natives, autograd_natives, device_natives}) {
     if (callable.missing()) callable = table().find(path);
@@ -301,7 +302,7 @@ Value Torch::method(Tensor& tensor, Symbol name) {
   if (callable.missing() && is_one_of(spelling(name), "apply_ map_ map2_ float_power_"))
     callable = make_native(path, write_unmeasured);
   if (callable.missing() && capture_row_of(path) != nullptr) callable = make_native(path, not_modelled);
-  if (callable.missing()) callable = in.class_member(model_class("torch_nn", "_TensorMethods"_sym), name);
+  if (callable.missing()) callable = in.objects.class_member(model_class("torch_nn", "_TensorMethods"_sym), name);
   return callable.missing() ? callable : bind(callable, &tensor);
 }
 
@@ -312,10 +313,11 @@ Value Torch::attribute(Value object, Symbol name) {
   const bool property = std::ranges::find(kProperties, name) != kProperties.end();
   if (auto* unknown = object.as<Unknown>()) {
     const bool aliases = std::ranges::find(kAliases, name) != kAliases.end();
-    Tensor* tensor = aliases || name == "shape"_sym ? if_likely_tensor(object) : nullptr;
+    Tensor* tensor = aliases || name == "shape"_sym ? unknowns.if_likely_tensor(object) : nullptr;
     if (tensor != nullptr) return attribute(tensor, name);
-    unknown->consumed |= aliases;
-    return property ? in.unknown(Origin::Plain, mix(name == "device"_sym ? 0 : unknown->key, name), name) : Value{};
+    unknown->maybe_tensor.consumed |= aliases;
+    return property ? in.unknowns.create(Origin::Plain, mix(name == "device"_sym ? 0 : unknown->key, name), name)
+                    : Value{};
   }
   Tensor& tensor = *object.as<Tensor>();
   if (in.frame().file->language == Language::Cpp) return method(tensor, name);
@@ -325,9 +327,10 @@ Value Torch::attribute(Value object, Symbol name) {
   if (name == "data"_sym) return books.data(tensor);
   if (name == "requires_grad"_sym) return tensor.requires_grad();
   if (name == "is_leaf"_sym) return tensor.is_leaf();
-  if (name == "grad_fn"_sym) return tensor.is_leaf() ? Value(None{}) : in.external("torch.autograd.graph.Node"_sym);
+  if (name == "grad_fn"_sym)
+    return tensor.is_leaf() ? Value(None{}) : in.variables.external("torch.autograd.graph.Node"_sym);
   if (name == "grad"_sym)
-    return tensor.grad != nullptr ? tensor.grad : in.unknown(Origin::Attribute, mix(tensor.key, name), name);
+    return tensor.grad != nullptr ? tensor.grad : in.unknowns.create(Origin::Attribute, mix(tensor.key, name), name);
   if (name == "T"_sym) return in.call(method(tensor, "t"_sym), {});
   if (name == "mT"_sym) return in.call(method(tensor, "transpose"_sym), {std::int64_t{-1}, std::int64_t{-2}});
   if (name != "real"_sym && name != "imag"_sym) return method(tensor, name);
@@ -337,7 +340,7 @@ Value Torch::attribute(Value object, Symbol name) {
 }
 
 void Torch::set_requires_grad(Tensor& tensor, Value flag) {
-  in.note_progress();
+  in.budget.note_progress();
   const bool wanted = Interpreter::usual_truth(flag, false);
   // An argument that is only assumed to have a history evidently has none.
   if (!tensor.is_leaf() && (wanted || tensor.owner().gradient.certain)) return;
@@ -362,11 +365,11 @@ Tensor* Torch::make_parameter(Tensor* source, bool requires_grad) {
 }
 
 bool Torch::set_attribute(Value object, Symbol name, Value value) {
-  if (auto* instance = object.as<Instance>()) note_attribute(*instance, name, value);
+  if (auto* instance = object.as<Instance>()) modules.note_attribute(*instance, name, value);
   Tensor* tensor = object.as<Tensor>();
   if (object.is<Unknown>() && (name == "data"_sym || name == "requires_grad"_sym))
-    tensor =
-        name == "data"_sym && object.as<Unknown>()->name != "bias"_sym ? if_likely_tensor(object) : as_tensor(object);
+    tensor = name == "data"_sym && object.as<Unknown>()->name != "bias"_sym ? unknowns.if_likely_tensor(object)
+                                                                            : unknowns.as_tensor(object);
   if (tensor == nullptr) return false;
   if (name == "requires_grad"_sym) {
     set_requires_grad(*tensor, value);
@@ -375,7 +378,7 @@ bool Torch::set_attribute(Value object, Symbol name, Value value) {
   } else if (name != "data"_sym) {
     tensor->attributes.set(name, value);
   } else {
-    const Tensor* given = as_tensor(value);
+    const Tensor* given = unknowns.as_tensor(value);
     const Tensor& source = given != nullptr ? *given : *books.fresh(0);
     // A cast, or a move to another device, leaves the values as they were.
     const bool same_values = source.storage == tensor->storage ||
@@ -401,18 +404,19 @@ Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
   const auto is_input = [&](Value value) {
     const auto* unknown = value.as<Unknown>();
     return unknown != nullptr && unknown->usual.missing() &&
-           (unknown->origin != Origin::Argument || op == Operator::MatrixMultiply || value == premises.first_input);
+           (unknown->origin != Origin::Argument || op == Operator::MatrixMultiply ||
+            value == unknowns.premises.first_input);
   };
   // An accumulator may start as a number, but what a model computed or was first given is a tensor.
   for (const Value operand : {left, right}) {
     if (is_input(operand) && (books.application == nullptr || operand.as<Unknown>()->origin == Origin::Attribute) &&
         !right.is<Sequence>())
-      if_likely_tensor(operand);
+      unknowns.if_likely_tensor(operand);
   }
   left = left.settled();
   right = right.settled();
   const OperatorPaths& paths = paths_of(op);
-  if (auto* unknown = left.as<Unknown>()) unknown->consumed = true;
+  if (auto* unknown = left.as<Unknown>()) unknown->maybe_tensor.consumed = true;
   if (!left.is<Tensor>() && !right.is<Tensor>()) return {};
   const auto is_sure = [](Value operand) { return operand.is<Tensor>() && !operand.as<Tensor>()->presumed; };
   const bool presumed = !is_sure(left) && !is_sure(right);

@@ -44,15 +44,15 @@ Value from_model(Interpreter& in, std::string_view path, Symbol name) {
   const auto* model =
       std::ranges::find_if(kModels, [&](const ModelPrefix& entry) { return path.starts_with(entry.prefix); });
   if (model == kModels.end() || model->file.empty()) return {};
-  Frame& frame = in.module(model_file(model->file));
+  Frame& frame = in.variables.module(model_file(model->file));
   const auto* bindings = frame.scope->find(name);
-  return bindings != nullptr && bindings->front().alias == nullptr ? in.member(frame, name) : Value{};
+  return bindings != nullptr && bindings->front().alias == nullptr ? in.variables.member(frame, name) : Value{};
 }
 
 void collect_tensors(Torch& torch, Value value, int depth, Vector<Tensor*>& found) {
   value = value.settled();
   if (depth > Limits::kSearchDepth || torch.in.halted()) return;
-  torch.in.charge(1);
+  torch.in.budget.charge(1);
   const auto inner = [&](Value part) { collect_tensors(torch, part, depth + 1, found); };
   if (auto* tensor = value.as<Tensor>()) {
     found.push_back(tensor);
@@ -60,11 +60,11 @@ void collect_tensors(Torch& torch, Value value, int depth, Vector<Tensor*>& foun
     std::ranges::for_each(sequence->items, inner);
   } else if (const auto* dict = value.as<Dict>()) {
     std::ranges::for_each(dict->entries, inner, &Dict::Entry::value);
-  } else if (const auto* instance = value.as<Instance>(); instance != nullptr && !torch.is_module(value)) {
+  } else if (const auto* instance = value.as<Instance>(); instance != nullptr && !torch.modules.is_module(value)) {
     std::ranges::for_each(instance->attributes, inner, &Attributes::Entry::second);
     inner(instance->contents);
   } else if (const auto* unknown = value.as<Unknown>()) {
-    if (Tensor* history = Torch::history_of(*unknown)) found.push_back(history);
+    if (Tensor* history = history_of(*unknown)) found.push_back(history);
     if (unknown->origin == Unknown::Origin::Result)
       std::ranges::for_each(unknown->attributes, inner, &Attributes::Entry::second);
   }
@@ -80,7 +80,8 @@ Torch::Torch(Interpreter& interpreter, Assumptions& assumptions)
     in.events.on<NativeCall>([this](const NativeCall& call) {
       if (in.frame().file->language == Language::Cpp) name_options(this->assumptions, call.path, call.arguments);
     });
-  if (!path.experience.changing.empty() || path.home.language == Language::Cpp) captures.watch();
+  if (path.experience.lessons.contains(HostValues::kSomeChange) || path.home.language == Language::Cpp)
+    captures.watch();
 }
 
 Value Torch::resolve(Symbol path) {
@@ -98,29 +99,19 @@ Value Torch::resolve(Symbol path) {
 Value Torch::resolve_torch(std::string_view path, Symbol name) {
   if (path.find(".quantized.") != std::string_view::npos || path.find(".intrinsic.") != std::string_view::npos)
     return {};
-  if (name == "Parameter"_sym) return in.external("torch.nn.Parameter"_sym);
-  if (find_layer(name) != nullptr || layer_deriving_from(name) != Symbol::Empty) return layer_class(name);
+  if (name == "Parameter"_sym) return in.variables.external("torch.nn.Parameter"_sym);
+  if (find_layer(name) != nullptr || layer_deriving_from(name) != Symbol::Empty) return modules.layer_class(name);
   return from_model(in, path, name);
 }
 
 Symbol Torch::conventional_path(Symbol name) { return usual_import(name); }
 
 Class& Torch::model_class(std::string_view file, Symbol name) {
-  if (auto* type = in.member(in.module(model_file(file)), name).as<Class>()) return *type;
-  return *in.make_class(name, {});  // The run is already over.
-}
-
-Class& Torch::module_class() {
-  if (module_class_ == nullptr) module_class_ = &model_class("torch_nn", "Module"_sym);
-  return *module_class_;
+  if (auto* type = in.variables.member(in.variables.module(model_file(file)), name).as<Class>()) return *type;
+  return *in.objects.make_class(name, {});  // The run is already over.
 }
 
 Class& Torch::function_class() { return model_class("torch_autograd", "Function"_sym); }
-
-bool Torch::is_module(Value value) {
-  const auto* instance = value.as<Instance>();
-  return instance != nullptr && instance->type->derives_from(&module_class());
-}
 
 void Torch::complete(Class& type) {
   if (type.members->file->language == Language::Cpp) return;
@@ -133,13 +124,21 @@ void Torch::complete(Class& type) {
     const Node& forward = *type.members->scope->find("forward"_sym)->back().statement;
     const ast::Nodes parameters = forward.is(Syntax::Function) ? ast::Function(forward).parameters() : ast::Nodes{};
     const bool of_instance = !parameters.empty() && parameters.front().name() == "self"_sym;
-    if (of_instance) base = &module_class();
+    if (of_instance) base = &modules.module_class();
     else if (defines("backward"_sym)) base = &function_class();
   }
   if (base == nullptr) return;
   for (Class* ancestor : base->order) {
     if (!type.derives_from(ancestor)) type.order.push_back(ancestor);
   }
+}
+
+void Torch::instantiating(const Class& type) {
+  if (type.order.back()->name == "Module"_sym) in.budget.note_progress();
+}
+
+bool Torch::is_placeholder(const Instance& instance) const {
+  return std::ranges::count(instance.type->order, "Identity"_sym, &Class::name) > 0;
 }
 
 Value Torch::is_instance(Value value, Value type) {
@@ -150,8 +149,8 @@ Value Torch::is_instance(Value value, Value type) {
     return any_tensor || (native->name == "torch.nn.Parameter"_sym && tensor->parameter);
   const auto* unknown = value.as<Unknown>();
   if (unknown == nullptr || unknown->origin == Unknown::Origin::Plain) return false;
-  return in.condition(value, in.key_of(type), unknown->usual.missing() ? Value{} : false, any_tensor,
-                      any_tensor ? type : Value{});
+  return in.unknowns.condition(value, in.key_of(type), unknown->usual.missing() ? Value{} : false, any_tensor,
+                               any_tensor ? type : Value{});
 }
 
 Topic Torch::topic_of(const Unknown& test) {
@@ -172,7 +171,7 @@ Vector<Tensor*> Torch::tensors_in(Value value) {
 
 void Torch::backward(const Vector<Tensor*>& roots, Backward backward) {
   if (in.halted()) return;
-  in.note_progress();
+  in.budget.note_progress();
   backward.site = in.here();
   backward.of_gradient =
       std::ranges::any_of(roots, [](const Tensor* root) { return root->owner().gradient.of_gradient; });
@@ -181,7 +180,8 @@ void Torch::backward(const Vector<Tensor*>& roots, Backward backward) {
     const Setting forward(books.forward, nullptr);
     for (const Value hook : Vector<Value>(hooks.items)) in.call(hook, {books.fresh(in.fresh_key())});
   };
-  in.charge(books.backward(roots, backward, run_hooks, [this](Application& custom) { run_backward(custom); }) / 8);
+  in.budget.charge(
+      books.backward(roots, backward, run_hooks, [this](Application& custom) { functions.run_backward(custom); }) / 8);
 }
 
 }  // namespace torchvet

@@ -5,18 +5,13 @@
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/torch/capture/captures.h"
+#include "analyzers/torch/devices.h"
+#include "analyzers/torch/functions.h"
+#include "analyzers/torch/modules.h"
 #include "analyzers/torch/op_table.h"
+#include "analyzers/torch/unknown_tensors.h"
 
 namespace torchvet {
-
-/// What an entry point's arguments are taken to be.
-struct Premises {
-  bool model_inputs = false;  ///< They are given to a `forward`, so they are tensors wherever they are used like them.
-  bool need_grad = true;
-  bool all_on_host = false;    ///< The program never names a device.
-  bool whole_program = false;  ///< Nothing that the run does not see has changed the default device.
-  Value first_input;           ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
-};
 
 /// What torch's API does, in terms of the books. It lives for one run.
 class Torch final : public Library {
@@ -31,31 +26,25 @@ class Torch final : public Library {
   Value resolve_cpp(Symbol name) override;
   Symbol conventional_path(Symbol name) override;
   void complete(Class& type) override;
+  [[nodiscard]] bool owns_namespace(std::string_view name) const override { return is_one_of(name, "torch at c10"); }
+  void instantiating(const Class& type) override;
+  [[nodiscard]] bool is_placeholder(const Instance& instance) const override;
+  Value tensor_type() override { return in.variables.external("torch.Tensor"_sym); }
   Value is_instance(Value value, Value type) override;
   Topic topic_of(const Unknown& test) override;
   [[nodiscard]] Key key_of(const Tensor& tensor) const override { return tensor.key; }
   Class& model_class(std::string_view file, Symbol name);
-  Class& module_class();
+
   Class& function_class();
-  [[nodiscard]] bool is_module(Value value);
+
   /// Every tensor in a value, through containers and objects other than Modules.
   Vector<Tensor*> tensors_in(Value value);
   void backward(const Vector<Tensor*>& roots, Backward backward);
 
-  // unknown_tensors.cpp
-  Value make_tensor_of(Unknown& unknown) override;
-  Value call_unknown(Unknown& result, Arguments& arguments) override;
-  /// For a value that has to be a tensor where it is used. Null if it is surely something else.
-  Tensor* as_tensor(Value value);
-  /// The same, but only if it is a model's input or was computed from tensors.
-  Tensor* if_likely_tensor(Value value);
-  /// Notes that a value that was taken for unknown is a tensor, for the next run.
-  void prove_tensor(Value value);
-  /// Notes that the argument which a tensor comes from was wrongly assumed to require grad, for the next run.
-  void prove_gradless(Value value);
-  /// Stands for all the parameters of a Module that is not known.
-  Tensor* hidden_parameter(Unknown& module);
-  static Tensor* history_of(const Unknown& unknown) { return unknown.whole().history; }
+  Value make_tensor_of(Unknown& unknown) override { return unknowns.make_tensor_of(unknown); }
+  Value call_unknown(Unknown& result, Arguments& arguments) override {
+    return unknowns.call_unknown(result, arguments);
+  }
 
   // ops.cpp
   Value apply(const Op& op, Symbol name, Arguments& arguments, Instance* layer = nullptr);
@@ -76,51 +65,25 @@ class Torch final : public Library {
   void set_requires_grad(Tensor& tensor, Value flag);
   Tensor* make_parameter(Tensor* source, bool requires_grad);
 
-  // devices.cpp
-  /// Where a new tensor is, given the `device` and `pin_memory` of the call, and where it would be without them.
-  Device device_asked(const Arguments& arguments, std::optional<Device> otherwise);
-  /// Where a value that has proved to be a tensor is.
-  Device device_assumed(const Unknown& unknown, int depth = 0);
-  /// The device that a value names, if it is not None.
-  std::optional<Device> device_of(Value value);
-
   // indexing.cpp
   Value item(Value object, Value index) override;
   bool set_item(Value object, Value index, Value value) override;
   Sequence* rows(Tensor& tensor) override;
   void unpacked(Value sequence, std::size_t count) override;
 
-  // modules.cpp
-  Value layer_class(Symbol name);
-  Value call_module(Arguments& arguments);
-  void note_attribute(Instance& instance, Symbol name, Value value);
-
-  // functions.cpp
-  Value apply_function(Class& function, Arguments& arguments);
-  Application* application_of(Value context);
-  void run_backward(Application& application);
-  void finish_applications();
-
   Interpreter& in;
 
   Assumptions& assumptions;
   Books books;
   Captures captures{*this};
-  Premises premises;
-  std::optional<Device> default_device;
-  Vector<Value> compiled_modules;
+  UnknownTensors unknowns{*this, in, books};
+  Modules modules{*this, in, books};
+  Functions functions{*this, in, books};
+  Devices devices{*this, in};
   bool autocast = false;
-  Vector<Application*> applications;
 
  private:
   Value resolve_torch(std::string_view path, Symbol name);
-  Value call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& arguments);
-  Tensor* assume_argument(const Unknown& unknown, const Unknown& argument);
-
-  Value wrap_outputs(Application& application, Value result, GraphNode* node, Gradient gradient);
-
-  Map<Symbol, Class*> layer_classes_;
-  Class* module_class_ = nullptr;
 };
 
 /// Functions by dotted path, and methods as `Tensor.name`, that the op table cannot describe.

@@ -1,4 +1,3 @@
-// When an unknown value is taken for a tensor, and what is then assumed of it.
 #include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
@@ -17,6 +16,9 @@ constexpr Words kTensorOnly =
 constexpr Words kReadInCapture = "item tolist cpu nonzero masked_select unique";
 /// Methods of a Module that return it.
 constexpr Words kReturnsModule = "to cuda eval train share_memory";
+
+/// The lesson that the argument with this key needs no gradient.
+Key gradless(Key argument) { return mix(argument, "gradless"_sym); }
 
 bool has_slices(Value index) {
   const auto* tuple = index.as<Sequence>();
@@ -39,55 +41,56 @@ bool is_mask(Assumptions& assumptions, Value value, int depth) {
   return unknown != nullptr && unknown->origin != Origin::Plain && assumptions.holds(Convention::Mask, unknown->name);
 }
 
-Tensor* Torch::hidden_parameter(Unknown& module) {
+Tensor* UnknownTensors::hidden_parameter(Unknown& module) {
   if (auto* known = module.attributes.get("?parameter"_sym).as<Tensor>()) return known;
-  Tensor* parameter = make_parameter(nullptr, true);
+  Tensor* parameter = torch_.make_parameter(nullptr, true);
   parameter->origin = nullptr;
   return module.attributes.set("?parameter"_sym, parameter).as<Tensor>();
 }
 
-Tensor* Torch::as_tensor(Value value) {
+Tensor* UnknownTensors::as_tensor(Value value) {
   value = value.settled();
   auto* unknown = value.as<Unknown>();
   if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External ||
-      unknown->is_no_tensor)
+      unknown->maybe_tensor.is_ruled_out)
     return value.as<Tensor>();
   return make_tensor_of(*unknown).as<Tensor>();
 }
 
-Tensor* Torch::if_likely_tensor(Value value) {
+Tensor* UnknownTensors::if_likely_tensor(Value value) {
   const auto* unknown = value.settled().as<Unknown>();
   if (unknown == nullptr) return value.settled().as<Tensor>();
   const bool input = premises.model_inputs && unknown->origin == Origin::Argument &&
-                     !assumptions.holds(Convention::SizeArgument, unknown->name);
+                     !torch_.assumptions.holds(Convention::SizeArgument, unknown->name);
   const bool weight = unknown->origin == Origin::Attribute && unknown->name == "weight"_sym;
   return input || weight || (unknown->origin != Origin::Attribute && history_of(*unknown) != nullptr) ? as_tensor(value)
                                                                                                       : nullptr;
 }
 
-void Torch::prove_tensor(Value value) {
+void UnknownTensors::prove_tensor(Value value) {
   const auto* unknown = value.settled().as<Unknown>();
   if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External) return;
-  if (in.path().experience.tensors.insert(unknown->key).second) in.path().learned_late = true;
+  if (in_.path().experience.tensors.insert(unknown->key).second) in_.path().learned_late = true;
 }
 
-void Torch::prove_gradless(Value value) {
+void UnknownTensors::prove_gradless(Value value) {
   const Tensor* tensor = as_tensor(value);
   if (tensor == nullptr || tensor->gradient.certain || tensor->gradient.assumed == 0) return;
-  if (in.path().experience.gradless.insert(tensor->gradient.assumed).second) in.path().learned_late = true;
+  in_.path().learn(gradless(tensor->gradient.assumed));
 }
 
-Tensor* Torch::assume_argument(const Unknown& unknown, const Unknown& argument) {
-  Tensor* tensor = books.fresh(unknown.key);
+Tensor* UnknownTensors::assume_argument(const Unknown& unknown, const Unknown& argument) {
+  Tensor* tensor = books_.fresh(unknown.key);
   tensor->born = tensor->storage->born = 0;
   const std::string annotated =
       lower_case(argument.sources.empty() ? "" : argument.sources.front().text().value_or(""));
   if (annotated == "booltensor") tensor->dtype = DType::Bool;
   else if (is_one_of(annotated, "longtensor inttensor") ||
-           (annotated != "floattensor" && assumptions.holds(Convention::IntegerArgument, unknown.name)))
+           (annotated != "floattensor" && torch_.assumptions.holds(Convention::IntegerArgument, unknown.name)))
     tensor->dtype = DType::Integer;
-  else if (!assumptions.holds(Convention::ConstantArgument, unknown.name)) tensor->dtype = DType::Float;
-  if (tensor->dtype == DType::Float && premises.need_grad && !in.path().experience.gradless.contains(unknown.key) &&
+  else if (!torch_.assumptions.holds(Convention::ConstantArgument, unknown.name)) tensor->dtype = DType::Float;
+  if (tensor->dtype == DType::Float && premises.need_grad &&
+      !in_.path().experience.lessons.contains(gradless(unknown.key)) &&
       (unknown.origin != Origin::Attribute || premises.model_inputs)) {
     tensor->gradient.assumed = unknown.key;
     tensor->node = make(GraphNode{});
@@ -95,31 +98,31 @@ Tensor* Torch::assume_argument(const Unknown& unknown, const Unknown& argument) 
   return tensor;
 }
 
-Value Torch::make_tensor_of(Unknown& unknown) {
+Value UnknownTensors::make_tensor_of(Unknown& unknown) {
   if (!unknown.became.missing()) return unknown.became;
-  if (unknown.consumed) prove_tensor(&unknown);
+  if (unknown.maybe_tensor.consumed) prove_tensor(&unknown);
   const bool attribute = unknown.origin == Origin::Attribute;
   // What only a tensor has, or gives, proves that the value it was taken from is one.
   if (unknown.parent != nullptr && ((attribute && unknown.name == "data"_sym) ||
                                     (unknown.origin == Origin::Item && has_slices(unknown.sources.front())))) {
     if (const Tensor* whole = attribute ? as_tensor(unknown.parent) : nullptr)
-      return unknown.became = books.data(*whole);
+      return unknown.became = books_.data(*whole);
     prove_tensor(unknown.parent);
   }
   if (unknown.origin == Origin::Arithmetic && unknown.sources[0].is<Unknown>() != unknown.sources[1].is<Unknown>()) {
     for (const Value operand : unknown.sources) prove_tensor(operand);
   }
   if (attribute && (unknown.name == "weight"_sym || unknown.name == "bias"_sym)) {
-    Tensor* parameter = make_parameter(nullptr, true);
+    Tensor* parameter = torch_.make_parameter(nullptr, true);
     parameter->origin = nullptr;
     parameter->gradient = {.assumed = unknown.key};
     return unknown.became = parameter;
   }
   const Unknown& whole = unknown.whole();
-  Tensor* tensor = whole.origin == Origin::Argument ? assume_argument(unknown, whole) : books.fresh(unknown.key);
+  Tensor* tensor = whole.origin == Origin::Argument ? assume_argument(unknown, whole) : books_.fresh(unknown.key);
   tensor->storage->unknown = &unknown;
   tensor->storage->output_of = nullptr;
-  tensor->device = device_assumed(unknown);
+  tensor->device = torch_.devices.assumed(unknown);
   tensor->presumed = unknown.origin != Origin::Argument || unknown.sources.empty();
   if (const Tensor* history = history_of(unknown)) {
     tensor->storage->output_of = history->storage->output_of;
@@ -130,32 +133,32 @@ Value Torch::make_tensor_of(Unknown& unknown) {
   return unknown.became = tensor;
 }
 
-Value Torch::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& arguments) {
+Value UnknownTensors::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& arguments) {
   const std::string_view text = spelling(name);
-  if (is_one_of(text, "capture_begin capture_end replay") && (text != "replay" || !captures.all().empty()))
-    return in.call(in.external(intern("intrinsics." + std::string(text))), {&receiver});
-  if (captures.recording()) {
-    captures.obstacles.calling_method(receiver, name);
+  if (is_one_of(text, "capture_begin capture_end replay") && (text != "replay" || !torch_.captures.all().empty()))
+    return in_.call(in_.variables.external(intern("intrinsics." + std::string(text))), {&receiver});
+  if (torch_.captures.recording()) {
+    torch_.captures.obstacles.calling_method(receiver, name);
     if (Tensor* tensor = is_one_of(text, kReadInCapture) ? as_tensor(&receiver) : nullptr)
-      return in.call(method(*tensor, name), arguments);
+      return in_.call(torch_.method(*tensor, name), arguments);
   }
   if (is_one_of(text, "backward manual_backward")) {
     // Frameworks take the loss as an argument.
     const bool given_loss = arguments[0].is<Tensor>() && history_of(receiver) == nullptr;
     if (Tensor* loss = given_loss ? arguments[0].as<Tensor>() : as_tensor(&receiver)) {
       Arguments rest = given_loss ? arguments.without_first() : arguments;
-      return in.call(method(*loss, "backward"_sym), rest);
+      return in_.call(torch_.method(*loss, "backward"_sym), rest);
     }
   }
   if (is_one_of(text, "parameters named_parameters") ||
       (text == "requires_grad_" && history_of(receiver) == nullptr && receiver.origin != Origin::Argument)) {
     Tensor* parameter = hidden_parameter(receiver);
     if (text == "requires_grad_") {
-      set_requires_grad(*parameter, arguments.get(0, "requires_grad"_sym).or_else(true));
+      torch_.set_requires_grad(*parameter, arguments.get(0, "requires_grad"_sym).or_else(true));
       return &receiver;
     }
     const Value element =
-        text == "parameters" ? Value(parameter) : make_tuple({in.plain(mix(receiver.key, name)), parameter});
+        text == "parameters" ? Value(parameter) : make_tuple({in_.unknowns.plain(mix(receiver.key, name)), parameter});
     return make(Sequence{.kind = Sequence::Kind::List, .items = {element}, .open = true});
   }
   const Symbol path = method_path(name);
@@ -168,40 +171,41 @@ Value Torch::call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& a
       is_one_of(text, "values index count sort split to type cuda cpu") && receiver.origin != Origin::Argument;
   if (Tensor* tensor =
           only_tensors ? as_tensor(&receiver) : (ambiguous || text == "values" ? nullptr : if_likely_tensor(&receiver)))
-    return in.call(method(*tensor, name), arguments);
-  receiver.consumed = true;
+    return in_.call(torch_.method(*tensor, name), arguments);
+  receiver.maybe_tensor.consumed = true;
   return is_one_of(text, kReturnsModule) ? &receiver : Value{};
 }
 
-Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
-  in.events.emit(UnknownCall{result, arguments});
+Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
+  in_.events.emit(UnknownCall{result, arguments});
   Unknown* callee = result.parent;
   Unknown* receiver = callee != nullptr && callee->origin == Origin::Attribute ? callee->parent : nullptr;
   if (receiver != nullptr && receiver->became.is<Tensor>())
-    return in.call(in.attribute(receiver->became, callee->name), arguments);
+    return in_.call(in_.objects.attribute(receiver->became, callee->name), arguments);
   if (receiver != nullptr) {
     if (const Value answer = call_method_of_unknown(*receiver, callee->name, arguments); !answer.missing())
       return answer;
   }
-  GraphNode* node = books.new_node();
+  GraphNode* node = books_.new_node();
   // As in `model(**inputs)`, and in any call of a model that is captured.
   bool given_tensors =
-      (arguments.open || books.capture != nullptr) && callee != nullptr && callee->origin == Origin::Argument;
+      (arguments.open || books_.capture != nullptr) && callee != nullptr && callee->origin == Origin::Argument;
   bool needs_grad = false;
   bool given_host_tensors = false;
   const auto take = [&](Value source) {
     const auto* unknown = source.settled().as<Unknown>();
     const bool input = unknown != nullptr && premises.model_inputs && unknown->origin == Origin::Argument &&
-                       unknown->usual.missing() && !assumptions.holds(Convention::IntegerArgument, unknown->name) &&
-                       !assumptions.holds(Convention::ConstantArgument, unknown->name);
+                       unknown->usual.missing() &&
+                       !torch_.assumptions.holds(Convention::IntegerArgument, unknown->name) &&
+                       !torch_.assumptions.holds(Convention::ConstantArgument, unknown->name);
     given_tensors |= input;
     needs_grad |= input && premises.need_grad;
     if (source.is<Instance>()) return;
-    for (Tensor* tensor : tensors_in(source)) {
+    for (Tensor* tensor : torch_.tensors_in(source)) {
       given_tensors = true;
-      if (books.grad_mode) tensor->storage->escaped = result.call;
+      if (books_.grad_mode) tensor->storage->escaped = result.unfollowed.site;
       given_host_tensors |= tensor->device != Device::Shared;
-      needs_grad |= link(*node, tensor).needed();
+      needs_grad |= torch_.link(*node, tensor).needed();
     }
   };
   std::ranges::for_each(result.sources, take);
@@ -210,15 +214,15 @@ Value Torch::call_unknown(Unknown& result, Arguments& arguments) {
   // Something that is held or passed in, and is called with tensors, is taken for a Module that trains.
   if (callee != nullptr && receiver == nullptr && callee->origin != Origin::External) {
     auto* parameter = callee->attributes.get("?parameter"_sym).as<Tensor>();
-    if (parameter != nullptr && needs_grad && books.grad_mode)
-      books.save(*node, {parameter, callee->name, Saved::Role::State}, in.here());
-    needs_grad |= parameter == nullptr || link(*node, parameter).needed();
+    if (parameter != nullptr && needs_grad && books_.grad_mode)
+      books_.save(*node, {parameter, callee->name, Saved::Role::State}, in_.here());
+    needs_grad |= parameter == nullptr || torch_.link(*node, parameter).needed();
   }
-  result.history = books.fresh(result.key);
-  if (given_host_tensors) result.history->device = Device::Either;
-  if (needs_grad && books.grad_mode) {
-    result.history->node = node;
-    result.history->gradient.assumed = result.key;
+  result.maybe_tensor.history = books_.fresh(result.key);
+  if (given_host_tensors) result.maybe_tensor.history->device = Device::Either;
+  if (needs_grad && books_.grad_mode) {
+    result.maybe_tensor.history->node = node;
+    result.maybe_tensor.history->gradient.assumed = result.key;
   }
   return {};
 }

@@ -52,7 +52,7 @@ std::optional<std::string> linked_libtorch(const std::string& program) {
 }
 
 /// Returns false if the observer could not be built, in which case the builder has recorded why.
-bool preload_observer(const std::string& libtorch, const fs::path& folder, Variables& variables) {
+bool preload_observer(const std::string& libtorch, const fs::path& folder, Environment& variables) {
   const auto built =
       run_tool({"python3", "-S", "-m", "torchvet_agent.build", libtorch}, {.variables = variables, .is_noisy = true});
   if (!built) throw UsageError("the observer's build is a Python script; install python3, 3.10 or later");
@@ -69,7 +69,7 @@ bool preload_observer(const std::string& libtorch, const fs::path& folder, Varia
 ObservedRun run_observed(const Command& command, std::optional<unsigned> steps) {
   const TemporaryFolder folder;
   unpack(folder.path());
-  Variables variables{{"TORCHVET_RUN", folder.path()},
+  Environment variables{{"TORCHVET_RUN", folder.path()},
                       {"TORCHVET_STEPS", std::to_string(steps.value_or(0))},
                       {"PYTHONPATH", prepended(folder.path() / "runtime-check/agent", "PYTHONPATH")}};
   ObservedRun run;

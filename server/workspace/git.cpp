@@ -20,7 +20,7 @@ std::string run_git(const fs::path& folder, const Command& arguments, std::strin
   // A repository's own settings can name programs: a monitor that reading the index starts, and a transport that
   // fetches what a partial clone lacks. Nothing else that is asked here starts one.
   Command command{"git", "-C", folder, "-c", "core.fsmonitor="};
-  Variables variables{{"GIT_NO_LAZY_FETCH", "1"}, {"GIT_ALLOW_PROTOCOL", ""}, {"GIT_FLUSH", "0"}};
+  Environment variables{{"GIT_NO_LAZY_FETCH", "1"}, {"GIT_ALLOW_PROTOCOL", ""}, {"GIT_FLUSH", "0"}};
   // A hook inherits these, and they would hold for every repository that is met.
   for (const char* name : {"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS",
                            "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"})

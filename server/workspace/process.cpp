@@ -26,7 +26,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 }
 
 /// Returns the error's number, or 0.
-int spawn(pid_t& child, Command command, const Variables& variables, const posix_spawn_file_actions_t* actions,
+int spawn(pid_t& child, Command command, const Environment& variables, const posix_spawn_file_actions_t* actions,
           const sigset_t& blocked) {
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -70,7 +70,7 @@ bool read_all(int descriptor, std::optional<std::chrono::milliseconds> patience,
 
 }  // namespace
 
-Ending run_program(const Command& command, const Variables& variables) {
+Ending run_program(const Command& command, const Environment& variables) {
   sigset_t awaited;
   sigemptyset(&awaited);
   for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&awaited, signal);

@@ -11,7 +11,7 @@ namespace torchvet {
 
 using Command = std::vector<std::string>;
 /// Set on top of our own environment. One without a value is removed from it.
-using Variables = std::map<std::string, std::optional<std::string>>;
+using Environment = std::map<std::string, std::optional<std::string>>;
 
 /// Signals wait while it lives, so that none ends the process before it has cleaned up.
 class HeldSignals {
@@ -39,10 +39,10 @@ struct Ending {
 
 /// Runs a program on our own input and output, and outlives the signals that end it.
 /// Throws a UsageError if it cannot be started.
-Ending run_program(const Command& command, const Variables& variables);
+Ending run_program(const Command& command, const Environment& variables);
 
 struct ToolOptions {
-  Variables variables;
+  Environment variables;
   std::string_view input;
   bool is_noisy = false;  ///< Whether the user sees its errors. Otherwise they are returned.
   /// It is killed if it prints nothing for so long.

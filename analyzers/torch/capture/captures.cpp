@@ -11,7 +11,7 @@ Captures& captures_of(Interpreter& in) { return Torch::of(in).captures; }
 
 constexpr Key kHasGpu = mix(0, Key{0xC0DA});
 
-Value has_gpu(Interpreter& in) { return in.plain(kHasGpu); }
+Value has_gpu(Interpreter& in) { return in.unknowns.plain(kHasGpu); }
 
 bool is_random(std::string_view path) {
   return (path.starts_with("random.") || path.starts_with("numpy.random.")) && !path.ends_with("seed");
@@ -39,7 +39,7 @@ Value meet_obstacle(Interpreter& in, Arguments& arguments) {
 Value reattach(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
   const auto* output = arguments[0].as<Tensor>();
-  if (output == nullptr) return in.anything();
+  if (output == nullptr) return in.unknowns.anything();
   Tensor* result = torch.books.detach(*output, output->key);
   if (!output->requires_grad() || !torch.books.grad_mode) return result;
   result->node = torch.books.new_node();
@@ -81,7 +81,8 @@ const NativeTable& capture_natives() {
          in.events.emit(Operand{arguments[0]});
          return None{};
        }},
-      {"intrinsics.new_number", [](Interpreter& in, Arguments& /*arguments*/) { return in.plain(in.fresh_key()); }},
+      {"intrinsics.new_number",
+       [](Interpreter& in, Arguments& /*arguments*/) { return in.unknowns.plain(in.fresh_key()); }},
       {"torch.compiler.cudagraph_mark_step_begin", command<mark_step>},
       {"torch.distributions.Distribution.set_default_validate_args "
        "torch.distributions.distribution.Distribution.set_default_validate_args",
@@ -99,7 +100,7 @@ bool Captures::recording() const {
 
 Capture& Captures::add(Kind kind, Value graph, const Site* site) {
   watch();
-  torch_.in.note_progress();
+  torch_.in.budget.note_progress();
   return *all_.emplace_back(make(Capture{kind, site, graph, torch_.books.tick()}));
 }
 
@@ -144,7 +145,7 @@ void Captures::count_replay(Capture& capture) {
 void Captures::replay(Value graph) {
   Capture* capture = find(graph);
   if (capture == nullptr || capture->ended == 0 || torch_.in.halted()) return;
-  torch_.in.note_progress();
+  torch_.in.budget.note_progress();
   capture->last_replay = torch_.in.here();
   torch_.in.events.emit(GraphUsed{*capture->last_replay});
   tensors_.replaying(*capture);
@@ -156,7 +157,7 @@ void Captures::replay(Value graph) {
 /// its steps, only a new step does.
 Value Captures::call_compiled(const Instance& compiled, Value function, Arguments& arguments) {
   if (torch_.books.capture != nullptr) return torch_.in.call(function, arguments);
-  const Value graph = torch_.in.plain(compiled.key);
+  const Value graph = torch_.in.unknowns.plain(compiled.key);
   Capture* capture = find(graph);
   if (capture == nullptr) capture = &add(Kind::Compiled, graph, compiled.made_at);
   const bool waits = pending_backward_ != nullptr && pending_backward_->visited == 0;

@@ -11,7 +11,7 @@ using Cause = FrozenValue::Cause;
 bool may_be_number(Value value) {
   const auto* unknown = value.as<Unknown>();
   if (unknown == nullptr) return value.number() && !value.flag();
-  return unknown->origin != Unknown::Origin::External && Torch::history_of(*unknown) == nullptr;
+  return unknown->origin != Unknown::Origin::External && history_of(*unknown) == nullptr;
 }
 
 bool is_number(Value value) {
@@ -35,10 +35,10 @@ bool HostValues::may_reach_a_graph(const Place& place) const {
 Value HostValues::store(const Place& place, Value old, Value value) {
   Interpreter& in = torch_.in;
   if (!may_be_number(value)) return value;
-  if (!in.path().experience.changing.contains(place.key)) {
+  if (!in.path().experience.lessons.contains(mix(kSomeChange, place.key))) {
     if (is_number(value) && may_be_number(old) && in.key_of(old) != in.key_of(value) && may_reach_a_graph(place)) {
-      in.path().experience.changing.insert(place.key);
-      in.path().learned_late = true;
+      in.path().learn(kSomeChange);
+      in.path().learn(mix(kSomeChange, place.key));
     }
     return value;
   }
@@ -46,18 +46,18 @@ Value HostValues::store(const Place& place, Value old, Value value) {
   const Varying* varying = varying_of(value);
   if (varying != nullptr && varying->place.holder.missing()) return value;
   if (varying == nullptr || varying->place != place) varying = make(Varying{place, now, in.here()});
-  in.charge(stores_.size() / 64);
+  in.budget.charge(stores_.size() / 64);
   stores_.push_back({in.key_of(value.usually()), now, in.here(), varying});
   const Key key = in.key_of(value);
   Unknown* marked = make(value.is<Unknown>() ? *value.as<Unknown>() : Unknown{.key = key, .root = key, .usual = value});
   marked->varies = varying;
-  if (value.is_constant()) in.rely_on_usual(marked);
+  if (value.is_constant()) in.guesses.rely_on_usual(marked);
   return marked;
 }
 
 void HostValues::pass_on(const Arguments& arguments, Unknown& result) {
   for (const Value argument : arguments.positional) {
-    if (result.varies == nullptr && result.history == nullptr) result.varies = varying_of(argument);
+    if (result.varies == nullptr && result.maybe_tensor.history == nullptr) result.varies = varying_of(argument);
   }
 }
 
@@ -125,7 +125,7 @@ bool HostValues::has_changed(const Use& use) const {
 }
 
 void HostValues::replaying(const Capture& capture) {
-  torch_.in.charge(uses_.size() * (1 + stores_.size() / 16));
+  torch_.in.budget.charge(uses_.size() * (1 + stores_.size() / 16));
   for (const Use& use : uses_) {
     if (use.capture == &capture && !torch_.in.halted() && has_changed(use))
       torch_.in.events.emit(

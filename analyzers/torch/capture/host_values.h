@@ -20,6 +20,9 @@ class HostValues {
  public:
   HostValues(Torch& torch, const Vector<Capture*>& captures) : torch_(torch), captures_(captures) {}
 
+  /// The lesson that some place has changed. Each such place is a lesson too.
+  static constexpr Key kSomeChange = mix(0, Key{0xC4A6});
+
   /// Returns what to store.
   Value store(const Place& place, Value old, Value value);
   /// Marks the result of a call that is random, or that was given a number which changes.

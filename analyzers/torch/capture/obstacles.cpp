@@ -141,7 +141,7 @@ void Obstacles::check_listed(const CaptureRow& row, Symbol op, const Arguments& 
   const auto exempts = [&](const CaptureRow::Exemption& exemption) { return is_exempt(exemption, arguments); };
   if (std::ranges::any_of(row.exemptions, exempts)) return;
   if (spelling(op).starts_with("torch.cuda.")) return meet(row, {.op = op});
-  const Tensor* first = torch_.as_tensor(arguments.get(0, "input"_sym));
+  const Tensor* first = torch_.unknowns.as_tensor(arguments.get(0, "input"_sym));
   if (first != nullptr && first->device == Device::Shared && !is_named_for_host())
     meet(row, {.op = op, .mask = arguments[1].as<Tensor>(), .indexed = first});
 }

@@ -31,7 +31,7 @@ const Kept* StaticTensors::kept_as(const Tensor& tensor) const {
 void StaticTensors::used(const Tensor& tensor) {
   Capture* capture = torch_.books.capture;
   if (capture != nullptr && capture->kind != Capture::Kind::Compiled) {
-    torch_.in.charge(capture->inputs.size() / 64);
+    torch_.in.budget.charge(capture->inputs.size() / 64);
     if (tensor.storage->output_of != capture && !capture->reads(tensor.storage))
       capture->inputs.push_back(tensor.storage);
   } else if (const Kept* kept = kept_as(tensor);
@@ -75,7 +75,7 @@ void StaticTensors::stored(const Place& place, Value old, Value value) {
       return capture->ended != 0 && capture->reads(tensor->storage) && !hands_over;
     });
   };
-  torch_.in.charge(aliases_.size() / 32);
+  torch_.in.budget.charge(aliases_.size() / 32);
   if (old != value && std::ranges::any_of(now, is_input)) aliases_.push_back(place);
 }
 
@@ -121,7 +121,7 @@ Value StaticTensors::keep(Value value, int depth, std::size_t position) {
     return value;
   if (const auto* sequence = value.as<Sequence>()) {
     Sequence copy = *sequence;
-    torch_.in.charge(copy.items.size() / 8);
+    torch_.in.budget.charge(copy.items.size() / 8);
     for (Value& element : copy.items)
       element = keep(element, depth + 1, static_cast<std::size_t>(&element - copy.items.data()));
     return std::ranges::equal(copy.items, sequence->items, {}, {}, &Value::settled) ? value : make(std::move(copy));
@@ -129,7 +129,7 @@ Value StaticTensors::keep(Value value, int depth, std::size_t position) {
   if (const auto* dict = value.as<Dict>()) {
     Dict copy = *dict;
     bool changed = false;
-    torch_.in.charge(copy.entries.size() / 8);
+    torch_.in.budget.charge(copy.entries.size() / 8);
     for (Dict::Entry& entry : copy.entries) {
       const Value before = entry.value.settled();
       entry.value = keep(before, depth + 1, static_cast<std::size_t>(&entry - copy.entries.data()));
@@ -138,10 +138,10 @@ Value StaticTensors::keep(Value value, int depth, std::size_t position) {
     return changed ? make(std::move(copy)) : value;
   }
   const auto* unknown = value.as<Unknown>();
-  const Tensor* tensor = unknown != nullptr ? Torch::history_of(*unknown) : value.as<Tensor>();
+  const Tensor* tensor = unknown != nullptr ? history_of(*unknown) : value.as<Tensor>();
   const Capture* capture = tensor != nullptr ? tensor->storage->output_of : nullptr;
   if (capture == nullptr || kept_as(*tensor) != nullptr || !follows_replay(*capture)) return value;
-  Tensor* source = torch_.as_tensor(value);
+  Tensor* source = torch_.unknowns.as_tensor(value);
   if (source == nullptr) return value;
   Tensor* result = make(*source);
   result->base = &source->owner();

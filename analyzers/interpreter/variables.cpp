@@ -1,4 +1,3 @@
-// Variables, modules and imports. The names of a module or a class are evaluated when first read.
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
@@ -33,7 +32,7 @@ Bindings without_replaced(Bindings bindings, Symbol name) {
 
 }  // namespace
 
-Frame& Interpreter::module(const SourceFile& file) {
+Frame& Variables::module(const SourceFile& file) {
   Frame*& frame = modules_[&file];
   if (frame == nullptr) {
     const Outline& outline = file.outline();
@@ -46,38 +45,40 @@ Value Interpreter::evaluate_in(Frame& frame, const Node& node) {
   return within(frame, node, [&] { return evaluate(node); });
 }
 
-Value Interpreter::define(const Node& definition) {
-  if (definition.is(Syntax::Lambda)) return evaluate(definition);
-  const Setting current(frame_, make(Frame{.file = frame_->file, .outline = frame_->outline, .enclosing = frame_}));
-  execute(definition);
-  return frame_->locals.get(definition.name());
+Value Variables::define(const Node& definition) {
+  if (definition.is(Syntax::Lambda)) return in_.evaluate(definition);
+  const Setting current(
+      state_.frame,
+      make(Frame{.file = state_.frame->file, .outline = state_.frame->outline, .enclosing = state_.frame}));
+  in_.statements.execute(definition);
+  return state_.frame->locals.get(definition.name());
 }
 
-void Interpreter::run_module(const SourceFile& file) {
+void Variables::run_module(const SourceFile& file) {
   Frame& frame = module(file);
   frame.locals.set("__name__"_sym, std::string_view("__main__"));
-  const Setting current(frame_, &frame);
+  const Setting current(state_.frame, &frame);
   for (const Node& statement : frame.outline->tree.root().children()) {
-    if (!halted() && !can_wait(statement)) execute(statement);
+    if (!in_.halted() && !can_wait(statement)) in_.statements.execute(statement);
   }
 }
 
 /// Whether running a top-level statement does no more than evaluating its name on demand would.
-bool Interpreter::can_wait(const Node& statement) const {
+bool Variables::can_wait(const Node& statement) const {
   if (statement.is(Syntax::Import) || statement.is(Syntax::ImportFrom)) return true;
   if (!statement.is(Syntax::Function) && !statement.is(Syntax::Class)) return false;
   // A decorator of this file may put the definition in a registry.
   const auto is_local = [&](const Node& decorator) {
     const Node* head = &decorator;
     while (head->is(Syntax::Call) || head->is(Syntax::Attribute)) head = &head->children().front();
-    const auto* bindings = head->is(Syntax::Name) ? frame_->scope->find(head->name()) : nullptr;
+    const auto* bindings = head->is(Syntax::Name) ? state_.frame->scope->find(head->name()) : nullptr;
     return bindings != nullptr && bindings->front().alias == nullptr;
   };
-  return frame_->scope->find(statement.name())->size() == 1 &&
+  return state_.frame->scope->find(statement.name())->size() == 1 &&
          std::ranges::none_of(ast::decorators_of(statement), is_local);
 }
 
-Value Interpreter::member(Frame& frame, Symbol name) {
+Value Variables::member(Frame& frame, Symbol name) {
   if (const Value* value = frame.locals.find(name)) return value->settled();
   if (frame.scope == nullptr) return {};
   if (const auto* bindings = frame.scope->find(name)) return evaluate_bindings(frame, name, *bindings);
@@ -87,119 +88,119 @@ Value Interpreter::member(Frame& frame, Symbol name) {
   if (source != nullptr) return frame.locals.set(name, member(module(*source), name));
   if (frame.file->language == Language::Cpp) return {};
   for (const Node* star : frame.scope->star_imports) {
-    const Value value = library_->resolve(joined(star->name(), name));
+    const Value value = in_.library().resolve(joined(star->name(), name));
     if (!value.missing()) return frame.locals.set(name, value);
   }
   return {};
 }
 
-Value Interpreter::evaluate_bindings(Frame& frame, Symbol name, Bindings bindings) {
-  if (halted()) return anything();
+Value Variables::evaluate_bindings(Frame& frame, Symbol name, Bindings bindings) {
+  if (in_.halted()) return in_.unknowns.anything();
   // Bound to nothing meanwhile, which ends a cycle of imports.
   frame.locals.set(name, {});
   const bool has_first_choice = !std::ranges::all_of(bindings, &Binding::fallback);
-  // A definition is shared by all that follows, so it must not be cut short by an aside's budget.
-  const Setting budget(hard_limit_, 2 * soft_limit_);
-  const std::int64_t idle_steps_left = std::exchange(idle_limit_, kNoLimit) - steps_;
-  const Setting tries(open_tries_, 0);
-  const Setting constructing(constructors_, 0);
-  const Setting loops(vague_loops_, 0);
-  const Setting insisting(insisting_, false);
+  // A definition is shared by all that follows, so it must not be cut short by an aside's in_.budget.
+  const Budget::Exemption exemption(in_.budget);
+  const Setting tries(state_.open_tries, 0);
+  const Setting constructing(state_.constructors, 0);
+  const Setting loops(state_.vague_loops, 0);
+  const Setting insisting(in_.guesses.insisting, false);
   for (const Binding& binding : without_replaced(bindings, name)) {
-    const bool is_data = frame.file != &path_.home && ast::is_assignment(*binding.statement) &&
+    const bool is_data = frame.file != &in_.path().home && ast::is_assignment(*binding.statement) &&
                          is_larger(*binding.statement, Limits::kLargestGlobal);
     if (is_data || (binding.fallback && has_first_choice)) continue;
-    within(frame, *binding.statement, [&] {
+    in_.within(frame, *binding.statement, [&] {
       if (binding.alias != nullptr) frame.locals.set(name, import_alias(*binding.statement, *binding.alias));
-      else execute(*binding.statement);
+      else in_.statements.execute(*binding.statement);
       return Value{};
     });
-    raised_ = {};
+    state_.raised = {};
   }
-  idle_limit_ = idle_steps_left > Limits::kIdleSteps ? kNoLimit : steps_ + idle_steps_left;
   const Key key = mix(mix(0, bindings.front().statement), name);
   Value value = frame.locals.get(name);
   const auto varies = [&] {
     return (frame.owner == nullptr && frame.outline->rebound.contains(name)) ||
            std::ranges::any_of(bindings, &Binding::fallback);
   };
-  if (value.missing() || (value.is_constant() && varies())) value = unknown(Origin::Option, key, name, value);
+  if (value.missing() || (value.is_constant() && varies()))
+    value = in_.unknowns.create(Origin::Option, key, name, value);
   if (frame.file->role != SourceFile::Role::Model) loosen(value);
   return frame.locals.set(name, value);
 }
 
-Value Interpreter::lookup(Symbol name) {
-  if (frame_->file->language == Language::Cpp) return lookup_in_cpp(name);
-  for (Frame* frame = frame_; frame != nullptr; frame = frame->enclosing) {
+Value Variables::lookup(Symbol name) {
+  if (state_.frame->file->language == Language::Cpp) return lookup_in_cpp(name);
+  for (Frame* frame = state_.frame; frame != nullptr; frame = frame->enclosing) {
     // A function does not see the names of the class that it is in.
-    if (frame->owner != nullptr && frame != frame_ && (frame_->function != nullptr || frame != frame_->enclosing))
+    if (frame->owner != nullptr && frame != state_.frame &&
+        (state_.frame->function != nullptr || frame != state_.frame->enclosing))
       continue;
     if (const Value value = member(*frame, name); !value.missing()) return value;
   }
   if (const auto known = unbound_.find(name); known != unbound_.end()) return known->second;
-  const Symbol conventional = library_->conventional_path(name);
-  return unbound_[name] =
-             name == "intrinsics"_sym ? anything() : external(conventional == Symbol::Empty ? name : conventional);
+  const Symbol conventional = in_.library().conventional_path(name);
+  return unbound_[name] = name == "intrinsics"_sym ? in_.unknowns.anything()
+                                                   : external(conventional == Symbol::Empty ? name : conventional);
 }
 
-void Interpreter::store(Symbol name, Value value) {
-  const auto shared = std::ranges::find(frame_->shared, name, &std::pair<Symbol, Frame*>::first);
-  store_in(shared == frame_->shared.end() ? *frame_ : *shared->second, name, value);
+void Variables::store(Symbol name, Value value) {
+  const auto shared = std::ranges::find(state_.frame->shared, name, &std::pair<Symbol, Frame*>::first);
+  store_in(shared == state_.frame->shared.end() ? *state_.frame : *shared->second, name, value);
 }
 
-void Interpreter::store_in(Frame& holder, Symbol name, Value value) {
-  if (events.is_heard<Storing>() && holder.file->role != SourceFile::Role::Model) {
+void Variables::store_in(Frame& holder, Symbol name, Value value) {
+  if (in_.events.is_heard<Storing>() && holder.file->role != SourceFile::Role::Model) {
     const Node* code = holder.function != nullptr ? holder.function->node : &holder.outline->tree.root();
-    events.emit(Storing{{&holder, mix(mix(0, code), name)}, holder.locals.get(name), value});
+    in_.events.emit(Storing{{&holder, mix(mix(0, code), name)}, holder.locals.get(name), value});
   }
   holder.locals.set(name, value);
 }
 
-Value Interpreter::stored(Value holder, Value name, Value old, Value value) {
-  if (!events.is_heard<Storing>()) return value;
+Value Variables::stored(Value holder, Value name, Value old, Value value) {
+  if (!in_.events.is_heard<Storing>()) return value;
   // A container's key changes with its contents.
-  const Key owner = holder.is<Sequence>() ? 0 : key_of(holder);
-  events.emit(Storing{{holder, mix(owner, key_of(name))}, old.settled(), value});
+  const Key owner = holder.is<Sequence>() ? 0 : in_.key_of(holder);
+  in_.events.emit(Storing{{holder, mix(owner, in_.key_of(name))}, old.settled(), value});
   return value;
 }
 
-void Interpreter::share(const Node& statement) {
+void Variables::share(const Node& statement) {
   for (const Node& name : statement.children()) {
-    Frame* holder = frame_;
+    Frame* holder = state_.frame;
     while (holder->enclosing != nullptr) {
       holder = holder->enclosing;
       if (statement.is(Syntax::Nonlocal) && holder->locals.find(name.name()) != nullptr) break;
     }
-    frame_->shared.emplace_back(name.name(), holder);
+    state_.frame->shared.emplace_back(name.name(), holder);
   }
 }
 
-Value Interpreter::external(Symbol path) {
+Value Variables::external(Symbol path) {
   if (const auto known = externals_.find(path); known != externals_.end()) return known->second;
-  Value value = find_builtin(*this, path);
-  if (value.missing()) value = library_->resolve(path);
+  Value value = find_builtin(in_, path);
+  if (value.missing()) value = in_.library().resolve(path);
   if (value.missing())
     value = make(Unknown{.origin = Origin::External, .key = mix(0, path), .root = mix(0, path), .name = path});
   return externals_[path] = value;
 }
 
-Value Interpreter::external_attribute(Symbol parent, Symbol name) {
-  return spelling(parent).size() > Limits::kLongestPath ? anything() : external(joined(parent, name));
+Value Variables::external_attribute(Symbol parent, Symbol name) {
+  return spelling(parent).size() > Limits::kLongestPath ? in_.unknowns.anything() : external(joined(parent, name));
 }
 
-Value Interpreter::module_attribute(Frame& package, Symbol name) {
+Value Variables::module_attribute(Frame& package, Symbol name) {
   if (const Value value = member(package, name); !value.missing()) return value;
   const SourceFile* child = program_.submodule(*package.file, name);
   return child != nullptr ? Value(&module(*child)) : Value{};
 }
 
-Value Interpreter::import_alias(const Node& statement, const Node& alias) {
+Value Variables::import_alias(const Node& statement, const Node& alias) {
   const bool from = statement.is(Syntax::ImportFrom);
   Symbol dotted = from ? statement.name() : alias.name();
   if (!from && !ast::Alias(alias).new_name().present()) dotted = bound_name(statement, alias);
-  const SourceFile* source = program_.import(*frame_->file, dotted);
-  if (source == nullptr && dotted == "intrinsics"_sym && frame_->file->role != SourceFile::Role::Model)
-    return anything();
+  const SourceFile* source = program_.import(*state_.frame->file, dotted);
+  if (source == nullptr && dotted == "intrinsics"_sym && state_.frame->file->role != SourceFile::Role::Model)
+    return in_.unknowns.anything();
   if (source == nullptr) return from ? external_attribute(dotted, alias.name()) : external(dotted);
   if (!from) return &module(*source);
   // `from package import module` need not search all that the package re-exports.
@@ -208,7 +209,7 @@ Value Interpreter::import_alias(const Node& statement, const Node& alias) {
     if (const SourceFile* child = program_.submodule(*source, alias.name())) return &module(*child);
   }
   const Value value = module_attribute(package, alias.name());
-  return value.missing() ? unknown(Origin::Option, mix(0, &alias), alias.name()) : value;
+  return value.missing() ? in_.unknowns.create(Origin::Option, mix(0, &alias), alias.name()) : value;
 }
 
 }  // namespace torchvet
