@@ -4,6 +4,7 @@
 
 #include "analyzers/check/arguments.h"
 #include "analyzers/fixes/journal.h"
+#include "analyzers/fixes/surroundings.h"
 #include "analyzers/limits.h"
 #include "analyzers/program/notebook.h"
 #include "analyzers/semantic/uses.h"
@@ -69,7 +70,16 @@ class Runner {
   bool trained_module = false;
 
  private:
-  /// A nested definition sees the imports and definitions of the functions around it, and unknowns for their variables.
+  /// Whether a variable is set only once, to a new Module.
+  bool builds_module(Frame& frame, Bindings bindings) {
+    const Node& value = ast::Assignment(*bindings.front().statement).value();
+    if (bindings.size() > 1 || !value.is(Syntax::Call) || !is_dotted_name(value.uncalled())) return false;
+    const auto* type = in_.evaluate_in(frame, value.uncalled()).as<Class>();
+    return type != nullptr && type->derives_from(&torch_.modules.module_class());
+  }
+
+  /// A nested definition sees the imports, definitions and Modules of the functions around it, and unknowns for their
+  /// other variables.
   Frame& frame_around(const Node& definition) {
     Frame* frame = &in_.frame();
     const std::vector<const Node*> around = enclosing(frame->outline->tree.root(), definition);
@@ -83,7 +93,7 @@ class Runner {
       for (const Node& parameter : function.parameters())
         inner.locals.set(parameter.name(), unknown_argument(torch_, {*outer, frame}, parameter, Origin::Option));
       for (const auto& [name, bindings] : scope.bindings) {
-        if (ast::is_assignment(*bindings.back().statement))
+        if (ast::is_assignment(*bindings.back().statement) && !builds_module(*frame, bindings))
           inner.locals.set(name, in_.unknowns.create(Origin::Option, mix(mix(0, *outer), name), name));
       }
       frame = &inner;

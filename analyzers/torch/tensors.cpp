@@ -413,6 +413,8 @@ Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
         !right.is<Sequence>())
       unknowns.if_likely_tensor(operand);
   }
+  // No number can be multiplied so.
+  if (op == Operator::MatrixMultiply && right.settled().is<Tensor>()) unknowns.as_tensor(left);
   left = left.settled();
   right = right.settled();
   const OperatorPaths& paths = paths_of(op);

@@ -20,6 +20,19 @@ constexpr Words kReturnsModule = "to cuda eval train share_memory";
 /// The lesson that the argument with this key needs no gradient.
 Key gradless(Key argument) { return mix(argument, "gradless"_sym); }
 
+bool may_be_tensor(const Unknown* unknown) {
+  return unknown != nullptr && unknown->origin != Origin::Plain && unknown->origin != Origin::External;
+}
+
+/// What has to be a tensor if the result of this arithmetic is one: its only operand that may be. Else null.
+Unknown* only_operand(const Unknown& result) {
+  if (result.origin != Origin::Arithmetic) return nullptr;
+  auto* left = result.sources.front().as<Unknown>();
+  auto* right = result.sources.back().as<Unknown>();
+  if (may_be_tensor(left) && may_be_tensor(right)) return left == right ? left : nullptr;
+  return may_be_tensor(left) ? left : right;
+}
+
 bool has_slices(Value index) {
   const auto* tuple = index.as<Sequence>();
   return tuple != nullptr &&
@@ -68,9 +81,11 @@ Tensor* UnknownTensors::if_likely_tensor(Value value) {
 }
 
 void UnknownTensors::prove_tensor(Value value) {
-  const auto* unknown = value.settled().as<Unknown>();
-  if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External) return;
-  if (in_.path().experience.tensors.insert(unknown->key).second) in_.path().learned_late = true;
+  // The whole chain at once, since each restart of the run would otherwise prove only one link.
+  for (const auto* unknown = value.settled().as<Unknown>(); may_be_tensor(unknown); unknown = only_operand(*unknown)) {
+    if (!in_.path().experience.tensors.insert(unknown->key).second) return;
+    in_.path().learned_late = true;
+  }
 }
 
 void UnknownTensors::prove_gradless(Value value) {
@@ -109,9 +124,7 @@ Value UnknownTensors::make_tensor_of(Unknown& unknown) {
       return unknown.became = books_.data(*whole);
     prove_tensor(unknown.parent);
   }
-  if (unknown.origin == Origin::Arithmetic && unknown.sources[0].is<Unknown>() != unknown.sources[1].is<Unknown>()) {
-    for (const Value operand : unknown.sources) prove_tensor(operand);
-  }
+  prove_tensor(only_operand(unknown));
   if (attribute && (unknown.name == "weight"_sym || unknown.name == "bias"_sym)) {
     Tensor* parameter = torch_.make_parameter(nullptr, true);
     parameter->origin = nullptr;

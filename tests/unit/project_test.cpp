@@ -109,6 +109,25 @@ def predict(x):
 )");
 }
 
+TEST_CASE("an argument that proves to be a tensor is followed through any amount of arithmetic") {
+  std::string source = "import torch\ndef squash(x, scale=2.0):\n";
+  for (int line = 0; line < 20; ++line) source += "    x = x * scale + 1\n";
+  check(source + "    y = torch.sigmoid(x)\n    y += 1  # expect: TV101\n    return y\n");
+}
+
+TEST_CASE("a callback sees the Modules of the function around it") {
+  check(R"(
+import torch
+def fit(runner):
+    net = torch.nn.Linear(3, 3)
+    def step(batch):
+        y = torch.sigmoid(net(batch))
+        y += 1  # expect: TV101
+        y.sum().backward()
+    runner.run(step)
+)");
+}
+
 TEST_CASE("no spelling hides a fault") {
   check(R"(
 import torch as th
