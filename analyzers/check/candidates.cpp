@@ -116,7 +116,8 @@ void CandidateCollector::wrote(const Write& write) {
   if (has_ended_) return;
   const Site& site = user_site(*write.site);
   note_passed(site, write.grad_mode);
-  wrote_with_grad |= write.tracked && site.file->role == SourceFile::Role::Project;
+  wrote_with_grad |=
+      write.tracked && site.file == &path_.home && (write.forward == nullptr || write.forward->outer == nullptr);
   // What a submodule does to its own tensors is for its own entry point to explore.
   const bool internal =
       write.forward != nullptr && write.forward->outer != nullptr && write.target->storage->born > write.forward->began;

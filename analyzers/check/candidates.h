@@ -61,7 +61,7 @@ class CandidateCollector {
   Writes writes;
   std::vector<Sighting> sightings;
   bool used_graph = false;
-  bool wrote_with_grad = false;  ///< In the project, with grad mode on.
+  bool wrote_with_grad = false;  ///< At home, with grad mode on, and not within a submodule.
   bool wrote_at_home = false;
   std::size_t guesses_before_write = 0;
 

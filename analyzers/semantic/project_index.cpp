@@ -33,6 +33,7 @@ ProjectIndex::Paths ProjectIndex::callers_of(std::string_view path, std::uint32_
   if (function.member == nullptr) return {};
   Paths found;
   for (const auto& [member, use] : references_.to(function)) found.insert(member->file->path);
+  for (const auto& [member, use] : references_.perhaps_to(function)) found.insert(member->file->path);
   found.erase(path);
   return found;
 }

@@ -88,7 +88,7 @@ const References::Resolved& References::imported_as(NameHash name) {
       if (use.kind != Use::Kind::Imported && use.kind != Use::Kind::Starred) continue;
       const auto [known, is_first] = by_path.try_emplace(use.target);
       if (is_first) known.value() = resolve(member, use);
-      if (known->second.member != nullptr) entry->second.push_back({known->second, {&member, &use}});
+      entry->second.push_back({known->second, {&member, &use}});
     }
   }
   return entry->second;
@@ -105,6 +105,19 @@ void References::add_imported(Target target, NameHash name, int hops, std::vecto
   }
   for (const NameHash new_name : hops < Limits::kRenamings ? new_names : std::vector<NameHash>{})
     add_imported(target, new_name, hops + 1, found);
+}
+
+std::vector<References::Reference> References::perhaps_to(Target target) {
+  const Defined& definition = target.definition();
+  std::vector<Reference> found;
+  if (definition.parent != 0) return found;
+  for (const auto& [meant, reference] : imported_as(definition.name)) {
+    const std::string_view path = reference.member->uses->path_at(reference.use->target);
+    if (meant.member == nullptr && hash_name(path.substr(path.rfind('.') + 1)) == definition.name &&
+        reference.user().definition().kind != Defined::Kind::Import)
+      found.push_back(reference);
+  }
+  return found;
 }
 
 std::vector<References::Reference> References::to(Target target) {

@@ -29,7 +29,7 @@ class CallerSearch {
   /// What a chain of calls can show.
   enum class Weight : std::uint8_t {
     Full,
-    InTests,     ///< That grad mode may be on, but not that it is off.
+    Uncertain,   ///< That grad mode may be on, but not that it is off. It is in a test, or may mean another function.
     ByNameOnly,  ///< Only that the function is trained.
   };
 
@@ -55,6 +55,12 @@ class CallerSearch {
     return callers;
   }
 
+  void add(const Way& way) {
+    const std::uint32_t state =
+        way.at.index * 8 + static_cast<std::uint32_t>(way.weight) * 2 + (way.named.member != nullptr ? 1 : 0);
+    if (seen_.insert({way.at.member, state}).second) ways_.push_back(way);
+  }
+
   void follow(Way way) {
     const Defined& definition = way.at.definition();
     if (definition.without_grad) {
@@ -71,15 +77,15 @@ class CallerSearch {
     for (const auto& caller : callers_of(way.at)) {
       const auto [member, use] = caller;
       const bool is_test = !counts_tests_ && is_test_(*member);
-      Weight weight = std::max(way.weight, is_test ? Weight::InTests : Weight::Full);
+      Weight weight = std::max(way.weight, is_test ? Weight::Uncertain : Weight::Full);
       if (is_unused && member != way.at.member) weight = Weight::ByNameOnly;
       has_caller |= weight == way.weight;
       if (use->without_grad && weight == Weight::Full) note(without_grad_, *member, use->offset, Usage::WithoutGrad);
       if (use->without_grad && is_test) note(tested_, *member, use->offset, Usage::Tested);
-      const std::uint32_t state =
-          use->user * 8 + static_cast<std::uint32_t>(weight) * 2 + (way.named.member != nullptr ? 1 : 0);
-      if (!use->without_grad && seen_.insert({member, state}).second)
-        ways_.push_back({caller.user(), way.named, weight});
+      if (!use->without_grad) add({caller.user(), way.named, weight});
+    }
+    for (const auto& caller : references_.perhaps_to(way.at)) {
+      if (!caller.use->without_grad) add({caller.user(), way.named, std::max(way.weight, Weight::Uncertain)});
     }
     if (has_caller || way.weight == Weight::ByNameOnly) return;
     if (way.named.member == nullptr) is_open_ = true;

@@ -32,6 +32,12 @@ TEST_CASE("a test can show that a helper is called with grad mode on, and one ha
          {"fit.py", imports + "LOSSES = [squash]\n"}});
 }
 
+TEST_CASE("an import that leads nowhere may mean a helper of its name") {
+  check({{"lib/maths.py", helper("TV101")},
+         {"plot.py", "import torch\nfrom lib.maths import squash\nsquash(torch.ones(3))\n"},
+         {"fit.py", "from maths import squash\ndef loss(x):\n    return squash(x)\n"}});
+}
+
 TEST_CASE("callers are found through re-exports, new names and star imports") {
   for (const auto& [exports, call] : std::map<std::string, std::string>{{"from .maths import squash", "pkg.squash"},
                                                                         {"from .maths import squash as act", "pkg.act"},
