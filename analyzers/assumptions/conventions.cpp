@@ -67,7 +67,7 @@ bool Assumptions::holds(Convention convention, Symbol name) {
   const Belief belief{convention, name};
   if (!fits(convention, name) || std::ranges::count(doubted_, belief) > 0) return false;
   if (std::ranges::count(used_, belief) == 0) used_.push_back(belief);
-  return true;
+  return !doubts_all_;
 }
 
 }  // namespace torchvet

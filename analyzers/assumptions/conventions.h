@@ -57,12 +57,20 @@ class Assumptions {
   /// These beliefs are not held, which shows what the code would get without them.
   explicit Assumptions(std::vector<Belief> doubted) : doubted_(std::move(doubted)) {}
 
+  /// Holds no belief at all. `used` then lists those that it would have held.
+  static Assumptions none() {
+    Assumptions assumptions;
+    assumptions.doubts_all_ = true;
+    return assumptions;
+  }
+
   /// Whether to act on the convention for that name.
   bool holds(Convention convention, Symbol name);
   /// In the order of their first use.
   [[nodiscard]] const std::vector<Belief>& used() const { return used_; }
 
  private:
+  bool doubts_all_ = false;
   std::vector<Belief> doubted_;
   std::vector<Belief> used_;
 };

@@ -5,6 +5,8 @@
 namespace torchvet {
 namespace {
 
+using Effort = Explorer::Effort;
+
 /// A candidate that the beliefs bring about or prevent.
 struct Disputed {
   Candidate* candidate = nullptr;
@@ -24,43 +26,41 @@ void add_disputed(std::vector<Candidate>& own, const std::vector<Candidate>& oth
 Outcome explore_with_doubts(Program& program, const SourceFile& file, const EntryPoint& entry, Trace* trace,
                             const Explorer::Filter& is_settled) {
   Assumptions assumptions;
-  Outcome believed = Explorer(program, file, entry, assumptions, trace, is_settled).explore(true);
+  Outcome believed = Explorer(program, file, entry, assumptions, trace, is_settled).explore(Effort::MakeFixes);
   std::vector<Belief> refuted;
   if (believed.ran_backward)
     std::ranges::copy_if(assumptions.used(), std::back_inserter(refuted), &Belief::yields_to_training);
   if (!refuted.empty()) {
     assumptions = Assumptions(refuted);
-    believed = Explorer(program, file, entry, assumptions, trace, is_settled).explore(true);
+    believed = Explorer(program, file, entry, assumptions, trace, is_settled).explore(Effort::MakeFixes);
   }
-  std::vector<Belief> beliefs = assumptions.used();
+
   const Node* own_code = entry.function != nullptr ? entry.function : entry.type;
   const bool may_hide_fault = believed.is_delicate || (own_code != nullptr && file.effects().may_write(*own_code));
-  if (beliefs.empty() || !may_hide_fault) return believed;
+  if (assumptions.used().empty() || !may_hide_fault) return believed;
 
-  std::vector<Belief> next;
-  const auto explore_without = [&](std::vector<Belief> doubted) {
-    doubted.insert(doubted.end(), refuted.begin(), refuted.end());
-    Assumptions rest(std::move(doubted));
-    Outcome outcome = Explorer(program, file, entry, rest, nullptr, is_settled).explore(false);
+  // To tell what a finding rests on, the same paths must be tried again. A note is not worth as much time.
+  const Effort effort = believed.candidates.empty() ? Effort::ReachWrites : Effort::FlipGuesses;
+  const auto explore_with = [&](Assumptions& fewer) {
+    Outcome outcome = Explorer(program, file, entry, fewer, nullptr, is_settled).explore(effort);
     believed.read.merge(outcome.read);
-    next = rest.used();
     return std::move(outcome.candidates);
   };
-  std::vector<Candidate> doubted = explore_without(beliefs);
-  // A name may fit a second convention, which is only asked once the first is doubted.
-  if (!next.empty()) {
-    beliefs.insert(beliefs.end(), next.begin(), next.end());
-    doubted = explore_without(beliefs);
-  }
+  Assumptions none = Assumptions::none();
+  std::vector<Candidate> doubted = explore_with(none);
+  std::vector<Belief> beliefs = assumptions.used();
+  std::vector<Belief> all = none.used();
+  all.insert(all.end(), beliefs.begin(), beliefs.end());
   std::vector<Disputed> disputed;
   add_disputed(believed.candidates, doubted, false, disputed);
   add_disputed(doubted, believed.candidates, true, disputed);
   if (disputed.empty()) return believed;
 
   for (std::size_t index = 0; index < std::min(beliefs.size(), Limits::kBeliefsToTest) && beliefs.size() > 1; ++index) {
-    std::vector<Belief> others = beliefs;
+    std::vector<Belief> others = all;
     std::erase(others, beliefs[index]);
-    const std::vector<Candidate> found = explore_without(std::move(others));
+    Assumptions only_this(std::move(others));
+    const std::vector<Candidate> found = explore_with(only_this);
     for (Disputed& one : disputed) {
       if (has_same(found, *one.candidate) != one.is_prevented) one.grounds.push_back(beliefs[index]);
     }

@@ -151,7 +151,7 @@ void Explorer::take(Attempt& attempt) {
            ++tested_[{candidate.rule, candidate.node}] > Limits::kTestsOfCandidate;
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);
-  if (makes_fixes_) add_fixes(attempt.guesses, outcome.candidates);
+  if (effort_ == Effort::MakeFixes) add_fixes(attempt.guesses, outcome.candidates);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
   total_.remarks.merge(outcome.remarks);
   add_writes(total_.writes, outcome.writes);
@@ -185,8 +185,8 @@ void Explorer::flip_each(const Attempt& base) {
   }
 }
 
-Outcome Explorer::explore(bool makes_fixes) && {
-  makes_fixes_ = makes_fixes;
+Outcome Explorer::explore(Effort effort) && {
+  effort_ = effort;
   std::vector<Attempt> attempts;
   Choices avoided;
   bool left_a_write = false;
@@ -206,8 +206,9 @@ Outcome Explorer::explore(bool makes_fixes) && {
   }
   // A script that trains is explored wherever its writes are.
   const bool trains = entry_.kind == EntryPoint::Kind::Script && total_.ran_backward;
-  if (trains || total_.wrote_at_home || attempts.front().outcome.applied_function ||
-      (left_a_write && entry_.kind != EntryPoint::Kind::Function)) {
+  const bool is_promising = trains || total_.wrote_at_home || attempts.front().outcome.applied_function ||
+                            (left_a_write && entry_.kind != EntryPoint::Kind::Function);
+  if (is_promising && effort != Effort::ReachWrites) {
     for (const Attempt& base : attempts) flip_each(base);
   }
   total_.read = {experience_.read.begin(), experience_.read.end()};

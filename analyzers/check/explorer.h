@@ -11,6 +11,12 @@ class Explorer {
  public:
   using Filter = std::function<bool(const Candidate&)>;
 
+  enum class Effort : std::uint8_t {
+    ReachWrites,  ///< Only the runs that it takes to come to each write.
+    FlipGuesses,
+    MakeFixes,
+  };
+
   /// Candidates for which `is_settled` holds are passed over. `trace` may be null.
   Explorer(Program& program, const SourceFile& file, const EntryPoint& entry, Assumptions& assumptions, Trace* trace,
            Filter is_settled)
@@ -22,7 +28,7 @@ class Explorer {
         is_settled_(std::move(is_settled)) {}
 
   /// The sum of all the runs.
-  Outcome explore(bool makes_fixes) &&;
+  Outcome explore(Effort effort) &&;
 
  private:
   using Choices = FlatMap<Key, bool>;
@@ -52,7 +58,7 @@ class Explorer {
   FlatSet<Key> flipped_;
   std::map<std::pair<const Rule*, const Node*>, int> tested_;
   int restarts_ = 0;
-  bool makes_fixes_ = false;
+  Effort effort_ = Effort::MakeFixes;
 };
 
 }  // namespace torchvet

@@ -5,6 +5,20 @@
 
 namespace torchvet {
 
+namespace {
+
+constexpr Effect kDrives = Effect::RunsBackward | Effect::Captures;
+
+/// What has to be used for some code to run: the method that holds it, or else the outermost definition. If a rarely
+/// used method counted as its whole class, one base class would tie all of a large project together.
+References::Target unit_of(References::Target code) {
+  while (code.definition().parent != 0 && !code.definition().is_called_by_name)
+    code = code.at(code.definition().parent);
+  return code;
+}
+
+}  // namespace
+
 ProjectIndex::ProjectIndex(Program& program, std::string root, std::vector<Member> members)
     : root_(std::move(root)), references_(program, std::move(members)) {
   program.set_index([this](const LazyFile& asker, Question question) { return answer(asker, question); });
@@ -61,6 +75,17 @@ Answer<LazyFile> ProjectIndex::construction_of(Target type, std::size_t number) 
   return {};
 }
 
+std::vector<References::Reference> ProjectIndex::ways_to(Target target) {
+  std::vector<References::Reference> ways = references_.to(target);
+  if (!target.definition().is_called_by_name) return ways;
+  FlatSet<const Member*> know_class{target.member};
+  for (const auto& [member, use] : references_.to(target.at(target.definition().top))) know_class.insert(member);
+  std::erase_if(ways, [&](const References::Reference& way) {
+    return !know_class.contains(way.member) && !has_any(way.user().definition().effects, kDrives);
+  });
+  return ways;
+}
+
 void ProjectIndex::add_users(const Paths& files, const Wanted& is_start, const Wanted& counts, Paths& found) {
   const std::scoped_lock lock(mutex_);
   std::vector<Target> pending;
@@ -81,8 +106,8 @@ void ProjectIndex::add_users(const Paths& files, const Wanted& is_start, const W
     pending.pop_back();
     // Whoever is handed the module may take this from it.
     reach(target.at(0));
-    for (const References::Reference& reference : references_.to(target)) {
-      const Target user = reference.user().at(reference.user().definition().top);
+    for (const References::Reference& reference : ways_to(target)) {
+      const Target user = unit_of(reference.user());
       if (counts(user.definition()) && !files.contains(user.member->file->path)) found.insert(user.member->file->path);
       reach(user);
     }
@@ -100,8 +125,7 @@ ProjectIndex::Paths ProjectIndex::witnesses_of(const Paths& files, Effect trigge
   const auto any = [](const Defined& /*definition*/) { return true; };
   const auto has_trigger = [&](const Defined& definition) { return has_any(definition.effects, triggers); };
   const auto drives = [](const Defined& definition) {
-    return definition.kind == Defined::Kind::Script ||
-           has_any(definition.effects, Effect::RunsBackward | Effect::Captures | Effect::MakesWriter);
+    return definition.kind == Defined::Kind::Script || has_any(definition.effects, kDrives | Effect::MakesWriter);
   };
   Paths found;
   add_users(files, has_trigger, any, found);

@@ -120,6 +120,9 @@ class UseFinder {
                               });
     definition.trains = effects().has(node, Effect::RunsBackward) ||
                         (is_method && is_training_method(node.name()) && !definition.without_grad);
+    definition.is_called_by_name = is_method && !is_custom && !is_training_method(node.name()) &&
+                                   !spelling(node.name()).ends_with("__") && !function.has_decorator("property"_sym) &&
+                                   effect_of_attribute(node.name()) == Effect::Nothing;
     definition.is_for_inference = fits(Convention::InferenceFunction, node.name());
     return definition;
   }
@@ -237,7 +240,8 @@ std::span<const FileUses::Mention> FileUses::mentions_of(NameHash name) const {
 
 bool FileUses::is_like(const FileUses& other) const {
   const auto of_definition = [](const Defined& one) {
-    return std::tuple(one.kind, one.trains, one.without_grad, one.effects, one.name, one.parent, one.path);
+    return std::tuple(one.kind, one.trains, one.without_grad, one.is_called_by_name, one.effects, one.name, one.parent,
+                      one.path);
   };
   const auto of_use = [](const Use& one) {
     return std::tuple(one.kind, one.without_grad, one.user, one.target, one.options);

@@ -19,6 +19,7 @@ struct Defined {
   bool trains = false;               ///< It runs a backward, or is a `forward` or a `training_step`.
   bool without_grad = false;         ///< Grad mode is off whenever it runs.
   bool is_for_inference = false;     ///< Going by its name.
+  bool is_called_by_name = false;    ///< It is a method that runs only where some code names it.
   Effect effects = Effect::Nothing;  ///< For a class, those of all its methods.
   NameHash name = 0;
   std::uint32_t offset = 0;
