@@ -99,6 +99,10 @@ Value Unknowns::item_of(Unknown& object, Value index) {
 
 Value Unknowns::result_of(Value callee, Arguments& arguments, const char* reason) {
   auto* function = callee.as<Unknown>();
+  // As for a dict, a key that is not known takes the default of a mapping's `get`. Only code is worth assuming so.
+  const bool is_lookup = function != nullptr && function->origin == Origin::Attribute && function->name == "get"_sym;
+  if (is_lookup && arguments.size() == 2 && (arguments[1].is<Function>() || arguments[1].is<Class>()))
+    return arguments[1];
   const bool scalar = function != nullptr && function->origin == Origin::Plain;
   Unknown result{.origin = scalar ? Origin::Plain : Origin::Result,
                  .key = in_.key_of(callee),
