@@ -49,6 +49,8 @@ struct Limits {
   static constexpr std::size_t kLargestRegistry = 120;
   /// How many variables of a function are taken for views of its parameters.
   static constexpr std::size_t kAliases = 64;
+  /// How many definitions of one name in one file a use of that name may mean.
+  static constexpr std::size_t kNamesakes = 16;
   /// The project index knows a dotted name by this many of its last parts.
   static constexpr std::size_t kNamesOfPath = 3;
   /// A longer dotted name, in bytes, is not resolved.

@@ -6,6 +6,7 @@
 
 #include "analyzers/check/file_report.h"
 #include "analyzers/interpreter/path.h"
+#include "analyzers/program/questions.h"
 #include "analyzers/rules/rule.h"
 
 namespace torchvet {

@@ -25,7 +25,8 @@ bool heed_usage(Finding& finding, const Answer<const SourceFile>& answer) {
   } else if (usage == Usage::Inference) {
     finding.lower(Belief{Convention::InferenceFunction, node.name()}.described());
   } else {
-    finding.lower({"grad-mode", "every caller in the project has grad mode off"});
+    finding.lower({"grad-mode",
+                   "every caller in the project's files has grad mode off (excluded and ignored files were not read)"});
     finding.related.push_back({file, node.range, "grad mode is off here"});
   }
   return usage != Usage::Tested;
@@ -99,7 +100,8 @@ class FileCheck {
         program_.ask(file_, {.kind = Question::Kind::Usage, .offset = entry.function->range.begin});
     candidate.usage = answer.usage;
     if (heed_usage(candidate.finding, answer)) return true;
-    const bool was_seen = candidate.rule->blames_caller && seen_writes_.contains(candidate.cause) &&
+    const auto seen = seen_writes_.find(candidate.cause);
+    const bool was_seen = candidate.rule->blames_caller && seen != seen_writes_.end() && !seen->second &&
                           fate_without_grad(candidate) == Claim::WithoutGrad::Lowers;
     if (was_seen) candidate.finding.lower(seen_without_grad());
     return was_seen;
@@ -162,20 +164,24 @@ class FileCheck {
 
   /// A write that was seen with its real arguments is not judged again on assumed ones.
   [[nodiscard]] bool is_settled(const Candidate& candidate, const EntryPoint& entry) const {
-    const auto is_known = [&](std::size_t index) {
-      const Candidate& known = candidates_[index].first;
-      return known.rule == candidate.rule && known.finding.severity >= candidate.finding.severity &&
-             known.subject.node == candidate.subject.node;
-    };
+    // What another function has shown on made-up arguments may yet be overruled by that function's callers.
+    bool is_open = false;
     const auto same_node = by_node_.find(candidate.node);
-    if (same_node != by_node_.end() && std::ranges::any_of(same_node->second, is_known)) return true;
+    for (const std::size_t index :
+         same_node != by_node_.end() ? std::span(same_node->second) : std::span<const std::size_t>{}) {
+      const Candidate& known = candidates_[index].first;
+      if (known.rule != candidate.rule || known.subject.node != candidate.subject.node) continue;
+      const bool may_end = known.on_its_own && known.rule->blames_caller && !known.of_graph;
+      if (!may_end && known.finding.severity >= candidate.finding.severity) return true;
+      is_open |= may_end && !known.finding.is_note();
+    }
     if (candidate.of_graph) return !entry.is_root && seen_writes_.contains(candidate.cause);
     // The remarks on a subject are gathered by the file that defines it.
     if (candidate.subject.node != nullptr) return !file_.outline().tree.holds(*candidate.subject.node);
     if (!candidate.rule->blames_caller) return false;
     if (!candidate.on_its_own) return trained_writes_.contains(candidate.cause);
     const auto seen = seen_writes_.find(candidate.cause);
-    return seen != seen_writes_.end() && (seen->second || !needs_grad_mode(candidate));
+    return !is_open && seen != seen_writes_.end() && (seen->second || !needs_grad_mode(candidate));
   }
 
   Program& program_;

@@ -39,8 +39,9 @@ Outcome explore_with_doubts(Program& program, const SourceFile& file, const Entr
   const bool may_hide_fault = believed.is_delicate || (own_code != nullptr && file.effects().may_write(*own_code));
   if (assumptions.used().empty() || !may_hide_fault) return believed;
 
-  // To tell what a finding rests on, the same paths must be tried again. A note is not worth as much time.
-  const Effort effort = believed.candidates.empty() ? Effort::ReachWrites : Effort::FlipGuesses;
+  // To tell what a finding rests on, the same paths must be tried again. A note is worth that only in small code.
+  const Effort effort = believed.candidates.empty() && believed.steps > Limits::kLongShotSteps ? Effort::ReachWrites
+                                                                                               : Effort::FlipGuesses;
   const auto explore_with = [&](Assumptions& fewer) {
     Outcome outcome = Explorer(program, file, entry, fewer, nullptr, is_settled).explore(effort);
     believed.read.merge(outcome.read);

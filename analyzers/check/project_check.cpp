@@ -62,9 +62,9 @@ class ProjectCheck {
   /// Only the runs of such a file are sure to have been made whenever the other is checked.
   bool is_witness(std::string_view home, std::string_view of) {
     if (home == of) return true;
-    const auto [entry, is_new] = witnesses_.try_emplace(of);
-    if (is_new) entry->second = index_.witnesses_of({of}, all_triggers());
-    return entry->second.contains(home);
+    const auto [entry, is_new] = witnesses_.try_emplace({home, of});
+    if (is_new) entry->second = index_.witnesses_of({of}, all_triggers(), home).contains(home);
+    return entry->second;
   }
 
   /// Moves a finding to the call in its home that leads to it. Gives nothing if there is none.
@@ -140,7 +140,7 @@ class ProjectCheck {
   const Elsewhere& elsewhere_;
   const Reporter& reporter_;
   std::map<std::string_view, FileReport> reports_;
-  std::map<std::string_view, Paths> witnesses_;
+  std::map<std::pair<std::string_view, std::string_view>, bool> witnesses_;
 };
 
 }  // namespace

@@ -48,6 +48,9 @@ ProjectIndex::Paths ProjectIndex::callers_of(std::string_view path, std::uint32_
   Paths found;
   for (const auto& [member, use] : references_.to(function)) found.insert(member->file->path);
   for (const auto& [member, use] : references_.perhaps_to(function)) found.insert(member->file->path);
+  for (const auto& [member, use] :
+       function.definition().parent == 0 ? references_.to(function.at(0)) : std::vector<References::Reference>{})
+    found.insert(member->file->path);
   found.erase(path);
   return found;
 }
@@ -86,7 +89,8 @@ std::vector<References::Reference> ProjectIndex::ways_to(Target target) {
   return ways;
 }
 
-void ProjectIndex::add_users(const Paths& files, const Wanted& is_start, const Wanted& counts, Paths& found) {
+void ProjectIndex::add_users(const Paths& files, const Wanted& is_start, const Wanted& counts, Paths& found,
+                             std::string_view sought) {
   const std::scoped_lock lock(mutex_);
   std::vector<Target> pending;
   FlatSet<std::pair<const Member*, std::uint32_t>> seen;
@@ -101,9 +105,8 @@ void ProjectIndex::add_users(const Paths& files, const Wanted& is_start, const W
         reach({member, index});
     }
   }
-  while (!pending.empty()) {
-    const Target target = pending.back();
-    pending.pop_back();
+  for (std::size_t next = 0; next < pending.size() && !found.contains(sought); ++next) {
+    const Target target = pending[next];
     // Whoever is handed the module may take this from it.
     reach(target.at(0));
     for (const References::Reference& reference : ways_to(target)) {
@@ -121,15 +124,15 @@ ProjectIndex::Paths ProjectIndex::users_of(const Paths& files) {
   return found;
 }
 
-ProjectIndex::Paths ProjectIndex::witnesses_of(const Paths& files, Effect triggers) {
+ProjectIndex::Paths ProjectIndex::witnesses_of(const Paths& files, Effect triggers, std::string_view sought) {
   const auto any = [](const Defined& /*definition*/) { return true; };
   const auto has_trigger = [&](const Defined& definition) { return has_any(definition.effects, triggers); };
   const auto drives = [](const Defined& definition) {
     return definition.kind == Defined::Kind::Script || has_any(definition.effects, kDrives | Effect::MakesWriter);
   };
   Paths found;
-  add_users(files, has_trigger, any, found);
-  add_users(files, any, drives, found);
+  add_users(files, has_trigger, any, found, sought);
+  add_users(files, any, drives, found, sought);
   return found;
 }
 

@@ -19,7 +19,8 @@ class ProjectIndex {
   Paths users_of(const Paths& files);
   /// Those among them whose runs could show a fault in these files: they use code that has one of the `triggers`, or
   /// they train or capture what they use.
-  Paths witnesses_of(const Paths& files, Effect triggers);
+  /// It may stop as soon as it has found `sought`.
+  Paths witnesses_of(const Paths& files, Effect triggers, std::string_view sought = {});
   /// The other files that name the function which begins at that offset.
   Paths callers_of(std::string_view path, std::uint32_t offset);
   /// The files with a class that these files build with options.
@@ -37,7 +38,8 @@ class ProjectIndex {
   /// Those that may lead to it, in a run that begins elsewhere.
   std::vector<References::Reference> ways_to(Target target);
   /// Adds each file with a definition that `counts`, and that leads to one in `files` that `is_start`.
-  void add_users(const Paths& files, const Wanted& is_start, const Wanted& counts, Paths& found);
+  void add_users(const Paths& files, const Wanted& is_start, const Wanted& counts, Paths& found,
+                 std::string_view sought = {});
 
   std::string root_;
   std::mutex mutex_;

@@ -78,12 +78,13 @@ class UseFinder {
   /// Of `a.b.c`, the longest part that is a definition, and is no method.
   void add_own(Use use, std::string_view path) {
     for (; !path.empty(); path = path.substr(0, path.rfind('.') == std::string_view::npos ? 0 : path.rfind('.'))) {
-      const auto [first, last] = by_path_.equal_range(path);
-      for (auto named = first; named != last; ++named) {
-        use.target = named->second;
+      const auto named = by_path_.find(path);
+      for (const std::uint32_t index :
+           named != by_path_.end() ? std::span(named->second) : std::span<std::uint32_t>{}) {
+        use.target = index;
         if (use.target != use.user) add(use, {path.substr(path.rfind('.') + 1)});
       }
-      if (first != last) return;
+      if (named != by_path_.end()) return;
       use.options = 0;
     }
   }
@@ -97,8 +98,9 @@ class UseFinder {
     definition.effects = effects().of(node);
     found_.definitions.push_back(definition);
     found_.definitions[definition.top].effects |= definition.effects;
-    if (found_.definitions[parent].kind != Defined::Kind::Class || node.is(Syntax::Class))
-      by_path_.emplace(spelling(path), index);
+    if (found_.definitions[parent].kind == Defined::Kind::Class && !node.is(Syntax::Class)) return index;
+    std::vector<std::uint32_t>& namesakes = by_path_[spelling(path)];
+    if (namesakes.size() < Limits::kNamesakes) namesakes.push_back(index);
     return index;
   }
 
@@ -204,7 +206,10 @@ class UseFinder {
   /// A global, such as a registry, passes on what it holds to whoever uses it.
   void visit_global(const Node& statement, Context context) {
     const ast::Assignment assignment(statement);
-    context.user = define(statement, {.kind = Defined::Kind::Variable}, assignment.target().name(), 0);
+    const auto [variable, is_new] = variables_.try_emplace(assignment.target().name());
+    if (is_new) variable.value() = define(statement, {.kind = Defined::Kind::Variable}, assignment.target().name(), 0);
+    context.user = variable->second;
+    found_.definitions[context.user].effects |= effects().of(statement);
     add({.target = context.user, .offset = statement.range.begin}, {spelling(assignment.target().name())});
     visit(assignment.value(), context);
   }
@@ -225,9 +230,10 @@ class UseFinder {
   const SourceFile& file_;
   FileUses found_;
   FlatMap<Symbol, std::uint32_t> paths_;
+  FlatMap<Symbol, std::uint32_t> variables_;
   FlatSet<std::pair<std::uint64_t, std::uint64_t>> seen_;
-  std::multimap<std::string_view, std::uint32_t> by_path_;  ///< The definitions, other than methods.
-  std::vector<std::pair<Use, Symbol>> own_uses_;            ///< They wait until all the definitions are known.
+  std::map<std::string_view, std::vector<std::uint32_t>> by_path_;  ///< The definitions, other than methods.
+  std::vector<std::pair<Use, Symbol>> own_uses_;                    ///< They wait until all the definitions are known.
 };
 
 }  // namespace

@@ -58,7 +58,7 @@ std::shared_ptr<const Summary> Project::summary(const std::string& path) const {
   const Stamp stamp = known != nullptr ? known->stamp : session_.sources.current_stamp(path);
   std::shared_ptr<const Summary> found = known != nullptr ? known->summary : session_.summaries.find(path, stamp);
   const std::scoped_lock lock(mutex_);
-  if (found != nullptr) trusted_.emplace_back(path, stamp);
+  if (found != nullptr) trusted_[path] = stamp;
   return found;
 }
 
@@ -117,6 +117,8 @@ void Project::continue_from(Project& previous) {
       !std::ranges::all_of(previous.trusted_, is_unchanged))
     return;
   quiet_runs_ = std::move(kept);
+  trusted_.insert(previous.trusted_.begin(), previous.trusted_.end());
+  trusted_.erase(path);
 }
 
 FileReport Project::report_of(LazyFile& file, Trace* trace) {

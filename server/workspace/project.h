@@ -22,6 +22,7 @@ class Project final : private Files {
   /// Takes over what still holds of a check of the same single file.
   void continue_from(Project& previous);
   std::vector<Finding> check(const Elsewhere& elsewhere, Trace* trace, const Progress& progress);
+  [[nodiscard]] const std::string& root() const { return root_; }
   Program& program() { return program_; }
   [[nodiscard]] bool has(const std::string& path) const { return std::ranges::binary_search(members_, path); }
   /// Whether all that it has learned of any file still holds.
@@ -60,7 +61,7 @@ class Project final : private Files {
   mutable Answers files_;
   mutable Answers folders_;
   mutable std::vector<const SourceFile*> loaded_;
-  mutable std::vector<std::pair<std::string, Stamp>> trusted_;  ///< The files whose summaries have stood in for them.
+  mutable std::map<std::string, Stamp> trusted_;  ///< The files whose summaries have stood in for them.
   Program program_;
   std::optional<ProjectIndex> index_;
   QuietRuns quiet_runs_;  ///< Where a single file is checked.

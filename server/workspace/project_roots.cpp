@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "grammar/text.h"
 #include "server/workspace/disk.h"
 
 namespace torchvet {

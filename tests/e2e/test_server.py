@@ -392,3 +392,20 @@ def test_a_warning_about_the_settings_is_shown_once(client, project):
         assert codes(client.pull(uri)) == ["TV101"]
     (shown,) = [message["params"] for message in client.unread if message.get("method") == "window/showMessage"]
     assert (shown["type"], "gone" in shown["message"]) == (2, True)
+
+
+def test_a_module_that_starts_to_export_a_name_is_noticed_after_other_edits(client, project):
+    text = CALLER.replace("import torch, layers", "import torch\nfrom a import *\nfrom b import *").replace(
+        "layers.", ""
+    )
+    text += "def other():\n    return 1\n"
+    root = project({"a.py": "def act(x):\n    return x + 1\n", "b.py": "", "main.py": text})
+    client.start(root, capabilities=PULLS | WATCHES)
+    uri = (root / "main.py").as_uri()
+    client.open(uri, text)
+    for number in "123":
+        client.change(uri, {"text": text.replace("return 1", f"return {number}")})
+        assert client.pull(uri) == []
+    project({"b.py": "def act(x):\n    return x.exp()\n"})
+    client.notify("workspace/didChangeWatchedFiles", changes=[{"uri": (root / "b.py").as_uri(), "type": 2}])
+    assert codes(client.pull(uri)) == ["TV101"]

@@ -38,6 +38,26 @@ TEST_CASE("an import that leads nowhere may mean a helper of its name") {
          {"fit.py", "from maths import squash\ndef loss(x):\n    return squash(x)\n"}});
 }
 
+TEST_CASE("a harmless call of one function does not excuse another that leads to the same write") {
+  check({{"lib.py", R"(
+import torch
+def bump(x):
+    return x.add_(1)  # expect: TV101
+def first(x):
+    return bump(torch.sigmoid(x))
+def second(x):
+    return bump(torch.sigmoid(x))
+)"},
+         {"plot.py", "import torch, lib\nlib.first(torch.ones(3))\n"}});
+}
+
+TEST_CASE("a global that is set thousands of times is one definition") {
+  std::string source = "x = 0\n";
+  for (int line = 0; line < 2000; ++line) source += "x = x + 1\n";
+  const SourceFile file("/big.py", decode_python(source), SourceFile::Role::Project);
+  CHECK_LT(find_uses(file).uses.size(), 10);
+}
+
 TEST_CASE("callers are found through re-exports, new names and star imports") {
   for (const auto& [exports, call] : std::map<std::string, std::string>{{"from .maths import squash", "pkg.squash"},
                                                                         {"from .maths import squash as act", "pkg.act"},
@@ -131,6 +151,19 @@ def fit(runner):
         y += 1  # expect: TV101
         y.sum().backward()
     runner.run(step)
+)");
+}
+
+TEST_CASE("a function that is the default of an unknown mapping is followed") {
+  check(R"(
+import torch
+def activate(x):
+    return torch.tanh(x)
+class Net(torch.nn.Linear):
+    def forward(self, x):
+        y = self.table.get(self.kind, activate)(super().forward(x))
+        y += 1  # expect: TV101
+        return y
 )");
 }
 
