@@ -98,6 +98,15 @@ struct Tally {
   std::size_t notes = 0;
 };
 
+/// Explains why there are findings in files that were not asked for, and why those have no fixes.
+std::string elsewhere(const Fixing& result) {
+  const auto count = std::ranges::count_if(
+      result.findings, [&](const Finding& finding) { return !result.workspace->is_checked(finding.place.file->path); });
+  if (count == 0) return "";
+  return "The checked code leads to " + counted(static_cast<std::size_t>(count), "finding") +
+         " in other files. To fix or ignore findings there, name those files too.\n";
+}
+
 std::string summary(const Fixing& result, const CheckOptions& options, bool hides_notes) {
   const Tally tally(result.findings);
   const std::string checked = counted(result.workspace->checked().size(), "file");
@@ -106,7 +115,7 @@ std::string summary(const Fixing& result, const CheckOptions& options, bool hide
     text += (options.baseline ? "No new findings in " : "No findings in ") + checked + ".\n";
   else
     text += "Found " + counted(tally.errors, "error") + " and " + counted(tally.warnings, "warning") + " in " +
-            checked + ". `torchvet rule CODE` explains a rule.\n" + offers(result.findings);
+            checked + ". `torchvet rule CODE` explains a rule.\n" + offers(result.findings) + elsewhere(result);
   if (tally.notes == 0) return text;
   return text + counted(tally.notes, "note") + " on code that is probably fine." +
          (hides_notes ? " `--show-notes` lists notes.\n" : "\n");
@@ -136,14 +145,15 @@ ExitCode show_diff(const Fixing& result, const CheckOptions& options) {
     text += format_diff(path, file, !options.output.file && isatty(STDOUT_FILENO) != 0);
   emit(text, options.output.file);
   std::cerr << (result.files.empty() ? "Nothing would be fixed.\n" : "Would apply " + applied(result, options))
-            << offers(result.findings);
+            << offers(result.findings) << elsewhere(result);
   return result.files.empty() ? kClean : kFindings;
 }
 
 ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::ostream& stream) {
   std::vector<Finding> shown = result.findings;
   const auto hidden = std::erase_if(shown, [&](const Finding& finding) {
-    return finding.is_note() && !options.show_notes && !result.workspace->shows_notes_in(finding.place.file->path);
+    const bool is_asked_for = options.show_notes || result.workspace->shows_notes_in(finding.place.file->path);
+    return finding.is_note() && (!is_asked_for || options.output.statistics);
   });
   emit_findings(shown, summary(result, options, hidden > 0), options.output, stream);
   const Tally tally(shown);
@@ -210,10 +220,10 @@ ExitCode run_trace(CheckOptions options) {
     return finding.place.file != &trace.file || !trace.statement->range.contains(finding.place.range);
   });
 
-  std::string told = trace.text();
+  std::string told = trace.text() + "The project is " + workspace.project_of(file.path).root() + "/\n";
   const std::string here = std::filesystem::current_path() / "";
   for (auto at = told.find(" " + here); at != std::string::npos; at = told.find(" " + here, at + 1))
-    told.erase(at + 1, here.size());
+    told.replace(at + 1, here.size(), told[at + 1 + here.size()] == '\n' ? "the working folder." : "");
   std::string text;
   for (const std::string_view line : split(told, '\n')) text += printable(line) + "\n";
   text += findings.empty() ? "\nNothing is reported here.\n" : "\n";

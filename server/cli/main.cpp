@@ -82,7 +82,7 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   check.add_flag("--unsafe-fixes", options.unsafe_fixes, "With --fix or --diff, include fixes that may change results");
   check.add_flag("--diff", options.diff, "Print what --fix would change, and write nothing");
   add_shared_options(check, options.request, options.output);
-  check.add_flag("--show-notes", options.show_notes, "List the notes too: faults that the evidence is against");
+  check.add_flag("--show-notes", options.show_notes, "List the notes too: findings in code that is probably fine");
   add_adoption_options(check, options);
   check.add_flag("--force-exclude", options.request.discovery.forces_exclusion,
                  "Skip excluded files even if they are named");

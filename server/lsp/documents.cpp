@@ -142,7 +142,7 @@ const std::vector<Finding>& Documents::findings(Document& document) {
 std::optional<Inspection> Documents::inspect_at(Document& document, std::uint32_t offset) {
   findings(document);
   if (!document.workspace) return std::nullopt;
-  Program& program = document.workspace->program_of(document.path);
+  Program& program = document.workspace->project_of(document.path).program();
   return inspect(program, program.file(document.path), offset);
 }
 

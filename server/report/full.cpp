@@ -54,7 +54,7 @@ class Painter {
       out += styled(std::string(spelling(*verdict)), verdict == Verdict::Confirmed ? fg(accent_) : fmt::text_style{}) +
              ": " + printable(finding.evidence) + "\n";
     for (const Assumption& assumption : finding.assumptions)
-      out += styled(finding.is_note() ? "only a note" : "assumes", {}) + ": " + printable(assumption.text) + "\n";
+      out += styled(finding.is_note() ? "probably fine" : "assumes", {}) + ": " + printable(assumption.text) + "\n";
     out += styled("help", fg(fmt::terminal_color::bright_cyan)) + ": " + printable(finding.help) + "\n";
     if (const MaybeFix& fix = finding.fix)
       out += styled(fmt::format("{} fix", spelling(fix->safety)), fg(fmt::terminal_color::bright_cyan)) + ": " +

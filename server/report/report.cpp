@@ -69,7 +69,7 @@ std::string full_message(const Finding& finding) {
   for (const Assumption& assumption : finding.assumptions)
     text.append(text.empty() ? "" : "; ").append(assumption.text);
   if (text.empty()) return finding.message;
-  return finding.message + (finding.is_note() ? " (only a note, since " : " (assuming that ") + text + ")";
+  return finding.message + (finding.is_note() ? " (probably fine: " : " (assuming that ") + text + ")";
 }
 
 std::string verdict_suffix(const Finding& finding) {
@@ -83,7 +83,7 @@ std::string format_concise(std::span<const Finding> findings) {
     out.append(places.describe(finding.place))
         .append(": ")
         .append(finding.code)
-        .append(" ")
+        .append(finding.is_note() ? " note: " : " ")
         .append(printable(full_message(finding) + verdict_suffix(finding)));
     out += '\n';
   }

@@ -59,9 +59,9 @@ void Workspace::find_projects() {
   if (projects_.empty()) add_project("/", {}, {});
 }
 
-Program& Workspace::program_of(const std::string& path) {
+Project& Workspace::project_of(const std::string& path) {
   const auto found = std::ranges::find_if(projects_, [&](const Project& project) { return project.has(path); });
-  return (found != projects_.end() ? *found : projects_.front()).program();
+  return found != projects_.end() ? *found : projects_.front();
 }
 
 bool Workspace::is_current() const { return std::ranges::all_of(projects_, &Project::is_current); }

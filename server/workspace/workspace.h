@@ -41,9 +41,9 @@ class Workspace {
   /// Takes over what still holds of a check of the same single file.
   void continue_from(Workspace& previous);
   std::vector<Finding> check(Trace* trace = nullptr);
-  /// That of the project which holds the file.
-  Program& program_of(const std::string& path);
-  const SourceFile& file(const std::string& path) { return program_of(path).file(path); }
+  /// The first, for a file that is in none.
+  Project& project_of(const std::string& path);
+  const SourceFile& file(const std::string& path) { return project_of(path).program().file(path); }
   [[nodiscard]] bool is_checked(const std::string& path) const { return std::ranges::binary_search(checked_, path); }
   [[nodiscard]] const std::vector<std::string>& checked() const { return checked_; }
   /// Complete once the check is.

@@ -202,12 +202,12 @@ def test_a_note_is_counted_and_listed_on_request_and_never_fails(torchvet, findi
     assert "--show-notes" in quiet.stdout
     for output, word in {"full": "note[TV101]", "sarif": '"level": "note"', "github": "::notice"}.items():
         listed = torchvet("check", "--show-notes", "--output-format", output, cwd=root)
-        assert (listed.returncode, word in listed.stdout, "`predict` is for inference" in listed.stdout) == (
+        assert (listed.returncode, word in listed.stdout, "`predict` suggests inference" in listed.stdout) == (
             0,
             True,
             True,
         )
-    assert "`predict` is for inference" in torchvet("check", "--trace", "a.py:4", cwd=root).stdout
+    assert "`predict` suggests inference" in torchvet("check", "--trace", "a.py:4", cwd=root).stdout
     (note,) = findings(cwd=project({"torchvet.toml": "show-notes = true"}))
     assert (note["severity"], note["fix"], note["assumptions"][0]["id"]) == ("note", None, "inference-function")
     before = (root / "a.py").read_text()

@@ -347,5 +347,6 @@ def test_a_finding_is_reported_once_though_several_files_bring_it_about(project,
 def test_no_fix_or_ignore_goes_into_a_file_that_was_not_named(project, torchvet):
     root = project(BEFORE_COMMIT | {"train.py": trainer("Block(True, residual=True)")})
     for flags in (["--fix", "--unsafe-fixes"], ["--add-ignore"]):
-        assert torchvet("check", *flags, "train.py", cwd=root, env=OWN_CACHE).returncode == 1
+        result = torchvet("check", *flags, "train.py", cwd=root, env=OWN_CACHE)
+        assert (result.returncode, "1 finding in other files" in result.stdout) == (1, True)
         assert (root / "blocks.py").read_text() == BLOCKS
