@@ -31,6 +31,7 @@ struct Subscript : View {
 };
 
 /// What an argument of a call passes, without its `name=`.
+// NOLINTNEXTLINE(*-return-const-ref-*): nodes live in their tree, and are never temporaries.
 inline const Node& passed(const Node& argument) { return argument.is(Syntax::Keyword) ? argument[0] : argument; }
 
 struct Call : View {

@@ -128,7 +128,9 @@ class Finder {
   }
 
   bool is_factory(const Node& function) {
-    return factories_ < Limits::kFactories && makes_writing_class(function, 0) && ++factories_ > 0;
+    if (factories_ == Limits::kFactories || !makes_writing_class(function, 0)) return false;
+    ++factories_;
+    return true;
   }
 
   [[nodiscard]] bool makes_writing_class(const Node& function, int depth) const {

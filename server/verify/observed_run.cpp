@@ -70,8 +70,8 @@ ObservedRun run_observed(const Command& command, std::optional<unsigned> steps) 
   const TemporaryFolder folder;
   unpack(folder.path());
   Environment variables{{"TORCHVET_RUN", folder.path()},
-                      {"TORCHVET_STEPS", std::to_string(steps.value_or(0))},
-                      {"PYTHONPATH", prepended(folder.path() / "runtime-check/agent", "PYTHONPATH")}};
+                        {"TORCHVET_STEPS", std::to_string(steps.value_or(0))},
+                        {"PYTHONPATH", prepended(folder.path() / "runtime-check/agent", "PYTHONPATH")}};
   ObservedRun run;
   const std::optional<std::string> libtorch = linked_libtorch(command.front());
   const bool is_ready = !libtorch || preload_observer(*libtorch, folder.path(), variables);

@@ -26,9 +26,9 @@ std::vector<std::string> discover(const std::vector<std::string>& paths, const s
 /// The nearest folder above with a `pyproject.toml` or `.git`, else the one that holds the top package.
 std::filesystem::path project_folder(const std::filesystem::path& folder);
 
-/// Where absolute imports are looked for from `folder`, in order. `root` is that of the project.
+/// Where absolute imports are looked for from `folder`, in order. `top` is the project's folder.
 std::vector<std::string> find_import_roots(const std::filesystem::path& folder, const Settings& settings,
-                                           const std::filesystem::path& root);
+                                           const std::filesystem::path& top);
 
 /// The nearest folder, from this one upwards, that has no `__init__.py`.
 std::filesystem::path above_packages(std::filesystem::path folder);

@@ -44,6 +44,7 @@ class MemoryFiles final : public Files {
 struct MemoryCheck {
   explicit MemoryCheck(const Sources& sources) : files(sources) {
     std::vector<Member> members;
+    members.reserve(files.paths.size());
     for (const std::string& path : files.paths)
       members.push_back({&program.lazy_file(path), std::make_shared<FileUses>(find_uses(program.file(path)))});
     ProjectIndex index(program, "/project", std::move(members));
