@@ -33,6 +33,8 @@ struct Limits {
   static constexpr std::size_t kBeliefsToTest = 12;
   /// How many of a class's call sites lend their arguments to a run.
   static constexpr std::size_t kCallSites = 6;
+  /// How many methods are called to set an object up, before the one that is checked.
+  static constexpr std::size_t kSetUpMethods = 3;
   /// How many functions of a file are run only because they put a model together.
   static constexpr std::size_t kFactories = 2;
 
@@ -41,6 +43,8 @@ struct Limits {
   static constexpr int kReach = 3;
   /// How many callers are searched to learn whether a function is trained. Past it, nothing is concluded.
   static constexpr std::size_t kSearchedCallers = 2000;
+  /// Through how many subclasses the objects of a class are looked for.
+  static constexpr int kSubclassings = 4;
   /// Through how many modules a name may be imported.
   static constexpr int kReexports = 8;
   /// How many of those may give it another name.
@@ -70,6 +74,8 @@ struct Limits {
   static constexpr std::size_t kNestedSequences = 64;
 
   static constexpr int kCallDepth = 64;
+  /// How deep calls are still followed once the budget is spent, so that the end of a long `forward` is seen.
+  static constexpr int kCallDepthWhenSpent = 2;
   static constexpr int kRecursion = 3;
   static constexpr std::size_t kBases = 64;
   static constexpr int kNesting = 1200;

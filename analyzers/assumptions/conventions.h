@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "analyzers/assumptions/assumption.h"
@@ -10,6 +12,8 @@ namespace torchvet {
 /// The rows of `conventions.toml`.
 enum class Convention : std::uint8_t {
   InferenceFunction,
+  LossFunction,
+
   TestFile,
   IntegerArgument,
   ConstantArgument,
@@ -31,10 +35,26 @@ enum class Convention : std::uint8_t {
 };
 
 /// In the order of `Convention`.
-constexpr auto kConventionIds = std::to_array<std::string_view>(
-    {"inference-function", "test-file", "integer-argument", "constant-argument", "size-argument", "documented-integers",
-     "output-parameter", "state-parameter", "inplace-option", "inplace-function", "dtype", "mask", "device",
-     "tensor-options", "stream", "host-tensor", "capture-flag", "debug-option", "caching-decorator"});
+constexpr auto kConventionIds = std::to_array<std::string_view>({"inference-function",
+                                                                 "loss-function",
+                                                                 "test-file",
+                                                                 "integer-argument",
+                                                                 "constant-argument",
+                                                                 "size-argument",
+                                                                 "documented-integers",
+                                                                 "output-parameter",
+                                                                 "state-parameter",
+                                                                 "inplace-option",
+                                                                 "inplace-function",
+                                                                 "dtype",
+                                                                 "mask",
+                                                                 "device",
+                                                                 "tensor-options",
+                                                                 "stream",
+                                                                 "host-tensor",
+                                                                 "capture-flag",
+                                                                 "debug-option",
+                                                                 "caching-decorator"});
 
 /// Within a run, ask `Assumptions::holds` instead, so that the answer is recorded and can be doubted.
 bool fits(Convention convention, Symbol name);
@@ -50,7 +70,15 @@ struct Belief {
   bool operator==(const Belief&) const = default;
 };
 
-/// What the runs of one entry point conclude from names.
+/// What a run supposes of a value that it knows nothing of. A finding is run again without each, to see if it needs it.
+enum class Supposition : std::uint8_t {
+  ResultHasGraph,       ///< A call that is not followed, and is no network, keeps the graph of its arguments.
+  LaterArgumentsTrain,  ///< Not only the first argument of a `forward` requires grad.
+  NetworkSaves,         ///< A network that is not known saves its input and its parameters.
+  OptimizerSteps,       ///< An optimizer that is not known updates the one unknown network that has gradients.
+};
+
+/// What the runs of one entry point conclude from names, and what they suppose.
 class Assumptions {
  public:
   Assumptions() = default;
@@ -66,6 +94,18 @@ class Assumptions {
 
   /// Whether to act on the convention for that name.
   bool holds(Convention convention, Symbol name);
+  /// Whether to act on it.
+  bool supposes(Supposition supposition) {
+    if (supposition != denied_ && std::ranges::count(supposed_, supposition) == 0) supposed_.push_back(supposition);
+    return supposition != denied_;
+  }
+  [[nodiscard]] Assumptions denying(Supposition supposition) const {
+    Assumptions fewer = *this;
+    fewer.denied_ = supposition;
+    return fewer;
+  }
+  [[nodiscard]] bool denies(Supposition supposition) const { return denied_ == supposition; }
+  [[nodiscard]] const std::vector<Supposition>& supposed() const { return supposed_; }
   /// In the order of their first use.
   [[nodiscard]] const std::vector<Belief>& used() const { return used_; }
 
@@ -73,6 +113,8 @@ class Assumptions {
   bool doubts_all_ = false;
   std::vector<Belief> doubted_;
   std::vector<Belief> used_;
+  std::optional<Supposition> denied_;
+  std::vector<Supposition> supposed_;
 };
 
 }  // namespace torchvet

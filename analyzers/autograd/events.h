@@ -76,8 +76,9 @@ struct GraphNode {
   Vector<GraphNode*> edges;
   Vector<Saved> saved;
   Time time = 0;
-  bool is_gradient = false;  ///< `autograd.grad` made it, with `create_graph`.
-  bool holds = false;        ///< It keeps something that a backward frees.
+  bool is_gradient = false;      ///< `autograd.grad` made it, with `create_graph`.
+  bool holds = false;            ///< It keeps something that a backward frees.
+  bool shares_gradient = false;  ///< Like an addition, it hands the one gradient that it gets to all its edges.
   const Backward* freed_by = nullptr;
   Tensor* leaf = nullptr;
   Application* application = nullptr;
@@ -110,6 +111,7 @@ struct Application {
   Instance* context = nullptr;
   const Site* site = nullptr;
   const ForwardCall* forward = nullptr;
+  bool grad_mode = true;  ///< Where it was applied.
   Phase phase = Phase::Forward;
   Time finished = 0;
   Arguments inputs;
@@ -127,6 +129,7 @@ struct Application {
   int backwards = 0;
   const Site* backward_definition = nullptr;
   Vector<const Tensor*> gradients;
+  bool has_shared_gradient = false;  ///< Another part of the graph is handed the very same tensor.
   Vector<const Write*> backward_writes;
   Value returned;
   const Site* returned_at = nullptr;

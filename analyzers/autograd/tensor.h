@@ -30,10 +30,13 @@ struct Gradient {
       false;        ///< It depends on what `autograd.grad` gave without `create_graph`, which passes nothing on.
   Key assumed = 0;  ///< It depends on this value, which is only assumed to require grad.
 
+  bool is_open = false;  ///< It depends on a value of which nothing is known, so it may require grad after all.
+
   [[nodiscard]] bool needed() const { return certain || assumed != 0; }
   void include(Gradient other) {
     certain |= other.certain;
     of_gradient |= other.of_gradient;
+    is_open |= other.is_open;
     if (assumed == 0) assumed = other.assumed;
   }
 };
@@ -51,6 +54,8 @@ struct Storage {
   const Capture* output_of = nullptr;  ///< It was allocated in that capture.
   const Storage* may_be = nullptr;     ///< It is taken for a copy of that, but with other dtypes or strides it is none.
   bool borrowed = false;               ///< It may be the memory of a NumPy array, or of another buffer.
+
+  bool is_buffer = false;  ///< A Module was given it outside any `forward`, so it outlives a step.
 
   /// The same for all the storages that may be one.
   [[nodiscard]] const Storage& memory() const { return may_be != nullptr ? *may_be : *this; }

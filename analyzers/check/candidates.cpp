@@ -8,7 +8,7 @@ namespace torchvet {
 
 bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought) {
   return std::ranges::any_of(candidates, [&](const Candidate& other) {
-    return other.rule == sought.rule && other.node == sought.node && other.finding.severity >= sought.finding.severity;
+    return other.rule == sought.rule && other.node == sought.node && other.severity >= sought.severity;
   });
 }
 
@@ -21,13 +21,15 @@ CandidateCollector::CandidateCollector(const Path& path, Events& events, Assumpt
   });
   if (journal != nullptr)
     events.on<StaleSave>([journal](const StaleSave& event) { journal->spoiled(event.saved, event.write); });
+  events.on<Application>([this](const Application& application) { judged_ = &application; });
+  events.on<RunEnded>([this](const RunEnded& /*event*/) { judged_ = nullptr; });
   for (const Rule* rule : all_rules()) {
     if (rule->subscribe != nullptr) rule->subscribe(checkers_.emplace_back(*this, *rule, events, assumptions));
   }
 }
 
 void CandidateCollector::RuleChecker::report(Report report) {
-  if (!collector_.has_ended_ || has_asked_) collector_.add(rule_, report);
+  if (!collector_.is_muted && (!collector_.has_ended_ || has_asked_)) collector_.add(rule_, report);
 }
 
 void CandidateCollector::RuleChecker::call_again(const ForwardCall& call) {
@@ -41,6 +43,9 @@ std::vector<const ForwardCall*> CandidateCollector::take_second_calls() {
 }
 
 void CandidateCollector::add(const Rule& rule, Report& report) {
+  if (judged_ != nullptr && !judged_->grad_mode && rule.needs_gradient && !report.excuse)
+    report.excuse = {"grad-mode", "grad mode is off where the Function is applied, so its backward does not run"};
+  if (report.excuse) report.severity = Severity::Note;
   const Site& cause = user_site(*report.site);
   if (cause.file->language == Language::Cpp && !rule.covers_cpp) return;
   const Site* site = &cause;
@@ -54,7 +59,7 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
   const auto index = static_cast<std::size_t>(same - candidates_.begin());
   candidates_.resize(std::max(candidates_.size(), index + 1));
   fixes_.resize(candidates_.size());
-  fixes_[index] = site == &cause ? std::move(report.fix) : nullptr;
+  fixes_[index] = site == &cause && !report.excuse ? std::move(report.fix) : nullptr;
 
   Finding finding{rule.code,
                   report.severity,
@@ -63,6 +68,8 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
                   {},
                   std::move(report.help)};
   finding.is_at_caller = site != &cause;
+  finding.inputs = report.inputs;
+  if (report.excuse) finding.lower(std::move(*report.excuse));
   if (finding.is_at_caller)
     finding.related.push_back(
         {cause.file, cause.node->range, std::exchange(finding.place.message, "happens within this call")});
@@ -87,7 +94,8 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
       .may_have_fix = fixes_[index] != nullptr,
       .guesses_before = path_.guesses.size(),
       .needs_gradient = rule.needs_gradient || report.needs_gradient,
-      .call = call != nullptr && call != site && !ast::is_definition(*call->node) ? call->node : nullptr};
+      .call = call != nullptr && call != site && !ast::is_definition(*call->node) ? call->node : nullptr,
+      .severity = report.severity};
 }
 
 void CandidateCollector::note_passed(const Site& site, bool with_grad) {
@@ -113,7 +121,7 @@ std::vector<Candidate> CandidateCollector::take_candidates() {
 
 void CandidateCollector::wrote(const Write& write) {
   if (journal_ != nullptr) journal_->wrote(write);
-  if (has_ended_) return;
+  if (has_ended_ || is_muted) return;
   const Site& site = user_site(*write.site);
   note_passed(site, write.grad_mode);
   wrote_with_grad |=

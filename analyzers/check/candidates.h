@@ -29,6 +29,8 @@ struct Candidate {
   Usage usage = Usage::MayTrain;          ///< Of that function.
   const Node* call = nullptr;             ///< If it is in another file than the entry point, the call that leads there.
   std::vector<std::string_view> sources;  ///< As in `Claim`.
+  std::vector<Symbol> options;            ///< Those that have to differ from their defaults for it.
+  Severity severity = Severity::Error;    ///< As the rule gave it, before the evidence was weighed.
 };
 
 /// The places that wrote to a tensor, captured or replayed, and for each, whether it ever did so with grad mode on.
@@ -58,6 +60,7 @@ class CandidateCollector {
   /// Call it once the run is over, and while its arena lives. They have fixes only if there is a journal.
   std::vector<Candidate> take_candidates();
 
+  bool is_muted = false;  ///< Nothing that the run does meanwhile is reported, or counts as seen.
   Remarks remarks;
   Writes writes;
   std::vector<Sighting> sightings;
@@ -92,6 +95,7 @@ class CandidateCollector {
   std::deque<RuleChecker> checkers_;
   std::vector<const ForwardCall*> second_calls_;
   bool has_ended_ = false;
+  const Application* judged_ = nullptr;  ///< The one that the rules are being told of.
   FlatSet<Key> sighted_;
   std::vector<Candidate> candidates_;
   std::vector<std::function<Proposal(const Journal&)>> fixes_;  ///< One for each candidate.

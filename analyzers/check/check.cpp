@@ -1,36 +1,13 @@
 #include "analyzers/check/check.h"
 
 #include "analyzers/check/doubts.h"
+#include "analyzers/check/evidence.h"
 #include "analyzers/check/quiet_runs.h"
 #include "analyzers/rules/unchecked_code.h"
 #include "grammar/views.h"
 
 namespace torchvet {
 namespace {
-
-/// Returns whether it has made a note of the finding.
-bool heed_usage(Finding& finding, const Answer<const SourceFile>& answer) {
-  const auto [file, offset, usage] = answer;
-  if (file == nullptr) return false;
-  const std::vector<const Node*> around = nodes_over(file->outline().tree.root(), {offset, offset + 1});
-  const auto witness = std::ranges::find_if(around, [&](const Node* node) {
-    return node->range.begin == offset &&
-           (node->is(Syntax::Function) || (ast::is_expression(*node) && node->present()));
-  });
-  if (witness == around.end()) return false;
-  const Node& node = **witness;
-  if (usage == Usage::Tested) {
-    finding.assumptions.push_back(
-        Belief{Convention::TestFile, intern(file->path.substr(file->path.rfind('/') + 1))}.described());
-  } else if (usage == Usage::Inference) {
-    finding.lower(Belief{Convention::InferenceFunction, node.name()}.described());
-  } else {
-    finding.lower({"grad-mode",
-                   "every caller in the project's files has grad mode off (excluded and ignored files were not read)"});
-    finding.related.push_back({file, node.range, "grad mode is off here"});
-  }
-  return usage != Usage::Tested;
-}
 
 class FileCheck {
  public:
@@ -78,7 +55,9 @@ class FileCheck {
 
   static Claim::WithoutGrad fate_without_grad(const Candidate& candidate) {
     if (!needs_grad_mode(candidate)) return Claim::WithoutGrad::Ends;
-    return candidate.usage == Usage::Mixed ? Claim::WithoutGrad::Stands : Claim::WithoutGrad::Lowers;
+    return candidate.usage == Usage::Mixed || candidate.usage == Usage::Unclear || candidate.usage == Usage::Loss
+               ? Claim::WithoutGrad::Stands
+               : Claim::WithoutGrad::Lowers;
   }
 
   static Claim claim_of(Candidate candidate, const EntryPoint& entry) {
@@ -96,10 +75,9 @@ class FileCheck {
   /// Lowers a fault of a function that was run by itself, if its callers do not train. Returns whether it has.
   bool heed_callers(Candidate& candidate, const EntryPoint& entry) const {
     if (!candidate.on_its_own || !candidate.needs_gradient) return false;
-    const Answer<const SourceFile> answer =
-        program_.ask(file_, {.kind = Question::Kind::Usage, .offset = entry.function->range.begin});
-    candidate.usage = answer.usage;
-    if (heed_usage(candidate.finding, answer)) return true;
+    const bool was_note = candidate.finding.is_note();
+    weigh_callers(program_, file_, *entry.function, candidate);
+    if (candidate.finding.is_note() && !was_note) return true;
     const auto seen = seen_writes_.find(candidate.cause);
     const bool was_seen = candidate.rule->blames_caller && seen != seen_writes_.end() && !seen->second &&
                           fate_without_grad(candidate) == Claim::WithoutGrad::Lowers;
@@ -115,6 +93,9 @@ class FileCheck {
     for (Candidate& candidate : outcome.candidates) {
       candidate.finding.assumes_training =
           !outcome.ran_backward && !candidate.of_graph && (!is_script || candidate.subject.node != nullptr);
+      if (!candidate.of_graph) weigh_options(program_, file_, candidate);
+      const bool is_made_up_application = entry.kind == EntryPoint::Kind::Class && !outcome.trained_module;
+      if (is_made_up_application && candidate.needs_gradient) weigh_callers(program_, file_, *entry.type, candidate);
       if (heed_callers(candidate, entry)) {
         // This run has not found the write harmless, so whoever else calls it is still judged.
         const Spot cause{candidate.cause_file->path, candidate.cause->range.begin};
@@ -171,8 +152,11 @@ class FileCheck {
          same_node != by_node_.end() ? std::span(same_node->second) : std::span<const std::size_t>{}) {
       const Candidate& known = candidates_[index].first;
       if (known.rule != candidate.rule || known.subject.node != candidate.subject.node) continue;
-      const bool may_end = known.on_its_own && known.rule->blames_caller && !known.of_graph;
-      if (!may_end && known.finding.severity >= candidate.finding.severity) return true;
+      const bool may_end = (known.on_its_own && known.rule->blames_caller && !known.of_graph) ||
+                           known.finding.inputs == Finding::Inputs::MadeUp;
+      if (!may_end && known.finding.severity >= candidate.finding.severity &&
+          candidate.finding.inputs != Finding::Inputs::KnownHarmless)
+        return true;
       is_open |= may_end && !known.finding.is_note();
     }
     if (candidate.of_graph) return !entry.is_root && seen_writes_.contains(candidate.cause);

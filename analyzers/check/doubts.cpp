@@ -69,11 +69,12 @@ Outcome explore_with_doubts(Program& program, const SourceFile& file, const Entr
   for (const auto& [candidate, is_prevented, grounds] : disputed) {
     for (const Belief& belief : grounds.empty() ? beliefs : grounds) {
       if (is_prevented) candidate->finding.lower(belief.described());
-      else candidate->finding.assumptions.push_back(belief.described());
+      else candidate->finding.assume(belief.described());
     }
   }
-  std::ranges::copy_if(doubted, std::back_inserter(believed.candidates),
-                       [](const Candidate& candidate) { return candidate.finding.is_note(); });
+  for (const Disputed& one : disputed) {
+    if (one.is_prevented) believed.candidates.push_back(*one.candidate);
+  }
   return believed;
 }
 

@@ -1,5 +1,6 @@
 #include "analyzers/check/explorer.h"
 
+#include "analyzers/check/evidence.h"
 #include "analyzers/limits.h"
 
 namespace torchvet {
@@ -91,6 +92,7 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcom
       if (!is_open(index) || has_same(other.candidates, candidates[index])) continue;
       // A guess that keeps a loop of replays going leads to the fault, and does not shape it.
       const bool cut_short = candidates[index].of_graph && outcome.replayed_again && !other.replayed_again;
+      if (guess.option != Symbol::Empty && !guess.about_round) candidates[index].options.push_back(guess.option);
       grounds[index].add(guess, other.writes.contains(candidates[index].cause) && !cut_short, file_);
     }
   }
@@ -100,6 +102,20 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcom
     if (!flaw.empty()) note_dropped(candidate, flaw);
     return !flaw.empty();
   });
+}
+
+void Explorer::test_suppositions(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates) {
+  if (std::ranges::none_of(candidates, &Candidate::needs_gradient)) return;
+  for (const Supposition supposition : assumptions_.supposed()) {
+    Assumptions fewer = assumptions_.denying(supposition);
+    Experience scratch = experience_;
+    Path path{scratch, idle_, file_, choices_of(guesses)};
+    const Outcome other = run_entry_point(program_, entry_, path, fewer, nullptr);
+    if (other.raised || other.backward_had_no_graph) continue;
+    for (Candidate& candidate : candidates) {
+      if (candidate.needs_gradient && !has_same(other.candidates, candidate)) rest_on(supposition, candidate.finding);
+    }
+  }
 }
 
 /// A fix has to know where every value went. Recording that costs too much for each run, so this one is repeated.
@@ -113,7 +129,7 @@ void Explorer::add_fixes(const std::vector<Guess>& guesses, std::vector<Candidat
   for (Candidate& candidate : candidates) {
     const auto same = repeated.find({candidate.rule, candidate.node});
     if (same == repeated.end()) continue;
-    candidate.finding.fix = std::move(same->second.finding.fix);
+    if (!candidate.finding.is_note()) candidate.finding.fix = std::move(same->second.finding.fix);
     candidate.finding.help = std::move(same->second.finding.help);
     candidate.fix_presumes_fault = same->second.fix_presumes_fault;
   }
@@ -152,6 +168,7 @@ void Explorer::take(Attempt& attempt) {
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);
   if (effort_ == Effort::MakeFixes) add_fixes(attempt.guesses, outcome.candidates);
+  test_suppositions(attempt.guesses, outcome.candidates);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
   total_.remarks.merge(outcome.remarks);
   add_writes(total_.writes, outcome.writes);

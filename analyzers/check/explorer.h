@@ -43,6 +43,7 @@ class Explorer {
   void flip_each(const Attempt& base);
   void note_dropped(const Candidate& candidate, std::string_view reason) const;
   void drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcome);
+  void test_suppositions(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
   void add_fixes(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
   void drop_presuming_fixes(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
 

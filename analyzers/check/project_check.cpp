@@ -9,6 +9,17 @@ using Paths = ProjectIndex::Paths;
 
 Spot spot_of(const Finding& finding) { return {finding.place.file->path, finding.place.range.begin}; }
 
+/// Drops what a Function does to made-up inputs, where a run has shown that the real ones take no harm.
+void drop_made_up(std::vector<Finding>& findings) {
+  std::set<std::pair<Spot, std::string_view>> harmless;
+  for (const Finding& finding : findings) {
+    if (finding.inputs == Finding::Inputs::KnownHarmless) harmless.emplace(spot_of(finding), finding.code);
+  }
+  std::erase_if(findings, [&](const Finding& finding) {
+    return finding.inputs == Finding::Inputs::MadeUp && harmless.contains({spot_of(finding), finding.code});
+  });
+}
+
 class ProjectCheck {
  public:
   ProjectCheck(Program& program, ProjectIndex& index, const Paths& checked, const Elsewhere& elsewhere,
@@ -151,6 +162,7 @@ std::vector<Finding> check_project(Program& program, ProjectIndex& index, const 
 }
 
 void merge_findings(std::vector<Finding>& findings) {
+  drop_made_up(findings);
   const auto place = [](const Finding& finding) {
     return std::tie(finding.place.file->path, finding.place.range.begin);
   };

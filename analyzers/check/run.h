@@ -22,6 +22,7 @@ struct Outcome {
   bool wrote_at_home = false;
   bool is_delicate = false;  ///< It wrote with grad mode on, or used a graph, so a wrong belief could hide a fault.
   bool ran_backward = false;
+  bool backward_had_no_graph = false;  ///< PyTorch would have raised there, so the run has denied too much.
   bool raised = false;
   bool applied_function = false;
   bool trained_module = false;

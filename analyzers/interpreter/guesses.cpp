@@ -11,6 +11,14 @@ bool is_evident(const Unknown& asked) {
   return asked.parent->whole().maybe_tensor.history != nullptr || asked.parent->whole().origin == Origin::Argument;
 }
 
+/// The parameter that a test is about, else empty. A tensor's own properties, such as `ndim`, are none.
+Symbol option_in(const Unknown& test) {
+  const Unknown* subject = &test;
+  while (subject->name == Symbol::Empty && subject->parent != nullptr) subject = subject->parent;
+  const bool is_property = !subject->sources.empty() && subject->sources.front().is<Tensor>();
+  return is_property ? Symbol::Empty : subject->name;
+}
+
 }  // namespace
 
 std::optional<bool> known_truth(Value value) {
@@ -83,6 +91,7 @@ bool Guesses::decide(Unknown& unknown, std::optional<bool> wanted) {
           .likely = !usual && unknown.test.likely == decision->second && is_evident(unknown),
           .about_round = unknown.root == kRoundRoot,
           .file = state_.frame->file,
+          .option = usual && *usual != decision->second ? option_in(unknown) : Symbol::Empty,
       });
   }
   const bool outcome = decision->second;

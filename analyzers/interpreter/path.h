@@ -27,6 +27,7 @@ struct Guess {
 
   bool about_round = false;  ///< It asks which round of a shortened loop this is, which the run cannot know.
   const SourceFile* file = nullptr;
+  Symbol option = Symbol::Empty;  ///< The parameter whose default it goes against, if it does.
 };
 
 /// The choices that repeat a run.

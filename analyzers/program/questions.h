@@ -14,6 +14,7 @@ struct Question {
     Import,        ///< Which module is `name`?
     Star,          ///< Which module gives `name` to a `from ... import *`?
     Usage,         ///< Is the function at `offset` trained?
+    Option,        ///< Is an option called `name` set in code that may train?
     Construction,  ///< Where is the class at `offset` built with options, for the `number`th time?
   };
 
@@ -28,10 +29,14 @@ struct Question {
   }
 };
 
-/// What the project does with a function.
+/// What the project does with a function, or where it sets an option.
 enum class Usage : std::uint8_t {
-  MayTrain,     ///< No way to it is known to turn grad mode off.
-  Mixed,        ///< Some ways do, and others may train.
+  MayTrain,     ///< Nothing shows that it is trained, or that it is not.
+  Trained,      ///< Code that trains leads to it.
+  Mixed,        ///< The same, and other ways to it turn grad mode off.
+  Loss,         ///< It is named for a loss, or a function that is leads to it.
+  Unclear,      ///< Some ways to it turn grad mode off, and anyone may take the others with it on.
+  Untrained,    ///< The same, but the others are only calls of methods of its name.
   WithoutGrad,  ///< Every way to it turns grad mode off.
   Inference,    ///< Every way to it does that, or passes a function that is named for inference.
   Tested,       ///< It may be trained, but only because the calls in tests do not count.

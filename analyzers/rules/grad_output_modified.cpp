@@ -19,13 +19,16 @@ MaybeFix clone_gradient(const Journal& journal, const Write& write) {
 
 void wrote(const Write& write, Checker& checker) {
   const Application* application = write.application;
-  if (application == nullptr || write.kind == Write::Kind::Reassigned) return;
+  if (application == nullptr || write.kind == Write::Kind::Reassigned ||
+      !is_first_write(application->backward_writes, write))
+    return;
   if (std::ranges::find(application->gradients, write.target->storage, &Tensor::storage) ==
       application->gradients.end())
     return;
   const Site& definition = *application->backward_definition;
   checker.report({
       .site = write.site,
+      .severity = application->has_shared_gradient ? Severity::Error : Severity::Warning,
       .message = "backward overwrites " + target_name(write) +
                  ", an incoming gradient that other parts of the graph may share",
       .label = write_label(write),

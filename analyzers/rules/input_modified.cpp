@@ -59,6 +59,14 @@ void called(const ForwardCall& call, Checker& checker) {
 
 bool stands(std::span<const Remark> uses) { return uses.empty() || std::ranges::any_of(uses, &Remark::holds); }
 
+std::optional<Assumption> excuse_for(const Tensor& target) {
+  if (target.dtype == DType::Integer)
+    return Assumption{"plain-input", "it holds integers, such as labels, which need no gradient"};
+  if (target.storage->is_buffer)
+    return Assumption{"module-state", "it is a buffer of a Module, such as a running statistic"};
+  return std::nullopt;
+}
+
 void wrote(const Write& write, Checker& checker) {
   const ForwardCall* call = write.forward;
   if (call == nullptr || call->forward == nullptr || !call->forward->node->is(Syntax::Function)) return;
@@ -93,6 +101,7 @@ void wrote(const Write& write, Checker& checker) {
                                 .append(".clone()`"),
         .fix = [&write, &parameter](const Journal& journal) { return spare_caller(journal, write, parameter); },
         .subject = {call->forward->node, index - 1},
+        .excuse = excuse_for(*write.target),
     });
     return;
   }

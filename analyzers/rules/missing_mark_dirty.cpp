@@ -24,15 +24,19 @@ MaybeFix clone_input(const Journal& journal, const Application& application, con
 void applied(const Application& application, Checker& checker) {
   for (const Write* write : application.forward_writes) {
     const Storage* storage = write->target->storage;
-    if (write->kind == Write::Kind::Reassigned || write->kind == Write::Kind::Internal) continue;
+    if (write->kind == Write::Kind::Reassigned || write->kind == Write::Kind::Internal ||
+        !is_first_write(application.forward_writes, *write))
+      continue;
     if (!shares_storage(make_tuple(application.inputs.positional), storage) ||
         shares_storage(make_tuple(application.dirty), storage))
       continue;
     const bool returned = shares_storage(make_tuple(application.outputs), storage);
-    const bool called = !application.site->node->is(Syntax::Class);
-    const bool observed = called && ((storage->saved != 0 && storage->saved < write->time) ||
-                                     (storage->read > application.finished && !returned));
-    checker.report({
+    const bool called = !is_made_up(application);
+    const bool was_saved = called && storage->saved != 0 && storage->saved < write->time;
+    // What gets no gradient has no history to repair, so the caller reads it again because it wants the new values.
+    const bool is_plain = !write->target->requires_grad() || (!called && gets_no_gradient(application, *write->target));
+    const bool observed = was_saved || (called && !is_plain && storage->read > application.finished && !returned);
+    Report report{
         .site = write->site,
         .severity = observed ? Severity::Error : Severity::Warning,
         .message = "forward overwrites " + target_name(*write) +
@@ -46,7 +50,14 @@ void applied(const Application& application, Checker& checker) {
             [&application, write, returned](const Journal& journal) {
               return Proposal{returned ? clone_input(journal, application, *write) : std::nullopt};
             },
-    });
+        .inputs = called ? Finding::Inputs::Any : Finding::Inputs::MadeUp,
+    };
+    if (!was_saved && is_plain && (!returned || write->target->is_integral()) &&
+        (!called || storage->is_buffer || write->target->is_integral())) {
+      report.excuse = {"plain-input", "it gets no gradient, as a running statistic or a label does not"};
+      if (called) report.inputs = Finding::Inputs::KnownHarmless;
+    }
+    checker.report(std::move(report));
   }
 }
 

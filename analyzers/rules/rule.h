@@ -44,9 +44,11 @@ struct Report {
   /// Called when a run that keeps a journal is over, and only if the finding is reported at `site` itself.
   std::function<Proposal(const Journal&)> fix;
   Subject subject;  ///< If it has one, the rule's `stands` has the last word.
-                    /// For a fault of a CUDA graph: the capture or the replay that it belongs to.
+  /// For a fault of a CUDA graph: the capture or the replay that it belongs to.
   const Site* occasion = nullptr;
-  bool needs_gradient = false;  ///< As in `Rule`, for a rule whose faults differ in that.
+  bool needs_gradient = false;       ///< As in `Rule`, for a rule whose faults differ in that.
+  std::optional<Assumption> excuse;  ///< Why it is only a note, if it is.
+  Finding::Inputs inputs = Finding::Inputs::Any;
 };
 
 /// One rule's part in one run. Nothing that it does changes the run.

@@ -5,6 +5,13 @@
 namespace torchvet {
 namespace {
 
+/// Whether `test` holds for each tensor that is kept.
+template <class Test>
+bool all_kept(const Application::Stored& stored, const Test& test) {
+  return std::ranges::all_of(
+      stored.values, [&](Value value) { return !value.settled().is<Tensor>() || test(*value.settled().as<Tensor>()); });
+}
+
 void applied(const Application& application, Checker& checker) {
   for (const Application::Stored& stored : application.stored) {
     const Value kept = application.context->attributes.get(stored.name);
@@ -14,7 +21,7 @@ void applied(const Application& application, Checker& checker) {
                           (dict != nullptr && dict->entries.empty());
     if (released || std::ranges::none_of(stored.values, [](Value value) { return value.settled().is<Tensor>(); }))
       continue;
-    checker.report({
+    Report report{
         .site = stored.site,
         .severity = Severity::Warning,
         .message = quoted(stored.name) + " keeps a tensor on the context, where it outlives backward",
@@ -23,7 +30,16 @@ void applied(const Application& application, Checker& checker) {
         .help = "pass it to `save_for_backward`, and read it from `saved_tensors` in backward",
         .fix = [&application,
                 &stored](const Journal& journal) { return Proposal{save_for_backward(journal, application, stored)}; },
-    });
+    };
+    if (is_made_up(application)) report.inputs = Finding::Inputs::MadeUp;
+    if (all_kept(stored, is_module_state)) {
+      report.excuse = {"module-state", "it is a parameter or a buffer, which outlives the step anyway"};
+      report.inputs = Finding::Inputs::KnownHarmless;
+    } else if (is_made_up(application) &&
+               all_kept(stored, [&](const Tensor& kept) { return gets_no_gradient(application, kept); })) {
+      report.excuse = {"constant-input", "it is an input that gets no gradient, as a buffer or a frozen weight is"};
+    }
+    checker.report(std::move(report));
   }
 }
 

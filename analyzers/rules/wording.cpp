@@ -145,6 +145,27 @@ bool shares_storage(Value value, const Storage* storage) {
   return sequence != nullptr ? std::ranges::any_of(sequence->items, is_there) : is_there(value);
 }
 
+bool is_made_up(const Application& application) { return application.site->node->is(Syntax::Class); }
+
+bool is_module_state(const Tensor& tensor) { return tensor.storage->parameter != nullptr || tensor.storage->is_buffer; }
+
+bool gets_no_gradient(const Application& application, const Tensor& tensor) {
+  const auto* gradients = application.returned.as<Sequence>();
+  const Vector<Value>& inputs = application.inputs.positional;
+  for (std::size_t index = 0; gradients != nullptr && index < std::min(inputs.size(), gradients->items.size());
+       ++index) {
+    if (shares_storage(inputs[index], tensor.storage)) return gradients->items[index].is_none();
+  }
+  return false;
+}
+
+bool is_first_write(const Vector<const Write*>& writes, const Write& write) {
+  return std::ranges::none_of(writes, [&](const Write* other) {
+    return other->time < write.time && other->target->storage == write.target->storage &&
+           other->kind != Kind::Reassigned && other->kind != Kind::Internal;
+  });
+}
+
 const Tensor* output_among(const Application& application, const Application::Stored& stored) {
   for (const Value value : stored.values) {
     const auto* tensor = value.settled().as<Tensor>();

@@ -60,7 +60,9 @@ Effect Reach::of_use(const SourceFile& user, Target target, int depth) {
   const Effect own = effects.of(*target.definition);
   // What a class does to its own tensors is left to its own entry point.
   const bool is_class = target.definition->is(Syntax::Class);
-  if (has_any(own, WritesInput) || (!is_class && (own & kAll) == kAll)) return Writes | (own & UsesTensors);
+  // What a custom Function may do to an input depends on what its caller passes.
+  if (has_any(own, WritesInput | DefinesBackward) || (!is_class && (own & kAll) == kAll))
+    return Writes | (own & UsesTensors);
   return (own & UsesTensors) |
          (is_class && target.file == &user ? Nothing : search(*target.file, *target.definition, depth - 1));
 }

@@ -17,6 +17,14 @@ std::string module_name(const LazyFile& file) {
   return path.stem() == "__init__" ? path.parent_path().filename() : path.stem();
 }
 
+void add_named(const Member& member, NameHash name, Use::Kind kind, std::uint32_t target,
+               std::vector<References::Reference>& found) {
+  for (const FileUses::Mention& mention : member.uses->mentions_of(name)) {
+    const Use& use = member.uses->uses[mention.use];
+    if (use.kind == kind && use.target == target) found.push_back({&member, &use});
+  }
+}
+
 }  // namespace
 
 const Member* References::find(std::string_view path) const {
@@ -120,22 +128,20 @@ std::vector<References::Reference> References::perhaps_to(Target target) {
   return found;
 }
 
+std::vector<References::Reference> References::by_name(Use::Kind kind, NameHash name) {
+  std::vector<Reference> found;
+  for (const std::uint32_t index : members_mentioning(name)) add_named(members_[index], name, kind, name, found);
+  return found;
+}
+
 std::vector<References::Reference> References::to(Target target) {
   const Defined& definition = target.definition();
+  if (definition.kind == Defined::Kind::Method) return by_name(Use::Kind::Method, definition.name);
   std::vector<Reference> found;
-  const auto add_named = [&](const Member& member, Use::Kind kind, std::uint32_t wanted) {
-    for (const FileUses::Mention& mention : member.uses->mentions_of(definition.name)) {
-      const Use& use = member.uses->uses[mention.use];
-      if (use.kind == kind && use.target == wanted) found.push_back({&member, &use});
-    }
-  };
-  if (definition.kind == Defined::Kind::Method) {
-    for (const std::uint32_t index : members_mentioning(definition.name))
-      add_named(members_[index], Use::Kind::Method, definition.name);
-  } else if (definition.kind == Defined::Kind::Script) {
+  if (definition.kind == Defined::Kind::Script) {
     add_imported(target, hash_name(module_name(*target.member->file)), 0, found);
   } else {
-    add_named(*target.member, Use::Kind::Own, target.index);
+    add_named(*target.member, definition.name, Use::Kind::Own, target.index, found);
     if (definition.parent == 0) add_imported(target, definition.name, 0, found);
   }
   return found;

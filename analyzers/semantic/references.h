@@ -40,6 +40,8 @@ class References {
   /// Those in its own file, and then the others by path. A method is used wherever one of its name is called.
   /// A module is used where it is handed on whole, as to `getattr`, or is included.
   std::vector<Reference> to(Target target);
+  /// The uses of that kind, in all files, whose target is that name. It must be `Method` or `Option`.
+  std::vector<Reference> by_name(FileUses::Use::Kind kind, NameHash name);
   /// The imports of something of its name that lead nowhere, and so may mean it.
   std::vector<Reference> perhaps_to(Target target);
   /// It has no member unless it is in the project. The use may not be of a method.

@@ -14,14 +14,18 @@ class CallerSearch {
 
   Answer<LazyFile> run() && {
     bool is_trained = false;
-    for (std::size_t next = 0; next < ways_.size() && !(is_trained && without_grad_.file != nullptr); ++next) {
+    for (std::size_t next = 0; next < ways_.size() && !(is_seen_trained_ && without_grad_.file != nullptr); ++next) {
+      is_seen_trained_ |= ways_[next].at.definition().trains && ways_[next].weight != Weight::ByNameOnly;
       is_trained |= ways_[next].at.definition().trains || next == Limits::kSearchedCallers;
       if (next == Limits::kSearchedCallers) break;
       if (!ways_[next].at.definition().trains) follow(ways_[next]);
     }
-    if ((is_trained || is_open_) && without_grad_.file != nullptr) return {.usage = Usage::Mixed};
-    if (is_trained) return {};
-    if (is_open_) return tested_;
+    if (is_seen_trained_) return {.usage = without_grad_.file != nullptr ? Usage::Mixed : Usage::Trained};
+    if (is_trained) return {.usage = without_grad_.file != nullptr ? Usage::Unclear : Usage::MayTrain};
+    if (loss_.file != nullptr) return loss_;
+    if (is_open_ && !is_surely_open_ && without_grad_.file != nullptr)
+      return {without_grad_.file, without_grad_.offset, Usage::Untrained};
+    if (is_open_) return without_grad_.file != nullptr ? Answer<LazyFile>{.usage = Usage::Unclear} : tested_;
     return inference_.file != nullptr ? inference_ : without_grad_;
   }
 
@@ -38,10 +42,31 @@ class CallerSearch {
     Target at;
     Target named;  ///< The innermost function on it that is named for inference, if there is one.
     Weight weight = Weight::Full;
+    bool is_by_name = false;  ///< It has passed a call of a method of that name, on an object that may be of any class.
   };
 
   static void note(Answer<LazyFile>& first, const Member& member, std::uint32_t offset, Usage usage) {
     if (first.file == nullptr) first = {member.file, offset, usage};
+  }
+
+  /// Adds the calls of the attributes in which objects of a class are kept. One that is kept elsewhere may be called by
+  /// anyone.
+  void add_calls_of_objects(Target type, int depth, std::vector<References::Reference>& calls) {
+    std::vector<References::Reference> uses = references_.to(type);
+    std::ranges::copy(references_.to(type.at(0)), std::back_inserter(uses));
+    for (const References::Reference& reference : uses) {
+      if (reference.use->holder != 0)
+        std::ranges::copy(references_.by_name(FileUses::Use::Kind::Method, reference.use->holder),
+                          std::back_inserter(calls));
+      else if (reference.user().definition().kind == Defined::Kind::Class && depth < Limits::kSubclassings)
+        add_calls_of_objects(reference.user(), depth + 1, calls);
+      else if (reference.use->is_call) calls.push_back(reference);
+    }
+  }
+
+  [[nodiscard]] bool is_without_grad(const FileUses::Use& use) const {
+    return use.without_grad ||
+           (use.guard != 0 && usage_of_option(references_, use.guard, is_test_) == Usage::WithoutGrad);
   }
 
   std::vector<References::Reference> callers_of(Target target) {
@@ -49,6 +74,7 @@ class CallerSearch {
     if (definition.kind == Defined::Kind::Script) return {};
     if (definition.kind == Defined::Kind::Constructor) target = target.at(definition.parent);
     std::vector<References::Reference> callers = references_.to(target);
+    if (definition.name == hash_name("__call__")) add_calls_of_objects(target.at(definition.parent), 0, callers);
     std::erase_if(callers, [&](const References::Reference& caller) { return caller.user().key() == target.key(); });
     // A module that is handed on may give any of its functions.
     if (definition.parent == 0) std::ranges::copy(references_.to(target.at(0)), std::back_inserter(callers));
@@ -56,8 +82,8 @@ class CallerSearch {
   }
 
   void add(const Way& way) {
-    const std::uint32_t state =
-        way.at.index * 8 + static_cast<std::uint32_t>(way.weight) * 2 + (way.named.member != nullptr ? 1 : 0);
+    const std::uint32_t state = way.at.index * 16 + (way.is_by_name ? 8 : 0) +
+                                static_cast<std::uint32_t>(way.weight) * 2 + (way.named.member != nullptr ? 1 : 0);
     if (seen_.insert({way.at.member, state}).second) ways_.push_back(way);
   }
 
@@ -70,7 +96,7 @@ class CallerSearch {
     if (definition.is_for_inference && way.named.member == nullptr && way.weight == Weight::Full) way.named = way.at;
     // A call of a method of that name is hardly of this one, if nothing uses its class.
     const bool is_unused =
-        definition.kind == Defined::Kind::Method &&
+        definition.kind == Defined::Kind::Method && definition.name != hash_name("__call__") &&
         std::ranges::all_of(references_.to(way.at.at(definition.parent)),
                             [&](const auto& reference) { return reference.member == way.at.member; });
     bool has_caller = false;
@@ -80,14 +106,20 @@ class CallerSearch {
       Weight weight = std::max(way.weight, is_test ? Weight::Uncertain : Weight::Full);
       if (is_unused && member != way.at.member) weight = Weight::ByNameOnly;
       has_caller |= weight == way.weight;
-      if (use->without_grad && weight == Weight::Full) note(without_grad_, *member, use->offset, Usage::WithoutGrad);
-      if (use->without_grad && is_test) note(tested_, *member, use->offset, Usage::Tested);
-      if (!use->without_grad) add({caller.user(), way.named, weight});
+      const bool is_by_name =
+          way.is_by_name || (use->kind == FileUses::Use::Kind::Method &&
+                             (member != way.at.member || caller.user().definition().top != definition.top));
+      if (!is_without_grad(*use)) add({caller.user(), way.named, weight, is_by_name});
+      else if (weight == Weight::Full) note(without_grad_, *member, use->offset, Usage::WithoutGrad);
+      else if (is_test) note(tested_, *member, use->offset, Usage::Tested);
     }
     for (const auto& caller : references_.perhaps_to(way.at)) {
-      if (!caller.use->without_grad) add({caller.user(), way.named, std::max(way.weight, Weight::Uncertain)});
+      if (!caller.use->without_grad)
+        add({caller.user(), way.named, std::max(way.weight, Weight::Uncertain), way.is_by_name});
     }
     if (has_caller || way.weight == Weight::ByNameOnly) return;
+    if (way.named.member == nullptr && definition.is_loss) note(loss_, *way.at.member, definition.offset, Usage::Loss);
+    is_surely_open_ |= way.named.member == nullptr && !way.is_by_name;
     if (way.named.member == nullptr) is_open_ = true;
     else if (way.weight == Weight::Full)
       note(inference_, *way.named.member, way.named.definition().offset, Usage::Inference);
@@ -99,6 +131,9 @@ class CallerSearch {
   std::vector<Way> ways_;
   FlatSet<std::pair<const Member*, std::uint32_t>> seen_;
   bool is_open_ = false;  ///< Some way ends in code that anyone might call, with grad mode on.
+  bool is_surely_open_ = false;
+  bool is_seen_trained_ = false;
+  Answer<LazyFile> loss_;
   Answer<LazyFile> without_grad_;
   Answer<LazyFile> inference_;
   Answer<LazyFile> tested_;
@@ -108,6 +143,15 @@ class CallerSearch {
 
 Answer<LazyFile> usage_of(References& references, Target function, const std::function<bool(const Member&)>& is_test) {
   return CallerSearch(references, function, is_test).run();
+}
+
+Usage usage_of_option(References& references, NameHash name, const std::function<bool(const Member&)>& is_test) {
+  Usage usage = Usage::MayTrain;
+  for (const auto& [member, use] : references.by_name(FileUses::Use::Kind::Option, name)) {
+    if (!use->without_grad && !member->uses->definitions[use->user].without_grad) return Usage::Trained;
+    if (!is_test(*member)) usage = Usage::WithoutGrad;
+  }
+  return usage;
 }
 
 }  // namespace torchvet

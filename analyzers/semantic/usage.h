@@ -10,4 +10,8 @@ namespace torchvet {
 Answer<LazyFile> usage_of(References& references, References::Target function,
                           const std::function<bool(const Member&)>& is_test);
 
+/// `Trained` if some call sets an option of that name where grad mode may be on, `WithoutGrad` if all that set it have
+/// grad mode off, and `MayTrain` if none sets it.
+Usage usage_of_option(References& references, NameHash name, const std::function<bool(const Member&)>& is_test);
+
 }  // namespace torchvet

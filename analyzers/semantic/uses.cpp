@@ -18,7 +18,26 @@ using Use = FileUses::Use;
 struct Context {
   std::uint32_t user = 0;
   bool without_grad = false;
+  NameHash holder = 0;
+  NameHash guard = 0;
 };
+
+bool is_on_self(const Node& node) {
+  return node.is(Syntax::Attribute) && ast::object_of(node).is(Syntax::Name) &&
+         ast::object_of(node).name() == "self"_sym;
+}
+
+/// The `x` of `x` or `self.x`, else empty.
+Symbol variable_name(const Node& node) {
+  return node.is(Syntax::Name) || is_on_self(node) ? node.name() : Symbol::Empty;
+}
+
+/// A variable that must be true for a test to hold, else empty.
+Symbol guard_of(const Node& test) {
+  return test.is(Syntax::And) ? guard_of(ast::Binary(test).left()) : variable_name(test);
+}
+
+bool is_in_unread_package(Symbol path) { return is_never_read(cut(spelling(path), '.').first); }
 
 class UseFinder {
  public:
@@ -33,9 +52,10 @@ class UseFinder {
   FileUses in_python() && {
     const Node& root = file_.outline().tree.root();
     found_.definitions.front().effects = effects().of(root);
-    found_.definitions.front().trains = std::ranges::any_of(top_level(), [this](const Node* statement) {
-      return !ast::is_definition(*statement) && effects().has(*statement, Effect::RunsBackward);
-    });
+    found_.definitions.front().trains =
+        std::ranges::any_of(top_level_statements(file_.outline()), [this](const Node* statement) {
+          return !ast::is_definition(*statement) && effects().has(*statement, Effect::RunsBackward);
+        });
     visit(root, {});
     for (auto& [use, path] : own_uses_) add_own(use, spelling(path));
     return std::move(*this).finish();
@@ -43,7 +63,6 @@ class UseFinder {
 
  private:
   [[nodiscard]] const Effects& effects() const { return file_.effects(); }
-  [[nodiscard]] std::vector<const Node*> top_level() const { return top_level_statements(file_.outline()); }
 
   FileUses finish() && {
     std::ranges::sort(found_.mentions);
@@ -57,8 +76,8 @@ class UseFinder {
   }
 
   void add(const Use& use, const std::vector<std::string_view>& names) {
-    const std::uint64_t where =
-        std::uint64_t{use.user} << 3U | static_cast<unsigned>(use.kind) << 1U | (use.without_grad ? 1U : 0U);
+    const std::uint64_t where = std::uint64_t{use.holder ^ use.guard} << 32U | use.user << 4U |
+                                static_cast<unsigned>(use.kind) << 1U | (use.without_grad ? 1U : 0U);
     if (!seen_.insert({where, std::uint64_t{use.target} << 32U | use.options}).second) return;
     for (const std::string_view name : names)
       found_.mentions.push_back({hash_name(name), static_cast<std::uint32_t>(found_.uses.size())});
@@ -66,7 +85,7 @@ class UseFinder {
   }
 
   void add_imported(Use use, Symbol path) {
-    if (is_never_read(cut(spelling(path), '.').first)) return;
+    if (is_in_unread_package(path)) return;
     use.kind = Use::Kind::Imported;
     use.target = add_path(path);
     // In `package.module.Class.method.attribute`, the definition is among the last names.
@@ -126,6 +145,7 @@ class UseFinder {
                                    !spelling(node.name()).ends_with("__") && !function.has_decorator("property"_sym) &&
                                    effect_of_attribute(node.name()) == Effect::Nothing;
     definition.is_for_inference = fits(Convention::InferenceFunction, node.name());
+    definition.is_loss = fits(Convention::LossFunction, node.name());
     return definition;
   }
 
@@ -141,7 +161,7 @@ class UseFinder {
   void visit_import(const Node& import, Context context) {
     for (const Node& alias : import.children()) {
       const Symbol path = effects().names.of(alias).imported();
-      if (context.user != 0 || path == Symbol::Empty || is_never_read(cut(spelling(path), '.').first)) continue;
+      if (context.user != 0 || path == Symbol::Empty || is_in_unread_package(path)) continue;
       const std::uint32_t index =
           define(alias, {.kind = Defined::Kind::Import, .path = add_path(path)}, bound_name(import, alias), 0);
       if (ast::Alias(alias).new_name().present()) add_imported({.user = index, .offset = alias.range.begin}, path);
@@ -163,13 +183,17 @@ class UseFinder {
   bool add_reference(const Node& name, const Node* call, Context context) {
     const auto [kind, path] = effects().names.of(name);
     Use use{.without_grad = context.without_grad,
+            .is_call = call != nullptr,
             .user = context.user,
-            .offset = (call != nullptr ? *call : name).range.begin};
-    if (kind == QualifiedName::Kind::Imported && is_never_read(cut(spelling(path), '.').first)) return true;
+            .offset = (call != nullptr ? *call : name).range.begin,
+            .holder = context.holder,
+            .guard = context.guard};
+    if (kind == QualifiedName::Kind::Imported && is_in_unread_package(path)) return true;
     if (name.is(Syntax::Attribute) && (call != nullptr || kind == QualifiedName::Kind::Own) &&
         effect_of_attribute(name.name()) == Effect::Nothing) {
       Use method = use;
       method.kind = Use::Kind::Method;
+      method.holder = 0;
       method.target = hash_name(spelling(name.name()));
       add(method, {spelling(name.name())});
     }
@@ -192,7 +216,60 @@ class UseFinder {
     else if (!add_reference(call.callee(), &node, context) && call.receiver() != nullptr)
       visit(*call.receiver(), context);
     context.without_grad |= takes_backward_hook(call.name());
-    for (const Node& argument : call.arguments()) visit(argument, context);
+    const bool is_ours = !is_in_unread_package(effects().names.of(call.callee()).imported());
+    for (const Node& argument : call.arguments()) {
+      if (is_ours && argument.is(Syntax::Keyword)) add_option(argument.name(), ast::passed(argument), context);
+      visit(argument, context);
+    }
+  }
+
+  /// What a test gives while a model trains, if grad mode or `self.training` decide it.
+  [[nodiscard]] std::optional<bool> truth_in_training(const Node& test) const {
+    if (test.is(Syntax::Unary) && test.op == Operator::Not) {
+      const std::optional<bool> inner = truth_in_training(ast::Unary(test).operand());
+      return inner ? std::optional(!*inner) : inner;
+    }
+    if (test.is(Syntax::And) || test.is(Syntax::Or)) {
+      const bool decisive = test.is(Syntax::Or);
+      const std::optional<bool> left = truth_in_training(ast::Binary(test).left());
+      const std::optional<bool> right = truth_in_training(ast::Binary(test).right());
+      if (left == decisive || right == decisive) return decisive;
+      return left && right ? left : std::nullopt;
+    }
+    const Symbol called = test.is(Syntax::Call) ? effects().names.of(test.uncalled()).imported() : Symbol::Empty;
+    if (called == "torch.is_grad_enabled"_sym || (is_on_self(test) && test.name() == "training"_sym)) return true;
+    return called == "torch.is_inference_mode_enabled"_sym ? std::optional(false) : std::nullopt;
+  }
+
+  /// `name=name` only hands an option on, and is not what sets it.
+  void add_option(Symbol name, const Node& value, Context context) {
+    if (value.is(Syntax::None) || value.is(Syntax::False) || variable_name(value) == name) return;
+    add({.kind = Use::Kind::Option,
+         .without_grad = context.without_grad || truth_in_training(value) == false,
+         .user = context.user,
+         .target = hash_name(spelling(name)),
+         .offset = value.range.begin},
+        {spelling(name)});
+  }
+
+  void visit_assignment(const ast::Assignment& assignment, Context context) {
+    for (const Node& target : assignment.targets()) visit(target, context);
+    const Symbol name = variable_name(assignment.target());
+    if (name != Symbol::Empty && truth_in_training(assignment.value()) == false)
+      add_option(name, assignment.value(), context);
+    if (is_on_self(assignment.target())) context.holder = hash_name(spelling(name));
+    visit(assignment.value(), context);
+  }
+
+  void visit_if(const ast::Branch& branch, Context context) {
+    visit(branch.test(), context);
+    const std::optional<bool> in_training = truth_in_training(branch.test());
+    Context body = context;
+    body.without_grad |= in_training == false;
+    if (const Symbol guard = guard_of(branch.test()); guard != Symbol::Empty) body.guard = hash_name(spelling(guard));
+    visit(branch.body(), body);
+    context.without_grad |= in_training == true;
+    visit(branch.otherwise(), context);
   }
 
   void visit_with(const ast::With& statement, Context context) {
@@ -223,6 +300,8 @@ class UseFinder {
     if (node.is(Syntax::Parameter)) return visit(ast::Parameter(node).default_value(), context);
     if (context.user == 0 && ast::is_plain_assignment(node) && ast::Assignment(node).target().is(Syntax::Name))
       return visit_global(node, context);
+    if (ast::is_plain_assignment(node)) return visit_assignment(ast::Assignment(node), context);
+    if (node.is(Syntax::If)) return visit_if(ast::Branch(node), context);
     if (node.final_name() != Symbol::Empty && add_reference(node, nullptr, context)) return;
     for (const Node& part : node.children()) visit(part, context);
   }
@@ -250,7 +329,8 @@ bool FileUses::is_like(const FileUses& other) const {
                       one.path);
   };
   const auto of_use = [](const Use& one) {
-    return std::tuple(one.kind, one.without_grad, one.user, one.target, one.options);
+    return std::tuple(one.kind, one.without_grad, one.is_call, one.user, one.target, one.options, one.holder,
+                      one.guard);
   };
   return paths == other.paths && std::ranges::equal(definitions, other.definitions, {}, of_definition, of_definition) &&
          std::ranges::equal(uses, other.uses, {}, of_use, of_use);

@@ -19,6 +19,7 @@ struct Defined {
   bool trains = false;               ///< It runs a backward, or is a `forward` or a `training_step`.
   bool without_grad = false;         ///< Grad mode is off whenever it runs.
   bool is_for_inference = false;     ///< Going by its name.
+  bool is_loss = false;              ///< Going by its name.
   bool is_called_by_name = false;    ///< It is a method that runs only where some code names it.
   Effect effects = Effect::Nothing;  ///< For a class, those of all its methods.
   NameHash name = 0;
@@ -36,14 +37,18 @@ struct FileUses {
       Imported,  ///< It is a dotted path, or a header.
       Starred,   ///< It is a name that a `from ... import *` may give.
       Method,    ///< It is the NameHash of a method, of any class.
+      Option,    ///< It is the NameHash of an option, of any function, that is given a value which may turn it on.
     };
 
     Kind kind = Kind::Own;
     bool without_grad = false;
+    bool is_call = false;
     std::uint32_t user = 0;  ///< The definition that holds it.
     std::uint32_t target = 0;
     std::uint32_t offset = 0;
     std::uint32_t options = 0;  ///< A hash of the constant arguments of a call, or 0 if it has none.
+    NameHash holder = 0;        ///< The `x` of the `self.x = ...` that it is in, or 0.
+    NameHash guard = 0;         ///< The `x` of the innermost `if x:` that it is in, or 0.
   };
 
   struct Mention {

@@ -76,7 +76,7 @@ class Members {
     // What was passed in, or made by something unknown, may be a Module.
     auto* unknown = kind_ == "parameters" ? value.as<Unknown>() : nullptr;
     if (unknown != nullptr && unknown->usual.missing() &&
-        (unknown->origin == Unknown::Origin::Option || unknown->origin == Unknown::Origin::Result))
+        (unknown->whole().origin == Unknown::Origin::Option || unknown->whole().origin == Unknown::Origin::Result))
       value = torch_.unknowns.hidden_parameter(*unknown);
     if (value.is<Tensor>() ? kind_ == "modules" : !torch_.modules.is_module(value)) return;
     const std::string path = named_ ? prefix + std::string(name) : "";
@@ -192,6 +192,7 @@ void Modules::note_attribute(Instance& instance, Symbol name, Value value) {
   for (Tensor* tensor : tensors) {
     // A buffer goes wherever its Module does, and a plain attribute stays.
     if (in_.frame().file->role == SourceFile::Role::Model) tensor->device = Device::Shared;
+    tensor->storage->is_buffer |= books_.forward == nullptr && !tensor->requires_grad();
   }
   if (!tensors.empty()) in_.events.emit(ModuleStore{instance, name, value, tensors, *in_.here(), books_.forward});
 }

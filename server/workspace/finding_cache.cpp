@@ -53,10 +53,10 @@ Json encode(const Finding& finding, const Numbers& numbers) {
   };
   Json labels = Json::array({label(finding.place)});
   for (const Label& related : finding.related) labels.push_back(label(related));
-  Json json{{"code", finding.code},          {"severity", finding.severity},
-            {"message", finding.message},    {"labels", labels},
-            {"help", finding.help},          {"assumes", finding.assumes_training},
-            {"caller", finding.is_at_caller}};
+  Json json{{"code", finding.code},           {"severity", finding.severity},
+            {"message", finding.message},     {"labels", labels},
+            {"help", finding.help},           {"assumes", finding.assumes_training},
+            {"caller", finding.is_at_caller}, {"inputs", finding.inputs}};
   for (const auto& [id, text] : finding.assumptions) json["assumptions"].push_back(Json::array({id, text}));
   if (!finding.fix) return json;
   json["fix"] = {{"safety", finding.fix->safety}, {"message", finding.fix->message}, {"edits", Json::array()}};
@@ -80,7 +80,8 @@ std::optional<Finding> decode(const Json& json, const Answers& answers) {
                   .related = {labels.begin() + 1, labels.end()},
                   .help = json.at("help"),
                   .assumes_training = json.at("assumes"),
-                  .is_at_caller = json.at("caller")};
+                  .is_at_caller = json.at("caller"),
+                  .inputs = json.at("inputs")};
   for (const Json& pair : json.value("assumptions", Json::array())) finding.assumptions.push_back({pair[0], pair[1]});
   if (!json.contains("fix")) return finding;
   finding.fix = Fix{json["fix"].at("safety"), json["fix"].at("message")};

@@ -4,8 +4,8 @@ import torch.nn as nn
 
 def write_logit_grads(buffer, normaliser, labels, upstream):
     buffer.sub_(normaliser[:, None]).exp_()  # expect: TV303
-    buffer[torch.arange(len(labels)), labels] -= 1  # expect: TV303
-    buffer.mul_(upstream[:, None])  # expect: TV303
+    buffer[torch.arange(len(labels)), labels] -= 1
+    buffer.mul_(upstream[:, None])
 
 
 class LeanCrossEntropy(torch.autograd.Function):

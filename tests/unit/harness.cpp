@@ -11,7 +11,8 @@ std::string entry(std::string_view path, std::uint32_t row, std::string_view cod
 
 }  // namespace
 
-std::string findings_in(const Sources& sources, bool with_notes) {
+std::string findings_in(const Sources& sources, bool with_notes, bool with_severities) {
+  constexpr std::array kSeverities{"note:", "warning:", "error:"};
   const MemoryCheck check(sources);
   std::string found;
   for (const Finding& finding : check.findings) {
@@ -19,7 +20,8 @@ std::string findings_in(const Sources& sources, bool with_notes) {
     const SourceFile& file = *finding.place.file;
     found +=
         entry(file.path.substr(MemoryFiles::kRoot.size()), LineIndex(file.text).position(finding.place.range.begin).row,
-              (finding.is_note() ? "note:" : "") + std::string(finding.code));
+              (finding.is_note() || with_severities ? kSeverities.at(static_cast<std::size_t>(finding.severity)) : "") +
+                  std::string(finding.code));
   }
   return found;
 }
@@ -37,7 +39,7 @@ void check(const Sources& sources) {
         expected += entry(path, row, code);
     }
   }
-  CHECK_EQ(findings_in(sources, mentions(expected, {"note:"})), expected);
+  CHECK_EQ(findings_in(sources, mentions(expected, {"note:"}), mentions(expected, {"warning:", "error:"})), expected);
 }
 
 }  // namespace torchvet::testing

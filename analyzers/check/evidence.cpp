@@ -1,0 +1,82 @@
+#include "analyzers/check/evidence.h"
+
+#include "analyzers/rules/wording.h"
+#include "grammar/views.h"
+
+namespace torchvet {
+namespace {
+
+/// The definition or the expression that an answer points at. Null if the file has just been changed.
+const Node* witness_in(const Answer<const SourceFile>& answer) {
+  if (answer.file == nullptr) return nullptr;
+  for (const Node* node : nodes_over(answer.file->outline().tree.root(), {answer.offset, answer.offset + 1})) {
+    if (node->range.begin == answer.offset &&
+        (node->is(Syntax::Function) || (ast::is_expression(*node) && node->present())))
+      return node;
+  }
+  return nullptr;
+}
+
+std::string name_of(const Node& definition) {
+  return definition.is(Syntax::Lambda) ? "this lambda" : quoted(definition.name());
+}
+
+}  // namespace
+
+void rest_on(Supposition supposition, Finding& finding) {
+  switch (supposition) {
+    case Supposition::ResultHasGraph:
+      return finding.lower({"unknown-result",
+                            "this is a fault only if a call that could not be followed returns a tensor with a graph"});
+    case Supposition::LaterArgumentsTrain:
+      return finding.qualify({"argument-requires-grad", "an argument of `forward` other than the first requires grad"});
+    case Supposition::NetworkSaves:
+      return finding.qualify(
+          {"unknown-network", "a network that could not be found saves its input and its parameters, as most do"});
+    case Supposition::OptimizerSteps:
+      return finding.qualify({"unknown-optimizer",
+                              "the optimizer holds the parameters of the network that has just been given gradients"});
+  }
+}
+
+void weigh_callers(Program& program, const SourceFile& file, const Node& definition, Candidate& candidate) {
+  const Answer<const SourceFile> answer =
+      program.ask(file, {.kind = Question::Kind::Usage, .offset = definition.range.begin});
+  candidate.usage = answer.usage;
+  Finding& finding = candidate.finding;
+  const Node* witness = witness_in(answer);
+  if (answer.usage == Usage::Trained || answer.usage == Usage::Mixed) return;
+  if (witness == nullptr) {
+    if (finding.severity == Severity::Error)
+      finding.qualify(
+          {"trained", "someone trains " + name_of(definition) + ", though no code in the project was seen to"});
+  } else if (answer.usage == Usage::Loss) {
+    if (!finding.is_note()) finding.assume(Belief{Convention::LossFunction, witness->name()}.described());
+  } else if (answer.usage == Usage::Tested) {
+    finding.qualify(
+        Belief{Convention::TestFile, intern(answer.file->path.substr(answer.file->path.rfind('/') + 1))}.described());
+  } else if (answer.usage == Usage::Inference) {
+    finding.lower(Belief{Convention::InferenceFunction, witness->name()}.described());
+  } else {
+    finding.lower({"grad-mode", std::string(answer.usage == Usage::Untrained
+                                                ? "no caller in the project's files trains it, and some have"
+                                                : "every caller in the project's files has") +
+                                    " grad mode off (excluded and ignored files were not read)"});
+    finding.related.push_back({answer.file, witness->range, "grad mode is off here"});
+  }
+}
+
+void weigh_options(Program& program, const SourceFile& file, Candidate& candidate) {
+  for (const Symbol option : candidate.options) {
+    const Usage usage = program.ask(file, {.kind = Question::Kind::Option, .name = option}).usage;
+    const std::string claim = quoted(option) + " does not have its default value";
+    if (usage == Usage::WithoutGrad && candidate.needs_gradient)
+      candidate.finding.lower(
+          {"grad-mode", "it needs " + quoted(option) + ", which the project sets only where grad mode is off"});
+    else if (usage == Usage::MayTrain)
+      candidate.finding.qualify({"option", claim + ", though no call in the project was seen to set it"});
+    else if (!candidate.finding.is_note()) candidate.finding.assume({"option", claim});
+  }
+}
+
+}  // namespace torchvet

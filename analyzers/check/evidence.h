@@ -1,0 +1,18 @@
+// Gives a finding the severity that the evidence for it supports.
+#pragma once
+
+#include "analyzers/check/candidates.h"
+#include "analyzers/semantic/entry_points.h"
+
+namespace torchvet {
+
+/// For a finding that goes away without it.
+void rest_on(Supposition supposition, Finding& finding);
+
+/// For a fault in code that was run on made-up arguments: asks the project whether anything trains that code.
+void weigh_callers(Program& program, const SourceFile& file, const Node& definition, Candidate& candidate);
+
+/// For a fault that default options do not give: asks the project whether anything sets those that it needs.
+void weigh_options(Program& program, const SourceFile& file, Candidate& candidate);
+
+}  // namespace torchvet
