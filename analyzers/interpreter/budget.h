@@ -11,7 +11,7 @@ namespace torchvet {
 /// Counts the steps of one run.
 class Budget {
  public:
-  explicit Budget(std::int64_t steps) : soft_limit_(steps), hard_limit_(2 * steps) {}
+  explicit Budget(std::int64_t steps) : allowance_(steps), soft_limit_(steps), hard_limit_(2 * steps) {}
 
   void charge(std::size_t steps) { steps_ += static_cast<std::int64_t>(steps); }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
@@ -20,6 +20,14 @@ class Budget {
   /// Nothing more may run, at least until an aside or a trial ends.
   [[nodiscard]] bool is_over() const { return steps_ > hard_limit_ || steps_ > idle_limit_; }
   void end() { hard_limit_ = 0; }
+  /// Starts afresh, so that building a large model does not use up what its `forward` needs.
+  void renew() {
+    if (hard_limit_ == 0) return;
+    was_spent_ = has_been_spent();
+    soft_limit_ = steps_ + allowance_;
+    hard_limit_ = soft_limit_ + allowance_;
+  }
+  [[nodiscard]] bool has_been_spent() const { return was_spent_ || is_spent() || hard_limit_ == 0; }
 
   /// Gives `body` only a few steps.
   template <class Body>
@@ -45,7 +53,7 @@ class Budget {
    public:
     explicit Exemption(Budget& budget)
         : budget_(budget),
-          limit_(budget.hard_limit_, 2 * budget.soft_limit_),
+          limit_(budget.hard_limit_, budget.soft_limit_ + budget.allowance_),
           trial_steps_(std::exchange(budget.idle_limit_, kNoLimit) - budget.steps_) {}
     Exemption(const Exemption&) = delete;
     Exemption& operator=(const Exemption&) = delete;
@@ -61,6 +69,8 @@ class Budget {
   static constexpr std::int64_t kNoLimit = INT64_MAX / 2;
 
   std::int64_t steps_ = 0;
+  bool was_spent_ = false;
+  std::int64_t allowance_;
   std::int64_t soft_limit_;
   std::int64_t hard_limit_;
   std::int64_t idle_limit_ = kNoLimit;

@@ -1,3 +1,4 @@
+#include "analyzers/interpreter/gap.h"
 #include "analyzers/interpreter/interpreter.h"
 #include "analyzers/limits.h"
 #include "grammar/views.h"
@@ -110,13 +111,18 @@ bool Calls::too_deep(const Function& function) const {
   if (state_.call_depth >= Limits::kCallDepth) return true;
   if (function.enclosing->file->role == SourceFile::Role::Model) return false;
   int active = 0;
-  for (const Frame* frame = state_.frame; frame != nullptr; frame = frame->calling)
+  int at_home = 0;
+  for (const Frame* frame = state_.frame; frame != nullptr; frame = frame->calling) {
     active += frame->function == &function ? 1 : 0;
-  return in_.budget.is_spent() || active >= Limits::kRecursion;
+    at_home += frame->function != nullptr && frame->file == &in_.path().home ? 1 : 0;
+  }
+  const bool is_near = function.enclosing->file == &in_.path().home && at_home < Limits::kCallDepthWhenSpent;
+  return (in_.budget.is_spent() && !is_near) || active >= Limits::kRecursion;
 }
 
 Value Calls::call_function(Function& function, Arguments& arguments) {
   if (too_deep(function)) {
+    if (in_.budget.is_spent()) in_.events.emit(GapMet{GapKind::Budget, in_.here()});
     if (auto* self = arguments[0].as<Instance>()) self->open = true;
     return in_.unknowns.result_of(
         &function, arguments, in_.budget.is_spent() ? "the run had spent its budget" : "it is recursive, or too deep");

@@ -77,7 +77,7 @@ class Members {
     auto* unknown = kind_ == "parameters" ? value.as<Unknown>() : nullptr;
     if (unknown != nullptr && unknown->usual.missing() &&
         (unknown->whole().origin == Unknown::Origin::Option || unknown->whole().origin == Unknown::Origin::Result))
-      value = torch_.unknowns.hidden_parameter(*unknown);
+      value = torch_.unknowns.networks.hidden_parameter(*unknown);
     if (value.is<Tensor>() ? kind_ == "modules" : !torch_.modules.is_module(value)) return;
     const std::string path = named_ ? prefix + std::string(name) : "";
     if (add(value, path) && recurse_ && value.is<Instance>() && depth < Limits::kObjectDepth)

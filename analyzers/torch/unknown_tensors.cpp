@@ -1,3 +1,4 @@
+#include "analyzers/interpreter/gap.h"
 #include "analyzers/limits.h"
 #include "analyzers/torch/torch.h"
 
@@ -54,18 +55,11 @@ bool is_mask(Assumptions& assumptions, Value value, int depth) {
   return unknown != nullptr && unknown->origin != Origin::Plain && assumptions.holds(Convention::Mask, unknown->name);
 }
 
-Tensor* UnknownTensors::hidden_parameter(Unknown& module) {
-  if (auto* known = module.attributes.get("?parameter"_sym).as<Tensor>()) return known;
-  Tensor* parameter = torch_.make_parameter(nullptr, true);
-  parameter->origin = nullptr;
-  return module.attributes.set("?parameter"_sym, parameter).as<Tensor>();
-}
-
 Tensor* UnknownTensors::as_tensor(Value value) {
   value = value.settled();
   auto* unknown = value.as<Unknown>();
   if (unknown == nullptr || unknown->origin == Origin::Plain || unknown->origin == Origin::External ||
-      unknown->maybe_tensor.is_ruled_out)
+      unknown->maybe_tensor.is_ruled_out || (unknown->declared != nullptr && !unknown->declared->open))
     return value.as<Tensor>();
   return make_tensor_of(*unknown).as<Tensor>();
 }
@@ -104,9 +98,12 @@ Tensor* UnknownTensors::assume_argument(const Unknown& unknown, const Unknown& a
            (annotated != "floattensor" && torch_.assumptions.holds(Convention::IntegerArgument, unknown.name)))
     tensor->dtype = DType::Integer;
   else if (!torch_.assumptions.holds(Convention::ConstantArgument, unknown.name)) tensor->dtype = DType::Float;
+
   if (tensor->dtype == DType::Float && premises.need_grad &&
       !in_.path().experience.lessons.contains(gradless(unknown.key)) &&
-      (unknown.origin != Origin::Attribute || premises.model_inputs)) {
+      (unknown.origin != Origin::Attribute || premises.model_inputs) &&
+      (premises.first_parameter == 0 || argument.key == premises.first_parameter ||
+       torch_.assumptions.supposes(Supposition::LaterArgumentsTrain))) {
     tensor->gradient.assumed = unknown.key;
     tensor->node = make(GraphNode{});
   }
@@ -133,12 +130,14 @@ Value UnknownTensors::make_tensor_of(Unknown& unknown) {
   }
   const Unknown& whole = unknown.whole();
   Tensor* tensor = whole.origin == Origin::Argument ? assume_argument(unknown, whole) : books_.fresh(unknown.key);
+  tensor->gradient.is_open |= !tensor->is_integral();
   tensor->storage->unknown = &unknown;
   tensor->storage->output_of = nullptr;
   tensor->device = torch_.devices.assumed(unknown);
   tensor->presumed = unknown.origin != Origin::Argument || unknown.sources.empty();
   if (const Tensor* history = history_of(unknown)) {
     tensor->storage->output_of = history->storage->output_of;
+    if (history->node != nullptr) note_gap(whole);
     tensor->node = history->node;
     tensor->gradient.assumed = history->node != nullptr ? unknown.key : 0;
     tensor->dtype = DType::Float;
@@ -163,17 +162,7 @@ Value UnknownTensors::call_method_of_unknown(Unknown& receiver, Symbol name, Arg
       return in_.call(torch_.method(*loss, "backward"_sym), rest);
     }
   }
-  if (is_one_of(text, "parameters named_parameters") ||
-      (text == "requires_grad_" && history_of(receiver) == nullptr && receiver.origin != Origin::Argument)) {
-    Tensor* parameter = hidden_parameter(receiver);
-    if (text == "requires_grad_") {
-      torch_.set_requires_grad(*parameter, arguments.get(0, "requires_grad"_sym).or_else(true));
-      return &receiver;
-    }
-    const Value element =
-        text == "parameters" ? Value(parameter) : make_tuple({in_.unknowns.plain(mix(receiver.key, name)), parameter});
-    return make(Sequence{.kind = Sequence::Kind::List, .items = {element}, .open = true});
-  }
+  if (const Value answer = networks.call_method(receiver, name, arguments); !answer.missing()) return answer;
   const Symbol path = method_path(name);
   if (find_op(path) == nullptr && !tensor_natives().has(path))
     return is_one_of(text, kReturnsModule) ? &receiver : Value{};
@@ -187,6 +176,25 @@ Value UnknownTensors::call_method_of_unknown(Unknown& receiver, Symbol name, Arg
     return in_.call(torch_.method(*tensor, name), arguments);
   receiver.maybe_tensor.consumed = true;
   return is_one_of(text, kReturnsModule) ? &receiver : Value{};
+}
+
+void UnknownTensors::note_gap(const Unknown& result) {
+  if (result.origin != Origin::Result) return;
+  const Unknown* callee = result.parent;
+  const Symbol name = callee != nullptr ? callee->name : Symbol::Empty;
+  const bool is_missing = callee != nullptr && callee->origin == Origin::External &&
+                          spelling(name).find('.') != std::string_view::npos &&
+                          !is_never_read(cut(spelling(name), '.').first);
+  in_.events.emit(GapMet{is_missing ? GapKind::Package : GapKind::Call, result.unfollowed.site, name});
+}
+
+/// Whether the result of a call that is not followed has the graph of what it was given. Of arithmetic, a tensor's
+/// method or a network that is no guess.
+bool UnknownTensors::keeps_graph(const Unknown* callee, bool is_network) {
+  const bool is_torch =
+      callee != nullptr && callee->origin == Origin::External && spelling(callee->name).starts_with("torch.");
+  return callee == nullptr || is_network || is_torch || history_of(*callee) != nullptr ||
+         torch_.assumptions.supposes(Supposition::ResultHasGraph);
 }
 
 Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
@@ -223,17 +231,24 @@ Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
   };
   std::ranges::for_each(result.sources, take);
   if (receiver != nullptr) take(receiver);
-  if (!given_tensors) return {};
-  // Something that is held or passed in, and is called with tensors, is taken for a Module that trains.
-  if (callee != nullptr && receiver == nullptr && callee->origin != Origin::External) {
-    auto* parameter = callee->attributes.get("?parameter"_sym).as<Tensor>();
-    if (parameter != nullptr && needs_grad && books_.grad_mode)
-      books_.save(*node, {parameter, callee->name, Saved::Role::State}, in_.here());
-    needs_grad |= parameter == nullptr || torch_.link(*node, parameter).needed();
+  const auto* first = arguments[0].as<Unknown>();
+  // What a step of training hands to a network from its batch is a tensor.
+  const bool may_be_batch = first != nullptr && first->whole().origin == Origin::Argument && receiver == nullptr;
+  if (!given_tensors && !may_be_batch) return {};
+  const bool is_network = callee != nullptr && networks.is_part_of_network(*callee);
+  if (!given_tensors && !is_network) return {};
+  if (is_network && receiver == nullptr) {
+    needs_grad |= networks.call(*callee, *node, arguments[0], needs_grad);
+    if (books_.grad_mode) in_.events.emit(GapMet{GapKind::Network, result.unfollowed.site, callee->name});
+  } else {
+    // Whatever else is held or passed in, and is called with tensors, may be a Module that trains.
+    needs_grad |= callee != nullptr && receiver == nullptr && callee->origin != Origin::External;
   }
+  needs_grad = needs_grad && books_.grad_mode && keeps_graph(callee, is_network);
   result.maybe_tensor.history = books_.fresh(result.key);
   if (given_host_tensors) result.maybe_tensor.history->device = Device::Either;
-  if (needs_grad && books_.grad_mode) {
+  result.maybe_tensor.history->gradient.is_open = true;
+  if (needs_grad) {
     result.maybe_tensor.history->node = node;
     result.maybe_tensor.history->gradient.assumed = result.key;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analyzers/autograd/books.h"
+#include "analyzers/torch/unknown_networks.h"
 
 namespace torchvet {
 
@@ -13,6 +14,7 @@ struct Premises {
   bool all_on_host = false;    ///< The program never names a device.
   bool whole_program = false;  ///< Nothing that the run does not see has changed the default device.
   Value first_input;           ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
+  Key first_parameter = 0;     ///< The key of that input, which is set before any argument is made.
 };
 
 /// What holds the place of an unknown in the graph, or null.
@@ -21,7 +23,8 @@ inline Tensor* history_of(const Unknown& unknown) { return unknown.whole().maybe
 /// When an unknown value is taken for a tensor, and what is then assumed of it.
 class UnknownTensors {
  public:
-  UnknownTensors(Torch& torch, Interpreter& in, Books& books) : torch_(torch), in_(in), books_(books) {}
+  UnknownTensors(Torch& torch, Interpreter& in, Books& books)
+      : networks(torch, in, books), torch_(torch), in_(in), books_(books) {}
 
   Value make_tensor_of(Unknown& unknown);
   Value call_unknown(Unknown& result, Arguments& arguments);
@@ -33,13 +36,14 @@ class UnknownTensors {
   void prove_tensor(Value value);
   /// Notes that the argument which a tensor comes from was wrongly assumed to require grad, for the next run.
   void prove_gradless(Value value);
-  /// Stands for all the parameters of a Module that is not known.
-  Tensor* hidden_parameter(Unknown& module);
 
+  UnknownNetworks networks;
   Premises premises;
 
  private:
   Value call_method_of_unknown(Unknown& receiver, Symbol name, Arguments& arguments);
+  bool keeps_graph(const Unknown* callee, bool is_network);
+  void note_gap(const Unknown& result);
   Tensor* assume_argument(const Unknown& unknown, const Unknown& argument);
 
   Torch& torch_;

@@ -1,0 +1,120 @@
+#include "analyzers/limits.h"
+#include "analyzers/torch/torch.h"
+
+namespace torchvet {
+namespace {
+
+using Origin = Unknown::Origin;
+
+/// No program can spell these attributes.
+Symbol parameter_mark() { return "?parameter"_sym; }
+Symbol network_mark() { return "?network"_sym; }
+Symbol optimizer_mark() { return "?optimizer"_sym; }
+
+bool has_mark(const Unknown& unknown, Symbol mark) { return unknown.attributes.find(mark) != nullptr; }
+
+/// Whether it is among the attributes of `holder`, or in the containers among them.
+bool holds(Value holder, const Unknown& sought, int depth = 0) {
+  if (holder.is<Unknown>() || depth > Limits::kContextDepth) return holder.as<Unknown>() == &sought;
+  const auto is_within = [&](Value part) { return holds(part, sought, depth + 1); };
+  if (const auto* sequence = holder.as<Sequence>()) return std::ranges::any_of(sequence->items, is_within);
+  if (const auto* dict = holder.as<Dict>()) return std::ranges::any_of(dict->entries, is_within, &Dict::Entry::value);
+  const auto* object = holder.as<Instance>();
+  if (object == nullptr) return false;
+  return depth > 0 ? is_within(object->attributes.get("_held"_sym))
+                   : std::ranges::any_of(object->attributes, is_within, &Attributes::Entry::second);
+}
+
+}  // namespace
+
+bool UnknownNetworks::is_part_of_network(const Unknown& callee) {
+  const Frame* method = &in_.frame();
+  while (method != nullptr && !torch_.modules.is_module(method->self)) method = method->calling;
+  for (const Unknown* part = &callee; part != nullptr && part->origin != Origin::External; part = part->parent) {
+    const bool is_declared = part->declared != nullptr && part->declared->derives_from(&torch_.modules.module_class());
+    if (is_declared || has_mark(*part, network_mark()) || (method != nullptr && holds(method->self, *part)))
+      return true;
+    if (part == &callee.whole()) break;
+  }
+  return false;
+}
+
+Tensor* UnknownNetworks::hidden_parameter(Unknown& module) {
+  module.attributes.set(network_mark(), true);
+  return parameter_in(module);
+}
+
+Tensor* UnknownNetworks::parameter_in(Unknown& module) {
+  if (auto* known = module.attributes.get(parameter_mark()).as<Tensor>()) return known;
+  Tensor* parameter = hidden_parameters_.emplace_back(torch_.make_parameter(nullptr, true));
+  parameter->origin = nullptr;
+  return module.attributes.set(parameter_mark(), parameter).as<Tensor>();
+}
+
+bool UnknownNetworks::call(Unknown& network, GraphNode& node, Value input, bool input_needs_grad) {
+  Tensor* parameter = parameter_in(network);
+  const bool trains = torch_.link(node, parameter).needed();
+  if (!books_.grad_mode || (!trains && !input_needs_grad)) return trains;
+  // A single layer saves its weight only for the gradient of its input. One with several always saves some.
+  if (input_needs_grad || torch_.assumptions.supposes(Supposition::NetworkSaves))
+    books_.save(node, {parameter, network.name, Saved::Role::State}, in_.here());
+  const auto* given = input.as<Tensor>();
+  if (trains && given != nullptr && !torch_.autocast && torch_.assumptions.supposes(Supposition::NetworkSaves))
+    books_.save(node, {given, network.name}, in_.here());
+  // What it returns may be state that other unknown code detaches, so a second backward is not held against it.
+  node.holds = input_needs_grad && has_mark(network, network_mark());
+  return trains;
+}
+
+Vector<Tensor*> UnknownNetworks::parameters_of(const Unknown& optimizer) {
+  Vector<Tensor*> parameters;
+  for (const Value given : optimizer.origin == Origin::Result ? optimizer.sources : Vector<Value>{})
+    std::ranges::copy_if(torch_.tensors_in(given), std::back_inserter(parameters), &Tensor::parameter);
+  // Others have a `step` too, such as a scheduler and an environment.
+  if (!parameters.empty() || !has_mark(optimizer, optimizer_mark())) return parameters;
+  for (const Value given : optimizer.origin == Origin::Result ? optimizer.sources : Vector<Value>{}) {
+    if (torch_.modules.is_module(given))
+      std::ranges::copy(torch_.tensors_in(in_.call_method(given, "parameters"_sym, {})),
+                        std::back_inserter(parameters));
+  }
+  if (parameters.empty()) {
+    std::ranges::copy_if(hidden_parameters_, std::back_inserter(parameters),
+                         [](const Tensor* one) { return one->grad != nullptr; });
+    if (parameters.size() > 1) parameters.clear();
+  }
+  return !parameters.empty() && torch_.assumptions.supposes(Supposition::OptimizerSteps) ? parameters
+                                                                                         : Vector<Tensor*>{};
+}
+
+void UnknownNetworks::step(const Unknown& optimizer) {
+  for (Tensor* parameter : parameters_of(optimizer)) {
+    if (parameter->grad != nullptr)
+      torch_.overwrite({.target = parameter, .kind = Write::Kind::Optimizer, .tracked = false});
+  }
+}
+
+Value UnknownNetworks::call_method(Unknown& receiver, Symbol name, Arguments& arguments) {
+  const std::string_view text = spelling(name);
+  if (is_one_of(text, "train eval") && arguments.size() == 0) receiver.attributes.set(network_mark(), true);
+  if (text == "zero_grad") receiver.attributes.set(optimizer_mark(), true);
+  if (text == "step") {
+    // A scaler is given the optimizer that it steps.
+    const Value stepped = arguments[0].or_else(&receiver);
+    const auto* known = stepped.as<Instance>();
+    if (const auto* optimizer = stepped.as<Unknown>()) step(*optimizer);
+    else if (known != nullptr && known->attributes.find("param_groups"_sym) != nullptr)
+      return in_.call_method(stepped, name, {});
+    return {};
+  }
+  if (text == "requires_grad_" && history_of(receiver) == nullptr && receiver.origin != Origin::Argument) {
+    torch_.set_requires_grad(*hidden_parameter(receiver), arguments.get(0, "requires_grad"_sym).or_else(true));
+    return &receiver;
+  }
+  if (!is_one_of(text, "parameters named_parameters")) return {};
+  Tensor* parameter = hidden_parameter(receiver);
+  const Value element =
+      text == "parameters" ? Value(parameter) : make_tuple({in_.unknowns.plain(mix(receiver.key, name)), parameter});
+  return make(Sequence{.kind = Sequence::Kind::List, .items = {element}, .open = true});
+}
+
+}  // namespace torchvet
