@@ -4,7 +4,28 @@ find_package(Iconv REQUIRED)
 find_package(Threads REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/TreeSitter.cmake)
 
-# All are used as headers alone, so that the executable needs no shared library beyond the C and C++ runtimes.
+# It is linked statically, for the same reason as the others are used as headers.
+find_library(libyaml_LIBRARY NAMES libyaml.a)
+find_path(libyaml_INCLUDE_DIR yaml.h)
+if(libyaml_LIBRARY AND libyaml_INCLUDE_DIR)
+  add_library(libyaml INTERFACE)
+  target_link_libraries(libyaml INTERFACE "${libyaml_LIBRARY}")
+  target_include_directories(libyaml SYSTEM INTERFACE "${libyaml_INCLUDE_DIR}")
+else()
+  message(NOTICE "libyaml is not installed, so it will be downloaded. If that fails, install libyaml-dev "
+    "(Debian, Ubuntu).")
+  FetchContent_Declare(libyaml GIT_REPOSITORY https://github.com/yaml/libyaml.git
+    GIT_TAG 2c891fc7a770e8ba2fec34fc6b545c672beb37e6 SOURCE_SUBDIR sources-only) # 0.2.5
+  FetchContent_MakeAvailable(libyaml)
+  set(files api.c parser.c reader.c scanner.c)
+  list(TRANSFORM files PREPEND "${libyaml_SOURCE_DIR}/src/")
+  add_library(libyaml STATIC ${files})
+  target_include_directories(libyaml SYSTEM PUBLIC "${libyaml_SOURCE_DIR}/include")
+  target_compile_definitions(libyaml PRIVATE _DEFAULT_SOURCE YAML_VERSION_MAJOR=0 YAML_VERSION_MINOR=2
+    YAML_VERSION_PATCH=5 YAML_VERSION_STRING="0.2.5")
+endif()
+
+# These are used as headers alone, so that the executable needs no shared library beyond the C and C++ runtimes.
 function(torchvet_headers name header debian repository commit)
   find_path(${name}_INCLUDE_DIR ${header})
   set(directory "${${name}_INCLUDE_DIR}")

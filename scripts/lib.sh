@@ -8,7 +8,7 @@ install_packages() {
   command -v apt-get >/dev/null || return 0
   local missing=() package sudo=()
   for package in g++ git cmake ninja-build python3-venv nlohmann-json3-dev doctest-dev libtomlplusplus-dev \
-    libcli11-dev libfmt-dev robin-map-dev "$@"; do
+    libcli11-dev libfmt-dev robin-map-dev libyaml-dev "$@"; do
     [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed" ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0

@@ -4,6 +4,7 @@
 #include "analyzers/check/evidence.h"
 #include "analyzers/check/quiet_runs.h"
 #include "analyzers/rules/unchecked_code.h"
+#include "grammar/config.h"
 #include "grammar/views.h"
 
 namespace torchvet {
@@ -186,7 +187,7 @@ Assumption seen_without_grad() { return {"grad-mode", "grad mode was off wheneve
 
 FileReport check_file(Program& program, const SourceFile& file, Trace* trace, const ForEach& in_parallel,
                       QuietRuns* quiet_runs) {
-  if (file.language == Language::Cpp && !program.may_capture(file)) return {};
+  if (is_config(file.path) || (file.language == Language::Cpp && !program.may_capture(file))) return {};
   return FileCheck(program, file, trace).run(trace == nullptr ? in_parallel : nullptr, quiet_runs);
 }
 

@@ -5,6 +5,7 @@
 
 #include "analyzers/embedded.h"
 #include "analyzers/limits.h"
+#include "grammar/config.h"
 
 namespace torchvet {
 namespace {
@@ -36,7 +37,10 @@ const SourceFile& model_file(std::string_view name) {
 }
 
 Program::Program(const Files& files, const std::vector<std::string>& project) : state_(std::make_shared<State>(files)) {
-  for (const std::string& path : project) state_->by_path.try_emplace(path, path, SourceFile::Role::Project, files);
+  // The text of a config is not what its file holds, so nothing may be reported or fixed in it.
+  for (const std::string& path : project)
+    state_->by_path.try_emplace(path, path, is_config(path) ? SourceFile::Role::Dependency : SourceFile::Role::Project,
+                                files);
 }
 
 LazyFile& Program::lazy_file(const std::string& path) {

@@ -2,6 +2,7 @@
 
 #include "analyzers/assumptions/conventions.h"
 #include "analyzers/semantic/usage.h"
+#include "grammar/config.h"
 
 namespace torchvet {
 
@@ -68,6 +69,8 @@ Answer<LazyFile> ProjectIndex::answer(const LazyFile& asker, Question question) 
 
 Answer<LazyFile> ProjectIndex::construction_of(Target type, std::size_t number) {
   std::vector<References::Reference> calls = references_.to(type);
+  std::ranges::copy_if(references_.perhaps_to(type), std::back_inserter(calls),
+                       [](const References::Reference& call) { return is_config(call.member->file->path); });
   std::erase_if(calls, [](const References::Reference& call) { return call.use->options == 0; });
   // Only the first few are run, and tests try more options than real code does.
   std::ranges::stable_partition(calls, [&](const References::Reference& call) {

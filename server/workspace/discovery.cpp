@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "grammar/config.h"
 #include "grammar/notebook.h"
 #include "grammar/parse.h"
 #include "server/workspace/disk.h"
@@ -40,7 +41,7 @@ class Search {
       if (reads_gitignore_) drop_ignored(level);
       for (Entry& entry : level) {
         if (entry.is_folder) folders.push_back(std::move(entry));
-        else found.insert(std::move(entry.path));
+        else (is_config(entry.path) ? configs : found).insert(std::move(entry.path));
       }
     }
   }
@@ -59,6 +60,7 @@ class Search {
   }
 
   std::set<std::string> found;
+  std::set<std::string> configs;
 
  private:
   struct Entry {
@@ -83,7 +85,9 @@ class Search {
     for (const auto& [name, entry] : entries) {
       const bool is_folder = entry.is_directory(error);
       // Links to folders are not followed, so there are no loops.
-      if (is_folder ? entry.is_symlink(error) : !is_source(name) || entry.is_other(error)) continue;
+      if (is_folder ? entry.is_symlink(error)
+                    : !(is_source(name) || is_config(entry.path().native())) || entry.is_other(error))
+        continue;
       if (settings.excludes(entry.path())) continue;
       const bool only_tracked = folder.only_tracked || (is_folder && is_tool_folder(entry.path()));
       if (!only_tracked || folder.git->tracks(entry.path()))
@@ -108,23 +112,6 @@ class Search {
   std::map<fs::path, Git> gits_;
 };
 
-/// The `site-packages` of the environment in the settings, else of the active one, else of the project's `.venv`.
-void add_environment(const Settings& settings, const fs::path& project, std::vector<fs::path>& roots) {
-  std::optional<fs::path> environment = settings.environment;
-  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const std::string value = environment_variable(variable);
-    if (!environment && !value.empty()) environment = normal_path(value);
-  }
-  std::set<fs::path> found;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(environment.value_or(project / ".venv") / "lib", error)) {
-    if (entry.path().filename().native().starts_with("python") && is_folder(entry.path() / "site-packages"))
-      found.insert(entry.path() / "site-packages");
-  }
-  if (found.empty() && settings.environment) found.insert(*settings.environment);
-  roots.insert(roots.end(), found.begin(), found.end());
-}
-
 }  // namespace
 
 fs::path above_packages(fs::path folder) {
@@ -137,7 +124,8 @@ bool is_source(std::string_view path) {
 }
 
 std::vector<std::string> discover(const std::vector<std::string>& paths, const std::vector<std::string>& buffers,
-                                  SettingsFinder& settings, Discovery options, Warnings& warnings) {
+                                  SettingsFinder& settings, Discovery options, Warnings& warnings,
+                                  std::vector<std::string>* configs) {
   Search search(settings, options.reads_gitignore, warnings);
   for (const std::string& given : paths) {
     std::error_code error;
@@ -151,6 +139,7 @@ std::vector<std::string> discover(const std::vector<std::string>& paths, const s
     if (options.forces_exclusion && !is_folder(buffer)) search.add_unless_excluded(buffer);
     else search.found.insert(buffer);
   }
+  if (configs != nullptr) configs->insert(configs->end(), search.configs.begin(), search.configs.end());
   return {search.found.begin(), search.found.end()};
 }
 
@@ -164,7 +153,8 @@ fs::path project_folder(const fs::path& folder) {
   return outermost;
 }
 
-std::vector<std::string> find_import_roots(const fs::path& folder, const Settings& settings, const fs::path& top) {
+std::vector<std::string> find_import_roots(const fs::path& folder, const Settings& settings, const fs::path& top,
+                                           Environments& environments) {
   fs::path project = project_folder(folder);
   if (project.native().starts_with(top.native() + "/") && !is_file(project / "pyproject.toml"))
     project = above_packages(top);
@@ -176,7 +166,7 @@ std::vector<std::string> find_import_roots(const fs::path& folder, const Setting
     if (!above.has_relative_path()) break;
   }
   roots.insert(roots.end(), {above_packages(folder), project, project / "src"});
-  add_environment(settings, project, roots);
+  std::ranges::copy(environments.import_roots(settings, project), std::back_inserter(roots));
   roots.push_back(folder);
   std::vector<std::string> unique;
   for (const fs::path& root : roots) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "server/workspace/environment.h"
 #include "server/workspace/settings.h"
 #include "server/workspace/usage_error.h"
 
@@ -20,15 +21,17 @@ bool is_source(std::string_view path);
 
 /// The source files in the folders among `paths`, the files among them, and the `buffers`, which need not exist.
 /// Sorted. A folder that cannot be listed is kept, so that it gets TV001. A missing path throws a UsageError.
+/// The configs in those folders are added to `configs`, unless it is null.
 std::vector<std::string> discover(const std::vector<std::string>& paths, const std::vector<std::string>& buffers,
-                                  SettingsFinder& settings, Discovery options, Warnings& warnings);
+                                  SettingsFinder& settings, Discovery options, Warnings& warnings,
+                                  std::vector<std::string>* configs = nullptr);
 
 /// The nearest folder above with a `pyproject.toml` or `.git`, else the one that holds the top package.
 std::filesystem::path project_folder(const std::filesystem::path& folder);
 
 /// Where absolute imports are looked for from `folder`, in order. `top` is the project's folder.
 std::vector<std::string> find_import_roots(const std::filesystem::path& folder, const Settings& settings,
-                                           const std::filesystem::path& top);
+                                           const std::filesystem::path& top, Environments& environments);
 
 /// The nearest folder, from this one upwards, that has no `__init__.py`.
 std::filesystem::path above_packages(std::filesystem::path folder);

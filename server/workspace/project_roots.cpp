@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "grammar/config.h"
 #include "grammar/text.h"
 #include "server/workspace/disk.h"
 
@@ -73,14 +74,19 @@ std::vector<std::string> ProjectRoots::list(const fs::path& root, SettingsFinder
     for (fs::directory_iterator entry(root, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
       const bool is_package = is_file(entry->path() / "__init__.py") && of(entry->path()) == root;
-      if (is_package || (is_source(entry->path().native()) && is_file(entry->path()))) tops.push_back(entry->path());
+      if (is_package ||
+          ((is_source(entry->path().native()) || is_config(entry->path().native())) && is_file(entry->path())))
+        tops.push_back(entry->path());
     }
   } else if (is_folder(root)) {
     tops.push_back(root);
   }
   // Nothing that was asked for is skipped if git fails here.
   Warnings unheeded;
-  std::vector<std::string> paths = discover(tops, {}, settings, {.reads_gitignore = reads_gitignore}, unheeded);
+  std::vector<std::string> paths;
+  std::ranges::move(discover(tops, {}, settings, {.reads_gitignore = reads_gitignore}, unheeded, &paths),
+                    std::back_inserter(paths));
+  std::ranges::sort(paths);
   std::erase_if(paths, [&](const std::string& path) { return of(fs::path(path).parent_path()) != root; });
   return paths;
 }

@@ -1,5 +1,6 @@
 #include "server/workspace/sources.h"
 
+#include "grammar/config.h"
 #include "grammar/notebook.h"
 
 namespace torchvet {
@@ -10,6 +11,7 @@ Decoded failure(std::string message) { return {"", Problem{{}, std::move(message
 }  // namespace
 
 Decoded decode(const std::string& path, std::string bytes) {
+  if (is_config(path)) return decode_config(bytes);
   if (const std::size_t limit = size_limit(path); bytes.size() > limit)
     return failure("the file is larger than the limit of " + std::to_string(limit >> 20U) + " MiB");
   if (is_notebook(path)) return decode_notebook(bytes);

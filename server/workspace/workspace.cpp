@@ -11,7 +11,8 @@ Workspace::Workspace(Session& session, CheckRequest request)
 }
 
 std::vector<std::string> Workspace::find_checked() {
-  std::vector<std::string> paths = discover(request_.paths, request_.buffers, settings_, request_.discovery, warnings_);
+  std::vector<std::string> paths =
+      discover(request_.paths, request_.buffers, settings_, request_.discovery, warnings_, &configs_);
   for (const std::string& path : request_.paths) {
     if (torchvet::is_folder(path)) given_folders_.push_back(normal_path(path));
   }
@@ -34,11 +35,14 @@ const Settings& Workspace::heeded_settings(const std::string& folder) const {
 
 void Workspace::add_project(const std::filesystem::path& root, std::vector<std::string> members,
                             const std::vector<std::string>& checked) {
-  projects_.emplace_back(session_, root, std::move(members), checked, [this, root](const std::string& folder) {
-    // An installed package finds its own imports as the project does.
-    const bool installed = folder.find("/site-packages/") != std::string::npos;
-    return find_import_roots(folder.empty() ? "/" : folder, heeded_settings(installed ? root.native() : folder), root);
-  });
+  projects_.emplace_back(session_, root, std::move(members), checked,
+                         [this, root, environments = Environments()](const std::string& folder) mutable {
+                           // An installed package finds its own imports as the project does.
+                           const bool installed = folder.find("/site-packages/") != std::string::npos;
+                           return find_import_roots(folder.empty() ? "/" : folder,
+                                                    heeded_settings(installed ? root.native() : folder), root,
+                                                    environments);
+                         });
 }
 
 void Workspace::find_projects() {
@@ -54,6 +58,12 @@ void Workspace::find_projects() {
     // A file that is named counts, even if a search would pass over it.
     std::vector<std::string> members;
     std::ranges::set_union(listing->second, checked, std::back_inserter(members));
+    const auto is_here = [&, &own = root](const std::string& path) {
+      return roots.of(std::filesystem::path(path).parent_path()) == own;
+    };
+    std::ranges::copy_if(configs_, std::back_inserter(members), is_here);
+    std::ranges::sort(members);
+    members.erase(std::ranges::unique(members).begin(), members.end());
     add_project(root, std::move(members), checked);
   }
   if (projects_.empty()) add_project("/", {}, {});

@@ -72,6 +72,7 @@ class Workspace {
   mutable Suppressions suppressions_;
   mutable Warnings warnings_;
   std::vector<std::filesystem::path> given_folders_;
+  std::vector<std::string> configs_;  ///< In the given folders.
   std::vector<std::string> checked_;
   std::deque<Project> projects_;
 };

@@ -4,6 +4,7 @@
 
 #include "analyzers/check/check.h"
 #include "analyzers/check/project_check.h"
+#include "grammar/config.h"
 
 namespace torchvet::testing {
 
@@ -23,6 +24,7 @@ class MemoryFiles final : public Files {
 
   [[nodiscard]] std::shared_ptr<const SourceFile> load(const std::string& path, SourceFile::Role role) const override {
     const std::string bytes = is_file(path) ? texts_.at(path) : "";
+    if (is_config(path)) return std::make_shared<SourceFile>(path, decode_config(bytes), role);
     return std::make_shared<SourceFile>(
         path, language_of(path) == Language::Cpp ? decode_cpp(bytes) : decode_python(bytes), role);
   }

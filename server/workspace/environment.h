@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <vector>
+
+#include "server/workspace/settings.h"
+
+namespace torchvet {
+
+/// Finds where Python environments have their packages. Each is read once.
+class Environments {
+ public:
+  /// The `site-packages` of the environment in the settings, else of the active one, else of the project's `.venv`, and
+  /// then the folders of its editable installs.
+  const std::vector<std::filesystem::path>& import_roots(const Settings& settings,
+                                                         const std::filesystem::path& project);
+
+ private:
+  std::map<std::filesystem::path, std::vector<std::filesystem::path>> roots_;
+};
+
+}  // namespace torchvet
