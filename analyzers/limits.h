@@ -107,6 +107,8 @@ struct Limits {
   static constexpr int kOriginDepth = 8;  ///< For the device of what it was computed from.
   static constexpr int kMaskDepth = 4;    ///< For the masks that it was computed from.
 
+  /// How many places at which a run lost its way are kept for `--coverage`.
+  static constexpr std::size_t kGaps = 5;
   /// How many visits of one entry point `--trace` lists, and how many saves the hover does.
   static constexpr std::size_t kTracedVisits = 6;
   static constexpr std::size_t kShownSaves = 5;

@@ -26,6 +26,8 @@ class FileCheck {
     for (auto& [candidate, entry] : candidates_) {
       if (stands(candidate, entry)) report_.claims.push_back(claim_of(std::move(candidate), entry));
     }
+    report_.coverage.settle();
+    report_.coverage.quiet_modules = count_quiet_modules(entries);
     std::ranges::sort(report_.sightings);
     report_.sightings.erase(std::ranges::unique(report_.sightings).begin(), report_.sightings.end());
     return std::move(report_);
@@ -86,7 +88,35 @@ class FileCheck {
     return was_seen;
   }
 
+  [[nodiscard]] std::size_t count_quiet_modules(const std::vector<EntryPoint>& entries) const {
+    const Outline& outline = file_.outline();
+    return static_cast<std::size_t>(std::ranges::count_if(outline.tree.nodes, [&](const Node& node) {
+      return node.is(Syntax::Class) && file_.language == Language::Python && !ast::Class(node).bases().empty() &&
+             outline.scope(ast::Class(node).body()).find("forward"_sym) != nullptr &&
+             std::ranges::none_of(entries, [&](const EntryPoint& entry) {
+               return entry.kind == EntryPoint::Kind::Class && entry.type == &node;
+             });
+    }));
+  }
+
+  void note_coverage(const EntryPoint& entry, const Outcome& outcome) {
+    std::vector<Followed>& followed = report_.coverage.followed;
+    for (const Spot backward : outcome.backwards)
+      followed.push_back({Followed::Kind::Loop, backward, Symbol::Empty, outcome.gaps});
+    const Node* code = entry.function != nullptr ? entry.function : entry.type;
+    Followed own{.place = {file_.path, code != nullptr ? code->range.begin : 0},
+                 .name = code != nullptr && !code->is(Syntax::Lambda) ? code->name() : Symbol::Empty,
+                 .gaps = outcome.gaps};
+    if (entry.kind != EntryPoint::Kind::Class || !outcome.trained_module) {
+      own.kind = Followed::Kind::Other;
+      std::erase_if(own.gaps, [](const Gap& gap) { return gap.kind != GapKind::Budget && gap.kind != GapKind::Paths; });
+      if (own.gaps.empty() || !outcome.backwards.empty()) return;
+    }
+    followed.push_back(std::move(own));
+  }
+
   void take(const EntryPoint& entry, Outcome outcome) {
+    note_coverage(entry, outcome);
     const bool is_script = entry.kind == EntryPoint::Kind::Script;
     if (is_script && outcome.ran_backward) trained_writes_ = outcome.writes;
     if (entry.kind == EntryPoint::Kind::Class && outcome.trained_module) trained_.insert(entry.type);

@@ -155,14 +155,15 @@ void Explorer::drop_presuming_fixes(const std::vector<Guess>& guesses, std::vect
 
 void Explorer::note_dropped(const Candidate& candidate, std::string_view reason) const {
   if (trace_ != nullptr && trace_->covers(*candidate.node))
-    trace_->note(file_, entry_, std::string(candidate.rule->code).append(" was dropped, because ").append(reason));
+    trace_->note(file_, entry_,
+                 std::string(candidate.rule->code).append(" is not reported, because ").append(reason).append("."));
 }
 
 void Explorer::take(Attempt& attempt) {
   Outcome& outcome = attempt.outcome;
   std::erase_if(outcome.candidates, [&](const Candidate& candidate) {
     const bool settled = is_settled_(candidate);
-    if (settled) note_dropped(candidate, "an earlier entry point has judged this write");
+    if (settled) note_dropped(candidate, "this write was already checked with what its callers really pass");
     return settled || (entry_.marked && !candidate.of_graph) || has_same(total_.candidates, candidate) ||
            ++tested_[{candidate.rule, candidate.node}] > Limits::kTestsOfCandidate;
   });
@@ -171,6 +172,9 @@ void Explorer::take(Attempt& attempt) {
   test_suppositions(attempt.guesses, outcome.candidates);
   std::ranges::move(outcome.candidates, std::back_inserter(total_.candidates));
   total_.remarks.merge(outcome.remarks);
+  for (const Spot backward : outcome.backwards) {
+    if (std::ranges::count(total_.backwards, backward) == 0) total_.backwards.push_back(backward);
+  }
   add_writes(total_.writes, outcome.writes);
   std::ranges::copy(outcome.sightings, std::back_inserter(total_.sightings));
   total_.wrote_at_home |= outcome.wrote_at_home;
@@ -192,14 +196,32 @@ void Explorer::flip_each(const Attempt& base) {
     const bool promising = guess.file == &file_ && (total_.wrote_at_home || base.outcome.applied_function);
     const std::int64_t budget = entry_.marked ? Limits::kScriptSteps : Limits::kExplorationSteps;
     // An optional argument is the likeliest way to a write that no run has reached.
-    if (total_.steps > (promising || (guess.about_argument && guess.file == &file_) ? budget : Limits::kLongShotSteps))
+    if (total_.steps >
+        (promising || (guess.about_argument && guess.file == &file_) ? budget : Limits::kLongShotSteps)) {
+      was_cut_short_ |= guess.file == &file_;
       continue;
+    }
     if ((guess.topic == Topic::Switch && guess.usual) || guess.about_round ||
         !flipped_.insert(mix(guess.key, Key{guess.value ? 1U : 0U})).second)
       continue;
     Attempt other = attempt(with_flipped(guesses, guess));
     take(other);
   }
+}
+
+/// Makes a gap of the first write in the entry point's own code that no run has come to.
+void Explorer::note_unreached_write() {
+  const Node* code = entry_.function != nullptr ? entry_.function : entry_.type;
+  const Node* unreached = nullptr;
+  walk(code != nullptr ? *code : file_.outline().tree.root(), [&](const Node& node) {
+    if (unreached != nullptr || ast::is_expression(node) ||
+        (node.is(Syntax::Function) && !experience_.ran.contains(&node)))
+      return false;
+    if (ast::is_value_statement(node) && file_.effects().may_write(node) && !experience_.ran.contains(&node))
+      unreached = &node;
+    return true;
+  });
+  if (unreached != nullptr) total_.gaps.push_back({GapKind::Paths, {file_.path, unreached->range.begin}});
 }
 
 Outcome Explorer::explore(Effort effort) && {
@@ -221,6 +243,8 @@ Outcome Explorer::explore(Effort effort) && {
       avoided[blamed->key] = !blamed->value;
     else if (!left_a_write || latest.guesses.empty() || experience_.ran.size() == covered) break;
   }
+  const auto finished = std::ranges::find(attempts, false, [](const Attempt& one) { return one.outcome.raised; });
+  total_.gaps = (finished != attempts.end() ? *finished : attempts.front()).outcome.gaps;
   // A script that trains is explored wherever its writes are.
   const bool trains = entry_.kind == EntryPoint::Kind::Script && total_.ran_backward;
   const bool is_promising = trains || total_.wrote_at_home || attempts.front().outcome.applied_function ||
@@ -228,6 +252,7 @@ Outcome Explorer::explore(Effort effort) && {
   if (is_promising && effort != Effort::ReachWrites) {
     for (const Attempt& base : attempts) flip_each(base);
   }
+  if (was_cut_short_ && left_a_write) note_unreached_write();
   total_.read = {experience_.read.begin(), experience_.read.end()};
   return std::move(total_);
 }

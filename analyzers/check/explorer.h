@@ -41,6 +41,7 @@ class Explorer {
   Attempt attempt(const Choices& forced);
   void take(Attempt& attempt);
   void flip_each(const Attempt& base);
+  void note_unreached_write();
   void note_dropped(const Candidate& candidate, std::string_view reason) const;
   void drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcome);
   void test_suppositions(const std::vector<Guess>& guesses, std::vector<Candidate>& candidates);
@@ -59,6 +60,7 @@ class Explorer {
   FlatSet<Key> flipped_;
   std::map<std::pair<const Rule*, const Node*>, int> tested_;
   int restarts_ = 0;
+  bool was_cut_short_ = false;  ///< A path was left untried, for want of budget.
   Effort effort_ = Effort::MakeFixes;
 };
 

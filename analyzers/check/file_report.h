@@ -1,16 +1,9 @@
 #pragma once
 
+#include "analyzers/check/coverage.h"
 #include "analyzers/finding.h"
 
 namespace torchvet {
-
-/// A place in a file that need not have been read.
-struct Spot {
-  std::string_view path;
-  std::uint32_t offset = 0;
-
-  auto operator<=>(const Spot&) const = default;
-};
 
 /// A run has come to a write, a capture or a replay in another file, by way of `via`, which is in another file too.
 struct Sighting {
@@ -38,6 +31,7 @@ struct Claim {
 struct FileReport {
   std::vector<Claim> claims;
   std::vector<Sighting> sightings;  ///< Sorted.
+  Coverage coverage;
 };
 
 /// Why a write is only a note, if the runs that really came to it had grad mode off.

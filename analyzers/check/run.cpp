@@ -3,6 +3,8 @@
 #include <deque>
 
 #include "analyzers/check/arguments.h"
+#include "analyzers/check/gaps.h"
+#include "analyzers/check/set_up.h"
 #include "analyzers/fixes/journal.h"
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/limits.h"
@@ -36,7 +38,8 @@ void enter_module(Interpreter& in, const Notebook& notebook, std::size_t module)
 
 class Runner {
  public:
-  Runner(Interpreter& in, Torch& torch, const EntryPoint& entry) : in_(in), torch_(torch), entry_(entry) {
+  Runner(Interpreter& in, Torch& torch, const EntryPoint& entry, CandidateCollector& collector)
+      : in_(in), torch_(torch), entry_(entry), collector_(collector) {
     in.events.on<ModuleStore>([this](const ModuleStore& store) {
       kept_history_ |=
           std::ranges::any_of(store.tensors, [](const Tensor* kept) { return kept->owner().node != nullptr; });
@@ -160,7 +163,19 @@ class Runner {
     }
     if (own && entry_.construction != nullptr)
       borrow_arguments(ast::Call(*entry_.construction), ast::Function(*constructor.node), arguments);
-    return in_.call(&type, arguments);
+    const Value object = in_.call(&type, arguments);
+    in_.budget.renew();
+    return object;
+  }
+
+  /// Each of these has an entry point of its own, which judges it.
+  void set_up(Value object, const Vector<Definition>& methods) {
+    const Setting muted(collector_.is_muted, true);
+    for (const Definition method : methods) {
+      Arguments arguments = unknown_arguments(method, 1, Origin::Option);
+      in_.call(in_.objects.attribute(object, method.node->name()), arguments);
+      in_.state.raised = {};
+    }
   }
 
   static bool has_effect(Definition definition, Effect effect) {
@@ -187,8 +202,13 @@ class Runner {
     const Definition forward = step.node != nullptr ? step : definition_of(type, "forward"_sym);
     assume_for(forward, step.node == nullptr);
     torch_.unknowns.premises.need_grad &= step.node == nullptr;
+    const ast::Nodes parameters = forward.node != nullptr ? ast::Function(*forward.node).parameters() : ast::Nodes{};
+    if (parameters.size() > 1) torch_.unknowns.premises.first_parameter = mix(0, &parameters[1]);
+    const Vector<Definition> methods =
+        forward.node != nullptr ? find_set_up(in_, *module.as<Instance>(), *forward.node) : Vector<Definition>{};
     // State that one step keeps can only fail in the next.
     for (int round = 0; round < 2 && !in_.halted(); ++round) {
+      set_up(module, methods);
       Arguments arguments = unknown_arguments(forward, 1, Origin::Argument);
       if (arguments.size() == 0) arguments.positional.push_back(in_.unknowns.create(Origin::Argument, 1, "input"_sym));
       torch_.unknowns.premises.first_input = arguments.positional.front();
@@ -244,6 +264,9 @@ class Runner {
     const Callee target = prepare(type);
     if (last_cpp_name(entry_.function->name()) == "__init__") return replay_graphs(target.self);
     assume_for(target.definition, false);
+    if (const auto* object = target.self.as<Instance>();
+        object != nullptr && !in_.halted() && !has_effect(target.definition, Effect::Captures | Effect::Replays))
+      set_up(target.self, find_set_up(in_, *object, *entry_.function));
 
     const Value result = call(target);
     replay_graphs(target.self.or_else(result));
@@ -308,6 +331,7 @@ class Runner {
   Interpreter& in_;
   Torch& torch_;
   const EntryPoint& entry_;
+  CandidateCollector& collector_;
   bool kept_history_ = false;  ///< A Module has stored a tensor that is part of a graph.
   std::deque<Scope> scopes_;   ///< Of the functions around a nested entry point.
 };
@@ -332,21 +356,27 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   };
   if (probe != nullptr)
     interpreter.steering.breakpoint = {probe->statement, observe, probe->looks_after, probe->steers};
-  Runner runner(interpreter, torch, entry);
+  const Node* code = entry.function != nullptr ? entry.function : entry.type;
+  GapCollector gaps(interpreter, code != nullptr ? *code : path.home.outline().tree.root());
+  Runner runner(interpreter, torch, entry, collector);
   runner.run();
-  Outcome outcome{.ran_backward = torch.books.ran_backward,
+  Outcome outcome{.gaps = gaps.take_gaps(),
+                  .backwards = std::move(gaps.backwards),
+                  .ran_backward = torch.books.ran_backward,
+                  .backward_had_no_graph = gaps.backward_had_no_graph,
                   .raised = interpreter.raised(),
                   .applied_function = !torch.functions.applications.empty(),
                   .trained_module = runner.trained_module,
                   .replayed_again = torch.captures.replayed_again};
   if (probe != nullptr && (reached || &path.home == &probe->file)) {
     if (outcome.raised && interpreter.state.raised_at != nullptr)
-      probe->note(path.home, entry, "a run ended at the `raise` at " + describe_site(*interpreter.state.raised_at));
-    if (interpreter.budget.is_spent())
-      probe->note(path.home, entry, "a run spent its budget, and did not follow the calls after that");
+      probe->note(path.home, entry,
+                  "One path ends at the `raise` at " + describe_site(*interpreter.state.raised_at) + ".");
+    if (interpreter.budget.has_been_spent())
+      probe->note(path.home, entry, "The code is too long to follow in full, so some later calls were skipped.");
   }
   for (const Belief& belief : reached ? assumptions.used() : std::vector<Belief>{})
-    probe->note(path.home, entry, "assumed that " + belief.described().text);
+    probe->note(path.home, entry, "torchvet assumes that " + belief.described().text + ".");
   // A capture that a `raise` left open does not hold what follows.
   torch.books.capture = nullptr;
   torch.functions.finish();

@@ -18,6 +18,8 @@ struct Outcome {
   std::vector<Sighting> sightings;
   std::unordered_set<const Node*> read;  ///< As in `Experience`, without the runs that test a candidate.
   Remarks remarks;
+  std::vector<Gap> gaps;
+  std::vector<Spot> backwards;  ///< Those that the project's own code ran.
   std::int64_t steps = 0;
   bool wrote_at_home = false;
   bool is_delicate = false;  ///< It wrote with grad mode on, or used a graph, so a wrong belief could hide a fault.

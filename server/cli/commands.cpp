@@ -10,6 +10,7 @@
 #include "analyzers/rules/wording.h"
 #include "grammar/notebook.h"
 #include "server/cli/destination.h"
+#include "server/report/coverage.h"
 #include "server/report/report.h"
 #include "server/workspace/fixing.h"
 #include "server/workspace/usage_error.h"
@@ -116,6 +117,7 @@ std::string summary(const Fixing& result, const CheckOptions& options, bool hide
   else
     text += "Found " + counted(tally.errors, "error") + " and " + counted(tally.warnings, "warning") + " in " +
             checked + ". `torchvet rule CODE` explains a rule.\n" + offers(result.findings) + elsewhere(result);
+  text += summarise_coverage(result.workspace->coverage(), options.coverage);
   if (tally.notes == 0) return text;
   return text + counted(tally.notes, "note") + " on code that is probably fine." +
          (hides_notes ? " `--show-notes` lists notes.\n" : "\n");
@@ -155,7 +157,12 @@ ExitCode show_findings(const Fixing& result, const CheckOptions& options, std::o
     const bool is_asked_for = options.show_notes || result.workspace->shows_notes_in(finding.place.file->path);
     return finding.is_note() && (!is_asked_for || options.output.statistics);
   });
-  emit_findings(shown, summary(result, options, hidden > 0), options.output, stream);
+  const auto read = [&](const std::string& path) -> const SourceFile& { return result.workspace->file(path); };
+  const std::string gaps = options.coverage ? format_gaps(result.workspace->coverage(), read) : "";
+  emit_findings(shown, gaps + summary(result, options, hidden > 0), options.output, stream);
+  // The other formats have no summary, and are read by programs.
+  if (options.coverage && (options.output.format != "full" || options.output.statistics))
+    std::cerr << gaps << summarise_coverage(result.workspace->coverage(), true);
   const Tally tally(shown);
   return tally.errors + (options.fail_on == "error" ? 0 : tally.warnings) > 0 ? kFindings : kClean;
 }

@@ -21,6 +21,7 @@ struct CheckOptions {
   bool diff = false;
   bool add_ignore = false;
   bool show_notes = false;
+  bool coverage = false;
   std::optional<std::string> baseline;
   std::optional<std::string> write_baseline;
 };

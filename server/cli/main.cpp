@@ -83,6 +83,7 @@ CLI::App& add_check(CLI::App& app, CheckOptions& options) {
   check.add_flag("--diff", options.diff, "Print what --fix would change, and write nothing");
   add_shared_options(check, options.request, options.output);
   check.add_flag("--show-notes", options.show_notes, "List the notes too: findings in code that is probably fine");
+  check.add_flag("--coverage", options.coverage, "List what was only partly understood, and why");
   add_adoption_options(check, options);
   check.add_flag("--force-exclude", options.request.discovery.forces_exclusion,
                  "Skip excluded files even if they are named");

@@ -1,5 +1,5 @@
-// An entry holds a hash of the answers, the questions, the sightings, and the claims as JSON. Each names a file by a
-// number: 0 for the file itself, and else that of the question which it answers.
+// An entry holds a hash of the answers, the questions, the sightings, the coverage, and the claims as JSON. Each names
+// a file by a number: 0 for the file itself, and else that of the question which it answers.
 #include "server/workspace/finding_cache.h"
 
 #include <fmt/format.h>
@@ -112,6 +112,41 @@ std::optional<Claim> decode_claim(const Json& json, const Answers& answers) {
   return claim;
 }
 
+struct PackedFollowed {
+  Followed::Kind kind;
+  std::uint32_t file;
+  std::uint32_t offset;
+  std::size_t gaps;
+};
+
+void pack(Packer& packer, const Coverage& coverage, const Numbers& numbers) {
+  packer.add(coverage.quiet_modules);
+  packer.add(coverage.followed.size());
+  for (const auto& [kind, place, name, gaps] : coverage.followed) {
+    packer.add(PackedFollowed{kind, numbers.at(place.path), place.offset, gaps.size()});
+    packer.add_text(spelling(name));
+    for (const Gap& gap : gaps) {
+      packer.add(gap.kind);
+      packer.add(gap.place.offset);
+      packer.add_text(spelling(gap.name));
+    }
+  }
+}
+
+Coverage unpack_coverage(Unpacker& unpacker, const Answers& answers) {
+  Coverage coverage{.quiet_modules = unpacker.take<std::size_t>()};
+  coverage.followed.resize(unpacker.take<std::size_t>());
+  for (Followed& followed : coverage.followed) {
+    const auto [kind, file, offset, gaps] = unpacker.take<PackedFollowed>();
+    followed = {kind, {answers.at(file).file->path, offset}, intern(unpacker.take_text()), std::vector<Gap>(gaps)};
+    for (Gap& gap : followed.gaps)
+      gap = {unpacker.take<GapKind>(),
+             {answers.front().file->path, unpacker.take<std::uint32_t>()},
+             intern(unpacker.take_text())};
+  }
+  return coverage;
+}
+
 }  // namespace
 
 std::optional<FileReport> FindingCache::load(Program& program, LazyFile& file) const {
@@ -132,6 +167,7 @@ std::optional<FileReport> FindingCache::load(Program& program, LazyFile& file) c
   for (const auto& [cause_file, cause, via_file, via, with_grad] : unpacker.take_all<PackedSighting>())
     report.sightings.push_back(
         {{answers.at(cause_file).file->path, cause}, {answers.at(via_file).file->path, via}, with_grad});
+  report.coverage = unpack_coverage(unpacker, answers);
   for (const Json& json : Json::parse(unpacker.take_text())) {
     std::optional<Claim> claim = decode_claim(json, answers);
     if (!claim) return std::nullopt;
@@ -162,6 +198,7 @@ void FindingCache::store(const SourceFile& file, const Questions& questions, con
   packer.add_all(packed);
   for (const Questions::Asked& asked : questions.all()) packer.add_text(spelling(asked.question.name));
   packer.add_all(sightings);
+  pack(packer, report.coverage, numbers);
   packer.add_text(claims.dump());
   entries_.write(entry_of(file.path), packer.bytes);
 } catch (const std::exception&) {

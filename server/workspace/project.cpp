@@ -146,6 +146,11 @@ std::vector<Finding> Project::check(const Elsewhere& elsewhere, Trace* trace, co
       reports[index] = report_of(program_.lazy_file(std::string(paths[index])), trace);
       progress(0);
     });
+    for (std::size_t index = 0; index < paths.size(); ++index) {
+      if (!checked_.contains(paths[index])) continue;
+      std::ranges::move(reports[index].coverage.followed, std::back_inserter(coverage_.followed));
+      coverage_.quiet_modules += reports[index].coverage.quiet_modules;
+    }
     return reports;
   });
   for (const SourceFile* file : loaded_) session_.summaries.add(*file, session_.sources.stamp_when_read(*file), false);

@@ -22,6 +22,8 @@ class Project final : private Files {
   /// Takes over what still holds of a check of the same single file.
   void continue_from(Project& previous);
   std::vector<Finding> check(const Elsewhere& elsewhere, Trace* trace, const Progress& progress);
+  /// That of the checked files. Complete once the check is.
+  [[nodiscard]] const Coverage& coverage() const { return coverage_; }
   [[nodiscard]] const std::string& root() const { return root_; }
   Program& program() { return program_; }
   [[nodiscard]] bool has(const std::string& path) const { return std::ranges::binary_search(members_, path); }
@@ -64,6 +66,7 @@ class Project final : private Files {
   mutable std::map<std::string, Stamp> trusted_;  ///< The files whose summaries have stood in for them.
   Program program_;
   std::optional<ProjectIndex> index_;
+  Coverage coverage_;
   QuietRuns quiet_runs_;  ///< Where a single file is checked.
 };
 

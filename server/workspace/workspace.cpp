@@ -74,6 +74,16 @@ Project& Workspace::project_of(const std::string& path) {
   return found != projects_.end() ? *found : projects_.front();
 }
 
+Coverage Workspace::coverage() const {
+  Coverage all;
+  for (const Project& project : projects_) {
+    std::ranges::copy(project.coverage().followed, std::back_inserter(all.followed));
+    all.quiet_modules += project.coverage().quiet_modules;
+  }
+  all.settle();
+  return all;
+}
+
 bool Workspace::is_current() const { return std::ranges::all_of(projects_, &Project::is_current); }
 
 void Workspace::continue_from(Workspace& previous) { projects_.front().continue_from(previous.projects_.front()); }

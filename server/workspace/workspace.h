@@ -46,6 +46,8 @@ class Workspace {
   const SourceFile& file(const std::string& path) { return project_of(path).program().file(path); }
   [[nodiscard]] bool is_checked(const std::string& path) const { return std::ranges::binary_search(checked_, path); }
   [[nodiscard]] const std::vector<std::string>& checked() const { return checked_; }
+  /// Of the checked files, once the check is done.
+  [[nodiscard]] Coverage coverage() const;
   /// Complete once the check is.
   [[nodiscard]] const Warnings& warnings() const { return warnings_; }
   [[nodiscard]] bool is_excluded(const std::string& path) const;

@@ -1,0 +1,81 @@
+#include "server/report/coverage.h"
+
+#include "analyzers/rules/wording.h"
+#include "server/report/report.h"
+
+namespace torchvet {
+namespace {
+
+constexpr std::string_view kVerify = "`torchvet verify -- python train.py` checks the real run";
+
+std::string cause_of(const Gap& gap) {
+  const std::string name = gap.name == Symbol::Empty ? "" : " `" + printable(spelling(gap.name)) + "`";
+  switch (gap.kind) {
+    case GapKind::Budget: return "the code is too long to follow in full, so calls were skipped from here on";
+    case GapKind::Paths: return "the code has too many paths to try, and none that was tried leads to this line";
+    case GapKind::Raise: return "every path that was tried ends at a `raise` here";
+    case GapKind::Network: return "the network" + name + " that is called here could not be found";
+    case GapKind::Package: return "the package of" + name + " is not installed where torchvet looks";
+    case GapKind::Call: break;
+  }
+  return "the call" + (name.empty() ? "" : " of" + name) + " here could not be followed";
+}
+
+std::string advice_for(GapKind kind) {
+  if (kind == GapKind::Package)
+    return "install it, or name its folder in the `src` setting, or its virtual environment in `environment`";
+  if (kind == GapKind::Network)
+    return "build it with its real parts somewhere in the project, such as a test or a config; or " +
+           std::string(kVerify);
+  return std::string(kVerify);
+}
+
+std::string title_of(const Followed& followed) {
+  if (followed.kind == Followed::Kind::Loop) return "the training loop that ends in this backward";
+  if (followed.name == Symbol::Empty) return "this code";
+  return (followed.kind == Followed::Kind::Module ? "the Module `" : "`") + printable(spelling(followed.name)) + "`";
+}
+
+}  // namespace
+
+std::string summarise_coverage(const Coverage& coverage, bool is_listed) {
+  const auto count = [&](Followed::Kind kind) {
+    return static_cast<std::size_t>(std::ranges::count(coverage.followed, kind, &Followed::kind));
+  };
+  const std::size_t others = count(Followed::Kind::Other);
+  const auto partial = std::ranges::count_if(coverage.followed, [](const Followed& one) { return !one.gaps.empty(); });
+  std::string text = "Followed " + counted(count(Followed::Kind::Module), "Module") + (others > 0 ? ", " : " and ") +
+                     counted(count(Followed::Kind::Loop), "training loop");
+  if (others > 0) text += " and " + counted(others, "other long function");
+  if (partial > 0)
+    text += "; " + std::to_string(partial) + (partial == 1 ? " was" : " were") + " only partly understood" +
+            (is_listed ? "" : " (`--coverage` says why)");
+  if (coverage.quiet_modules > 0)
+    text += ". " + counted(coverage.quiet_modules, "other Module") + " had no in-place write to check";
+  return text + ".\n";
+}
+
+std::string format_gaps(const Coverage& coverage,
+                        const std::function<const SourceFile&(const std::string& path)>& read) {
+  Places places;
+  const auto describe = [&](Spot spot) {
+    const SourceFile& file = read(std::string(spot.path));
+    const std::uint32_t offset = std::min(spot.offset, static_cast<std::uint32_t>(file.text.size()));
+    return places.describe({&file, {offset, offset}});
+  };
+  std::string text;
+  for (const Followed& followed : coverage.followed) {
+    if (followed.gaps.empty()) continue;
+    text += describe(followed.place) + ": " + title_of(followed) + " was only partly understood\n";
+    std::vector<std::string> advice;
+    for (const Gap& gap : followed.gaps) {
+      text += "  " + describe(gap.place) + ": " + cause_of(gap) + "\n";
+      if (std::ranges::count(advice, advice_for(gap.kind)) == 0) advice.push_back(advice_for(gap.kind));
+    }
+    for (const std::string& one : advice) text += "  help: " + one + "\n";
+    text += "\n";
+  }
+  return text;
+}
+
+}  // namespace torchvet
