@@ -1,7 +1,9 @@
 #include "analyzers/check/candidates.h"
 
 #include "analyzers/fixes/journal.h"
+#include "analyzers/interpreter/interpreter.h"
 #include "analyzers/rules/wording.h"
+#include "analyzers/torch/unknown_tensors.h"
 #include "grammar/views.h"
 
 namespace torchvet {
@@ -12,8 +14,9 @@ bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought)
   });
 }
 
-CandidateCollector::CandidateCollector(const Path& path, Events& events, Assumptions& assumptions, Journal* journal)
-    : path_(path), journal_(journal) {
+CandidateCollector::CandidateCollector(Interpreter& in, Assumptions& assumptions, Journal* journal)
+    : in_(in), path_(in.path()), journal_(journal) {
+  Events& events = in.events;
   events.on<Write>([this](const Write& write) { wrote(write); });
   events.on<GraphUsed>([this](const GraphUsed& event) {
     note_passed(user_site(event.site), true);
@@ -30,6 +33,30 @@ CandidateCollector::CandidateCollector(const Path& path, Events& events, Assumpt
 
 void CandidateCollector::RuleChecker::report(Report report) {
   if (!collector_.is_muted && (!collector_.has_ended_ || has_asked_)) collector_.add(rule_, report);
+}
+
+std::string CandidateCollector::RuleChecker::name_of(const GraphNode& node) const {
+  const auto ends_there = [&](Value value) {
+    const auto* unknown = value.settled().as<Unknown>();
+    const Tensor* tensor = unknown != nullptr ? history_of(*unknown) : value.settled().as<Tensor>();
+    return tensor != nullptr && tensor->owner().node == &node;
+  };
+  const auto holds_it = [&](const Attributes::Entry& entry) {
+    const auto* sequence = entry.second.as<Sequence>();
+    return sequence != nullptr ? std::ranges::any_of(sequence->items, ends_there) : ends_there(entry.second);
+  };
+  // The outermost name is the one that lasts from one backward to the next.
+  std::string name;
+  for (const Frame* frame = &collector_.in_.frame(); frame != nullptr; frame = frame->calling) {
+    if (frame->file->role != SourceFile::Role::Project) continue;
+    if (const auto local = std::ranges::find_if(frame->locals, holds_it); local != frame->locals.end())
+      name = quoted(local->first);
+    const auto* self = frame->locals.get("self"_sym).as<Instance>();
+    if (self == nullptr) continue;
+    if (const auto kept = std::ranges::find_if(self->attributes, holds_it); kept != self->attributes.end())
+      name = "`self." + std::string(spelling(kept->first)) + "`";
+  }
+  return name;
 }
 
 void CandidateCollector::RuleChecker::call_again(const ForwardCall& call) {

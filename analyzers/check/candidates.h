@@ -50,7 +50,7 @@ using Remarks = std::set<std::tuple<const Rule*, Subject, bool>>;
 class CandidateCollector {
  public:
   /// `journal` may be null.
-  CandidateCollector(const Path& path, Events& events, Assumptions& assumptions, Journal* journal);
+  CandidateCollector(Interpreter& in, Assumptions& assumptions, Journal* journal);
   CandidateCollector(const CandidateCollector&) = delete;
   CandidateCollector& operator=(const CandidateCollector&) = delete;
   ~CandidateCollector() = default;
@@ -78,6 +78,7 @@ class CandidateCollector {
     void report(Report report) override;
     void remark(Subject subject, bool holds) override { collector_.remarks.emplace(&rule_, subject, holds); }
     void call_again(const ForwardCall& call) override;
+    [[nodiscard]] std::string name_of(const GraphNode& node) const override;
     void depend_on(const Node& code) override { collector_.path_.experience.read.insert(&code); }
 
    private:
@@ -90,6 +91,7 @@ class CandidateCollector {
   void add(const Rule& rule, Report& report);
   void note_passed(const Site& site, bool with_grad);
 
+  const Interpreter& in_;
   const Path& path_;
   Journal* journal_;
   std::deque<RuleChecker> checkers_;

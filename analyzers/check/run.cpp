@@ -347,7 +347,7 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   Torch torch(interpreter, assumptions);
   std::optional<Journal> journal;
   if (path.makes_fixes) interpreter.recorder = &journal.emplace(torch.books);
-  CandidateCollector collector(path, interpreter.events, assumptions, journal ? &*journal : nullptr);
+  CandidateCollector collector(interpreter, assumptions, journal ? &*journal : nullptr);
   bool reached = false;
   const auto observe = [&] {
     reached = true;

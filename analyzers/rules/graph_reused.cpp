@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "analyzers/autograd/books.h"
 #include "analyzers/fixes/carried_state.h"
 #include "analyzers/rules/registry.h"
@@ -29,7 +31,8 @@ bool is_reset_elsewhere(const Site& carried) {
   return found;
 }
 
-void report_reuse(const GraphNode& node, const Carried& state, const Backward& backward, Checker& checker) {
+void report_reuse(const GraphNode& node, const Carried& state, const Backward& backward, const std::string& name,
+                  Checker& checker) {
   const Site* carried = state.site;
   const Site& earlier = *node.freed_by->site;
   const Site* saved_at = node.saved.empty() ? nullptr : node.saved.front().site;
@@ -39,7 +42,9 @@ void report_reuse(const GraphNode& node, const Carried& state, const Backward& b
     const bool needs_graph = !node.freed_by->accumulates && backward.of_gradient && !in_loop;
     checker.report({
         .site = backward.site,
-        .message = "this backward runs through a graph that an earlier backward has freed",
+        .message = name.empty()
+                       ? "this backward runs through a graph that an earlier backward has freed"
+                       : "this backward runs through the graph of " + name + ", which an earlier backward has freed",
         .label = "raises \"Trying to backward through the graph a second time\"",
         .notes = {{saved_at, "this op is part of both graphs"},
                   {in_loop ? nullptr : &earlier, "its saved tensors are freed here"},
@@ -58,7 +63,8 @@ void report_reuse(const GraphNode& node, const Carried& state, const Backward& b
   } else if (carried != nullptr && !is_reset_elsewhere(user_site(*carried))) {
     checker.report({
         .site = carried,
-        .message = "this keeps a tensor with its graph for the next step, whose backward fails when this is trained",
+        .message = "this keeps " + (name.empty() ? "a tensor" : name) +
+                   " with its graph for the next step, whose backward fails when this is trained",
         .label = "the first backward frees this graph, and the second needs it",
         .notes = {{saved_at, "this op is part of both graphs"}},
         .help = "keep a `.detach()` of it, or compute it in every step",
@@ -100,6 +106,14 @@ class State {
       kept_[write.node].site = write.site;
   }
 
+  /// By the next backward, the variable may hold something else.
+  void used(const Operand& operand, Checker& checker) {
+    const auto* tensor = operand.value.as<Tensor>();
+    const GraphNode* node = tensor != nullptr ? tensor->owner().node : nullptr;
+    if (node != nullptr && node->freed_by != nullptr && !names_.contains(node))
+      names_[node] = intern(checker.name_of(*node));
+  }
+
   void found_freed(const FreedGraph& event, Checker& checker) {
     Carried carried;
     for (const GraphNode* node : event.nodes) {
@@ -112,7 +126,7 @@ class State {
     carried.can_detach = carried.can_detach && is_detachable(carried.is_state, event);
     // The whole file is searched for code that resets the state.
     checker.depend_on(checker.home.outline().tree.root());
-    report_reuse(event.freed, carried, event.backward, checker);
+    report_reuse(event.freed, carried, event.backward, name_of_carrier(event, checker), checker);
   }
 
  private:
@@ -121,10 +135,21 @@ class State {
     bool is_alone = false;  ///< It was stored as it is, and not in a container.
   };
 
+  /// The newest tensor of the old graph that has a name.
+  [[nodiscard]] std::string name_of_carrier(const FreedGraph& event, const Checker& checker) const {
+    for (const GraphNode* node : event.nodes | std::views::reverse) {
+      if (!node->marked || node->freed_by == nullptr) continue;
+      const std::string name = names_.contains(node) ? std::string(spelling(names_.at(node))) : checker.name_of(*node);
+      if (!name.empty()) return name;
+    }
+    return "";
+  }
+
   Map<const GraphNode*, Store> kept_;
+  Map<const GraphNode*, Symbol> names_;
 };
 
-void subscribe(Checker& checker) { checker.keep(&State::stored, &State::wrote, &State::found_freed); }
+void subscribe(Checker& checker) { checker.keep(&State::stored, &State::wrote, &State::used, &State::found_freed); }
 
 }  // namespace
 

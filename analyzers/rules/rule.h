@@ -76,6 +76,8 @@ class Checker {
   virtual void remark(Subject subject, bool holds) = 0;
   /// Asks for the same call once more, after the run has ended. Only the rules that asked may then report.
   virtual void call_again(const ForwardCall& call) = 0;
+  /// What the running code calls a tensor whose history ends in this node, in backticks. Empty if it has no name.
+  [[nodiscard]] virtual std::string name_of(const GraphNode& node) const = 0;
   /// Says that the rule has looked at code which the run need not have executed.
   virtual void depend_on(const Node& code) = 0;
 
