@@ -26,6 +26,16 @@ Label origin_of(const Unknown& unknown) {
                                         : at(nullptr, "it was not seen being made");
 }
 
+Label objection(const Finding& finding) {
+  constexpr std::array kVerdicts{"**probably fine**", "**risky**", "**not safe**"};
+  const std::string_view usual = find_rule(finding.code)->harm;
+  const std::string harm = usual.empty() ? finding.message : std::string(usual);
+  const bool is_excused = finding.is_note() && !finding.assumptions.empty();
+  return at(nullptr, std::string("Writing to it here is ") + kVerdicts.at(static_cast<std::size_t>(finding.severity)) +
+                         " (" + std::string(finding.code) +
+                         "): " + (is_excused ? finding.assumptions.front().text : harm) + ".");
+}
+
 const Node* name_at(const Node& root, std::uint32_t offset) {
   const Node* found = nullptr;
   walk(root, [&](const Node& node) {
@@ -99,12 +109,7 @@ class Inspector final : public Probe {
     merge_findings(findings);
     if (!result || findings.empty()) return;
     opposed = true;
-    const Finding& finding = findings.front();
-    const std::string_view usual = find_rule(finding.code)->harm;
-    const std::string harm = usual.empty() ? finding.message : std::string(usual);
-    result->verdict = at(nullptr, std::string("Writing to it here is ") +
-                                      (finding.severity == Severity::Error ? "**not safe**" : "**risky**") + " (" +
-                                      std::string(finding.code) + "): " + harm + ".");
+    result->verdict = objection(findings.front());
   }
 
   /// Returns the guesses of the run.
@@ -115,7 +120,11 @@ class Inspector final : public Probe {
       reached = opposed = false;
       result.reset();
       Assumptions assumptions;
-      hear(run_entry_point(program, entry, path, assumptions, this).candidates);
+      const Outcome outcome = run_entry_point(program, entry, path, assumptions, this);
+      hear(outcome.candidates);
+      const auto is_cut = [](const Gap& gap) { return gap.kind == GapKind::Budget || gap.kind == GapKind::Raise; };
+      if (result && !opposed && std::ranges::any_of(outcome.gaps, is_cut))
+        result->verdict = doubt(at(nullptr, "the code could not be followed to its end"));
       if (!path.learned_late || restarts == Limits::kRestarts) return std::move(path.guesses);
     }
   }
@@ -136,6 +145,8 @@ class Inspector final : public Probe {
     if (storage.unknown != nullptr) return doubt(origin_of(*storage.unknown));
     if (storage.escaped != nullptr)
       return doubt(at(storage.escaped, "it may have been saved by a call that could not be followed"));
+    if (const Gradient gradient = tensor.owner().gradient; gradient.is_open && !gradient.needed())
+      return doubt(at(nullptr, "it depends on a value that is not known, so an op may have saved it"));
     if (storage.may_repeat != nullptr && tensor.base != nullptr)
       return doubt(at(storage.may_repeat, "it may repeat elements, depending on the sizes"));
     return at(nullptr, storage.last_save == nullptr
@@ -157,9 +168,7 @@ class Inspector final : public Probe {
     if (source.empty()) source = tensor.owner().parameter ? "a parameter" : "a tensor that has no name here";
     std::string text = tensor.base != nullptr ? "a view of " + source + ", and"
                                               : (tensor.parameter ? "a parameter that" : "a tensor that");
-    const Gradient gradient = tensor.owner().gradient;
-    if (gradient.needed()) text += gradient.certain ? " requires grad" : " is assumed to require grad";
-    else text += tensor.storage->unknown != nullptr ? " is assumed to need no grad" : " needs no grad";
+    text += " " + describe_gradient(tensor.owner().gradient);
     return sharers.empty() ? text : text + ". It shares its memory with " + sharers;
   }
 
@@ -181,9 +190,7 @@ class Inspector final : public Probe {
   IdleFunctions idle_;
 };
 
-}  // namespace
-
-std::optional<Inspection> inspect(Program& program, const SourceFile& file, std::uint32_t offset) {
+std::optional<Inspection> try_writing(Program& program, const SourceFile& file, std::uint32_t offset) {
   const Node* name = file.language == Language::Python ? name_at(file.outline().tree.root(), offset) : nullptr;
   if (name == nullptr) return std::nullopt;
   Inspector inspector(file, *name);
@@ -207,6 +214,20 @@ std::optional<Inspection> inspect(Program& program, const SourceFile& file, std:
     return first;
   }
   return inspector.result;
+}
+
+}  // namespace
+
+std::optional<Inspection> inspect(Program& program, const SourceFile& file, std::uint32_t offset,
+                                  std::span<const Finding> findings) {
+  std::optional<Inspection> inspection = try_writing(program, file, offset);
+  // A finding has heard the callers in other files too. What a statement writes comes first in it.
+  for (const Finding& finding : findings) {
+    if (inspection && finding.place.file->path == file.path && finding.place.range.begin == inspection->range.begin &&
+        find_rule(finding.code)->triggers == Effect::Writes)
+      inspection->verdict = objection(finding);
+  }
+  return inspection;
 }
 
 }  // namespace torchvet

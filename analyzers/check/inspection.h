@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "analyzers/finding.h"
 #include "analyzers/program/program.h"
 
@@ -15,6 +17,8 @@ struct Inspection {
 };
 
 /// Gives nothing if there is no name at the offset, if no run gets there, or if it is surely no tensor.
-std::optional<Inspection> inspect(Program& program, const SourceFile& file, std::uint32_t offset);
+/// `findings` are those of the file. The verdict never contradicts one of them.
+std::optional<Inspection> inspect(Program& program, const SourceFile& file, std::uint32_t offset,
+                                  std::span<const Finding> findings = {});
 
 }  // namespace torchvet

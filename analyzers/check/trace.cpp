@@ -10,49 +10,58 @@
 namespace torchvet {
 namespace {
 
+constexpr std::string_view kReached = "The line is reached";
+
+/// What follows the name in a sentence, and more sentences.
 std::string describe_tensor(const Tensor& tensor) {
   const Gradient gradient = tensor.owner().gradient;
-  std::string text = tensor.parameter ? "a parameter" : (tensor.base != nullptr ? "a view" : "a tensor");
+  std::string text = tensor.parameter ? "is a parameter" : (tensor.base != nullptr ? "is a view" : "is a tensor");
   if (tensor.is_integral()) text += tensor.dtype == DType::Bool ? " of booleans" : " of integers";
   if (tensor.device != Device::Shared) text += tensor.on_host() ? " on the host" : " on a device that is not known";
-  if (tensor.storage->output_of != nullptr) text += ", made in a capture";
-  if (tensor.through_data) text += " from `.data`";
-  if (tensor.expanded != 0) text += ", expanded";
-  if (tensor.view != View::Plain) text += ", protected";
-  text += gradient.certain ? ", requires grad" : (gradient.needed() ? ", assumed to require grad" : ", needs no grad");
+  text += " that " + describe_gradient(gradient) + ".";
+  if (tensor.storage->output_of != nullptr) text += " It was made in a capture.";
+  if (tensor.through_data) text += " It was taken from `.data`.";
+  if (tensor.expanded != 0) text += " It is expanded.";
+  if (tensor.view != View::Plain) text += " Autograd forbids writing to such a view.";
   const Saved* saved = tensor.storage->last_save;
-  return text + (saved == nullptr ? ", saved by no op that is known"
-                                  : ", last saved by " + quoted(saved->op) + " at " + describe_site(*saved->site));
+  if (saved == nullptr) return text + " No op that is known has saved it.";
+  return text + " " + (saved->op == Symbol::Empty ? "A call" : quoted(saved->op)) + " last saved it at " +
+         describe_site(*saved->site) + ".";
 }
 
-std::string describe_unknown(const Unknown& unknown) {
+/// What follows the name in a sentence.
+std::string describe_origin(const Unknown& part) {
+  const Unknown& unknown = part.whole();
   const std::string name = unknown.name == Symbol::Empty ? "" : " `" + std::string(spelling(unknown.name)) + "`";
   switch (unknown.origin) {
-    case Unknown::Origin::Argument: return "the argument" + name;
-    case Unknown::Origin::Option: return "the option" + name + ", whose value is not known";
-    case Unknown::Origin::External: return "in a package that is not read:" + name;
-    case Unknown::Origin::Plain: return "a value that is no tensor";
-    case Unknown::Origin::Arithmetic: return "computed from values that are not known";
-    case Unknown::Origin::Result:
-      return "the result of a call at " + describe_site(*unknown.unfollowed.site) + " that was not followed, because " +
-             (unknown.parent != nullptr ? "it calls what is " + describe_unknown(*unknown.parent)
-                                        : unknown.unfollowed.reason);
+    case Unknown::Origin::Argument: return "comes from the argument" + name + ".";
+    case Unknown::Origin::Option: return "comes from the option" + name + ", whose value is not known.";
+    case Unknown::Origin::External: return "is" + name + ", in a package that torchvet does not read.";
+    case Unknown::Origin::Plain: return "is no tensor, and its value is not known.";
+    case Unknown::Origin::Arithmetic: return "is computed from values that are not known.";
+    case Unknown::Origin::Result: {
+      const Site& call = user_site(*unknown.unfollowed.site);
+      const std::string_view callee = call.node->uncalled().range.in(call.file->text);
+      return "comes from " +
+             (call.node->is(Syntax::Call) && is_short(callee) ? "`" + std::string(callee) + "(...)`" : "a call") +
+             " at " + describe_site(call) + ", which torchvet cannot follow" +
+             (unknown.parent != nullptr ? "" : std::string(", because ") + unknown.unfollowed.reason) + ".";
+    }
     default:
-      return "the part" + name + " of " +
-             (unknown.parent != nullptr ? "what is " + describe_unknown(*unknown.parent)
-                                        : "an object, where it was not seen being set");
+      return name.empty() ? "is not known."
+                          : "comes from the attribute" + name + ", which torchvet has not seen being set.";
   }
 }
 
 std::string describe_value(Value value) {
   if (const auto* tensor = value.as<Tensor>())
     return describe_tensor(*tensor) +
-           (tensor->storage->unknown != nullptr ? "; it is " + describe_unknown(*tensor->storage->unknown) : "");
+           (tensor->storage->unknown != nullptr ? " It " + describe_origin(*tensor->storage->unknown) : "");
   if (const auto* unknown = value.as<Unknown>())
-    return "unknown: " + describe_unknown(*unknown) +
-           (unknown->origin == Unknown::Origin::Argument ? ", which nothing has shown to be a tensor" : "");
-  if (const auto* instance = value.as<Instance>()) return "an instance of " + quoted(instance->type->name);
-  return value.is_none() ? "None" : (value.is_constant() ? "a constant" : "not a tensor");
+    return describe_origin(*unknown) +
+           (unknown->origin == Unknown::Origin::Argument ? " Nothing shows that it is a tensor." : "");
+  if (const auto* instance = value.as<Instance>()) return "is an instance of " + quoted(instance->type->name) + ".";
+  return value.is_none() ? "is None." : (value.is_constant() ? "is a constant." : "is not a tensor.");
 }
 
 /// The value of `a` or `a.b.c`, where looking does not run anything.
@@ -75,6 +84,11 @@ std::string describe_entry(const SourceFile& home, const EntryPoint& entry) {
 }
 
 }  // namespace
+
+std::string describe_gradient(Gradient gradient) {
+  if (gradient.needed()) return gradient.certain ? "requires grad" : "is assumed to require grad";
+  return gradient.is_open ? "may or may not require grad" : "needs no grad";
+}
 
 std::string describe_site(const Site& site) {
   const Site& shown = user_site(site);
@@ -105,7 +119,7 @@ bool Trace::covers(const Node& node) const {
 void Trace::note(const SourceFile& home, const EntryPoint& entry, const std::string& remark) {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string>& known = remarks_[describe_entry(home, entry)];
-  const bool is_visit = remark.starts_with("reached");
+  const bool is_visit = remark.starts_with(kReached);
   if ((!is_visit || known.size() < Limits::kTracedVisits) && std::ranges::find(known, remark) == known.end())
     known.push_back(remark);
 }
@@ -118,19 +132,21 @@ void Trace::note_silenced(const Finding& finding) {
 void Trace::observe(const SourceFile& home, const EntryPoint& entry, Torch& torch) {
   const Frame& frame = torch.in.frame();
   const Books& books = torch.books;
-  std::string remark = books.grad_mode ? "reached" : "reached with grad mode off";
+  std::string remark = std::string(kReached) + (books.grad_mode ? "" : " with grad mode off");
   if (books.capture != nullptr) remark += ", in the capture at " + describe_site(*books.capture->site);
+  std::string callers;
   for (const Site* site = frame.caller; site != nullptr; site = site->caller) {
     if (site->file->role != SourceFile::Role::Model && !site->node->is(Syntax::Class) &&
         !site->node->is(Syntax::Function))
-      remark += "\n    called from " + describe_site(*site);
+      callers += (callers.empty() ? ". It is called from " : ", which is called from ") + describe_site(*site);
   }
+  remark += callers + ".";
   std::set<std::string_view> seen;
   walk(*statement, [&](const Node& node) {
     const Value value = peek(frame, node);
     const std::string_view text = node.range.in(file.text);
     if (!value.missing() && text != "self" && seen.insert(text).second)
-      remark.append("\n    `").append(text).append("`: ").append(describe_value(value));
+      remark.append("\n    `").append(text).append("` ").append(describe_value(value));
     return value.missing() && !node.is(Syntax::Block);
   });
   note(home, entry, remark);
@@ -138,13 +154,14 @@ void Trace::observe(const SourceFile& home, const EntryPoint& entry, Torch& torc
 
 std::string Trace::text() const {
   if (remarks_.empty()) {
-    return "No run reached this line. A function is run by itself only if it can reach a write or a capture,\n"
-           "and shows that it handles tensors (an annotation will do). A branch may also be ruled out by the\n"
-           "values that were known.\n";
+    return "torchvet did not reach this line. It follows a function by itself only if that can reach an in-place write "
+           "or a\n"
+           "capture, and shows that it handles tensors (an annotation will do). It also skips a branch that the known\n"
+           "values rule out.\n";
   }
   std::string text;
   for (const auto& [entry, remarks] : remarks_) {
-    text += "From " + entry + ":\n";
+    text += "Starting from " + entry + ":\n";
     for (const std::string& remark : remarks) text += "  " + remark + "\n";
   }
   return text + silenced_;

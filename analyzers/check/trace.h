@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzers/autograd/tensor.h"
 #include "analyzers/check/probe.h"
 #include "analyzers/finding.h"
 #include "analyzers/interpreter/interpreter.h"
@@ -31,6 +32,8 @@ class Trace final : public Probe {
   std::mutex mutex_;
 };
 
+/// What follows "a tensor that".
+std::string describe_gradient(Gradient gradient);
 /// `path:row`
 std::string describe_site(const Site& site);
 

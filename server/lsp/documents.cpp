@@ -143,7 +143,7 @@ std::optional<Inspection> Documents::inspect_at(Document& document, std::uint32_
   findings(document);
   if (!document.workspace) return std::nullopt;
   Program& program = document.workspace->project_of(document.path).program();
-  return inspect(program, program.file(document.path), offset);
+  return inspect(program, program.file(document.path), offset, document.findings);
 }
 
 std::string Documents::fixed_text(Document& document, const Buffer& buffer) {
