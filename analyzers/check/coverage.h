@@ -2,7 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <string>
+#include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "analyzers/interpreter/gap.h"
