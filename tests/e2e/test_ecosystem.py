@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ecosystem.findings import Finding, compare
-from ecosystem.repositories import read_list
+from real_projects.findings import Finding, compare
+from real_projects.repositories import read_list
 
 ROOT = Path(__file__).resolve().parents[2]
 TORCHVET = os.environ["TORCHVET"]
@@ -154,7 +154,7 @@ def test_names_stay_text_and_links_are_left_out(pin, build, ecosystem, tmp_path)
 
 
 def test_the_list_pins_whole_commits():
-    listed = read_list(ROOT / "tests/ecosystem/repositories.tsv")
+    listed = read_list(ROOT / "tests/real_projects/repositories.tsv")
     assert len({repository.name for repository in listed}) == len(listed) > 0
     for repository in listed:
         assert re.fullmatch(r"[\w.-]+/[\w.-]+ [0-9a-f]{40}", f"{repository.name} {repository.commit}")
