@@ -45,19 +45,12 @@ class OpCall {
     if (facts_->returns == "t" && facts_->writes.empty() && alias_of(facts_->outputs[0]) == Alias::Same)
       return source_of(facts_->outputs[0]);
     link_inputs();
+    const Vector<Tensor*> destinations = find_destinations();
+    if (!destinations.empty()) leave_unrecorded();
     save(false);
     for (const std::size_t slot : facts_->writes) write(slot);
     for (const OpCase::Output& output : facts_->outputs) outputs_.push_back(make_output(output));
-    if (Tensor* out = torch_.unknowns.as_tensor(arguments_.keywords.get("out"_sym));
-        out != nullptr && outputs_.size() == 1) {
-      torch_.overwrite({.target = out,
-                        .op = name_,
-                        .tracked = facts_->outputs[0].differentiable,
-                        .needs_dense = is_elementwise(),
-                        .distinct = is_elementwise() ? first_ : nullptr},
-                       outputs_[0]);
-      return out;
-    }
+    for (std::size_t index = 0; index < destinations.size(); ++index) write_output(index, *destinations[index]);
     save(true);
     return shape_result();
   }
@@ -153,6 +146,39 @@ class OpCall {
     }
     node_->holds = facts_->holds;
     if (!gradient_.needed()) node_ = nullptr;
+  }
+
+  /// The tensors that `out=` names, one for each output. An `out` that defaults to None is taken to be left out.
+  Vector<Tensor*> find_destinations() {
+    const Value out = arguments_.keywords.get("out"_sym);
+    if (out.missing() || out.usually().is_none()) return {};
+    const Vector<Value> given = out.is<Sequence>() ? out.as<Sequence>()->items : Vector<Value>{out};
+    if (given.size() != facts_->outputs.size()) return {};
+    Vector<Tensor*> tensors;
+    for (const Value value : given) {
+      if (tensors.emplace_back(torch_.unknowns.as_tensor(value)) == nullptr) return {};
+    }
+    return tensors;
+  }
+
+  /// Autograd never records an op with `out=`. It raises if it would have to, so these inputs need no gradient.
+  void leave_unrecorded() {
+    for (const Input& input : inputs_) {
+      if (!input.gradient.needed()) continue;
+      for (Tensor* tensor : input.tensors) torch_.unknowns.prove_gradless(tensor);
+    }
+    node_ = nullptr;
+    gradient_ = {};
+  }
+
+  void write_output(std::size_t index, Tensor& destination) {
+    torch_.overwrite({.target = &destination,
+                      .op = name_,
+                      .tracked = facts_->outputs[index].differentiable,
+                      .needs_dense = is_elementwise(),
+                      .distinct = is_elementwise() ? first_ : nullptr},
+                     outputs_[index]);
+    outputs_[index] = &destination;
   }
 
   /// One tensor is not held to be saved on the mere assumption that another one requires grad.
