@@ -1,6 +1,38 @@
 #include "analyzers/autograd/books.h"
 
 namespace torchvet {
+namespace {
+
+/// The last of a storage's writes before that time, or null.
+const Write* last_write_before(const Storage& storage, Time time) {
+  const auto next = std::ranges::lower_bound(storage.writes, time, {}, &Write::time);
+  return next == storage.writes.begin() ? nullptr : *std::prev(next);
+}
+
+enum class Refill : std::uint8_t { Unknown, Same, Other };
+
+/// Offloading fills one slot from several parked tensors in turn. Compares what it held when it was saved with what it
+/// holds now.
+Refill compare_refills(const Saved& saved) {
+  const Write* before = last_write_before(*saved.storage, saved.time);
+  const Write& last = *saved.storage->writes.back();
+  const auto fills_from_parked = [&](const Write& write) {
+    return write.copied != nullptr && write.target->region.key == 0 && write.copied->storage->born < before->time &&
+           (write.copied->storage->writes.empty() || write.copied->storage->writes.back()->time < before->time);
+  };
+  if (before == nullptr || !fills_from_parked(*before) || !fills_from_parked(last)) return Refill::Unknown;
+  if (before->copied->storage != last.copied->storage) return Refill::Other;
+  return before->copied->region.key == last.copied->region.key ? Refill::Same : Refill::Unknown;
+}
+
+/// NumPy bumps no version, so writing one row of a buffer does no harm to another row that was saved.
+bool may_pass_by(const Saved& saved, const Write& write) {
+  const Key written = write.target->region.key;
+  const Key kept = saved.tensor->region.key;
+  return write.through_array && written != 0 && kept != 0 && written != kept;
+}
+
+}  // namespace
 
 Tensor* Books::fresh(Key key) {
   const Time now = tick();
@@ -126,6 +158,33 @@ void Books::recompute_since(Time began) {
   }
 }
 
+void Books::nest_backward(const Vector<Tensor*>& outputs, const Vector<Tensor*>& inputs, Time began, const Site* site) {
+  // It is older than the nodes within the checkpoint, so backward comes to it after them.
+  GraphNode* exit = make(GraphNode{.time = began, .checkpoint = site});
+  FlatSet<const GraphNode*> given;
+  for (Tensor* input : inputs) given.insert(edge_to(*input));
+  const auto is_trained = [](const GraphNode* node) {
+    return std::ranges::any_of(sources_of({node}), [](const GraphNode* source) { return source->leaf != nullptr; });
+  };
+  const Time walk = tick();
+  Vector<GraphNode*> within;
+  const auto visit = [&](GraphNode* node) {
+    if (node != nullptr && node->time > began && std::exchange(node->visited, walk) != walk) within.push_back(node);
+  };
+  for (Tensor* output : outputs) visit(edge_to(*output));
+  while (!within.empty()) {
+    GraphNode& node = *within.back();
+    within.pop_back();
+    for (GraphNode*& edge : node.edges) {
+      visit(edge);
+      if (edge->time >= began || edge->leaf != nullptr || given.contains(edge) || !is_trained(edge)) continue;
+      Tensor* root = exit->nested_roots.emplace_back(fresh(0));
+      root->node = std::exchange(edge, exit);
+      root->gradient.certain = true;
+    }
+  }
+}
+
 /// The nodes that a backward runs, oldest first.
 Vector<GraphNode*> Books::reachable(const Vector<Tensor*>& roots, const Backward& backward) {
   const Time walk = tick();
@@ -161,10 +220,12 @@ void Books::check(const Saved& saved, const Backward& backward) {
     if (saved.until != 0 && write.time > saved.until) break;
     // A write that raises matters more than an earlier one that does not.
     if (is_detected(saved, write)) return events_.emit(StaleSave{saved, write, backward});
-    if (first == nullptr) first = &write;
+    if (first == nullptr && !may_pass_by(saved, write)) first = &write;
   }
+  const Refill refill = first != nullptr ? compare_refills(saved) : Refill::Unknown;
+  if (refill == Refill::Same) first = nullptr;
   if (first == nullptr && saved.itself && saved.tensor->storage != saved.storage) first = saved.tensor->reassigned;
-  if (first != nullptr) events_.emit(StaleSave{saved, *first, backward});
+  if (first != nullptr) events_.emit(StaleSave{saved, *first, backward, refill == Refill::Other});
 }
 
 Vector<const GraphNode*> Books::sources_of(Vector<const GraphNode*> start,
@@ -208,6 +269,10 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
       node.leaf->grad = fresh(mix(node.leaf->key, "grad"_sym));
     if (node.hooks != nullptr) run_hooks(*node.hooks);
     if (node.freed_by != nullptr) continue;
+    if (node.checkpoint != nullptr) {
+      this->backward(node.nested_roots, {.site = node.checkpoint, .assumed = backward.assumed}, run_hooks, run_custom);
+      check_freed(roots, Vector<GraphNode*>(nodes.begin(), std::prev(next.base())), backward);
+    }
     for (const Saved& saved : node.saved) check(saved, backward);
     if (node.application != nullptr) run_custom(*node.application);
     if (!backward.retains) node.freed_by = kept;

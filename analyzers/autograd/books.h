@@ -33,6 +33,10 @@ class Books {
   /// From now on, the tensors that were made and saved since `began` are safe from writes.
   void recompute_since(Time began);
 
+  /// Has a reentrant checkpoint, which ran since `began`, reach all older history but that of its inputs by a backward
+  /// of its own.
+  void nest_backward(const Vector<Tensor*>& outputs, const Vector<Tensor*>& inputs, Time began, const Site* site);
+
   /// The node that gets the tensor's gradient, or null if it gets none.
   static GraphNode* edge_to(Tensor& tensor);
   /// The nodes at which the paths from `start` end, such as those of leaves. No path enters a node that `is_cut`.

@@ -36,6 +36,8 @@ struct Write {
   bool needs_dense = false;     ///< It refuses an expanded target.
   bool scatters = false;
   const Tensor* distinct = nullptr;  ///< A source that may not overlap the target.
+  const Tensor* copied = nullptr;    ///< The source of a `copy_`.
+  bool through_array = false;        ///< NumPy makes it, on the tensor's memory.
 
   // Filled in by the books.
   const Site* site = nullptr;
@@ -83,6 +85,9 @@ struct GraphNode {
   Tensor* leaf = nullptr;
   Application* application = nullptr;
   Sequence* hooks = nullptr;  ///< Backward calls each with the gradient, before it runs this node.
+  /// A reentrant checkpoint runs a backward of its own, which goes on into what its function took from outside.
+  const Site* checkpoint = nullptr;
+  Vector<Tensor*> nested_roots;
 
   // Scratch for a walk.
   Time visited = 0;
@@ -104,7 +109,8 @@ struct Application {
   struct Stored {
     Symbol name;
     const Site* site;
-    Vector<Value> values;  ///< What it held, containers opened, when forward returned.
+    Vector<Value> values;      ///< What it held, containers opened, when forward returned.
+    bool by_backward = false;  ///< Or else what backward has left in it.
   };
 
   Class* function = nullptr;
@@ -163,6 +169,7 @@ struct StaleSave {
   const Saved& saved;
   const Write& write;
   const Backward& backward;
+  bool swapped = false;  ///< The memory held a copy of one tensor when it was saved, and now holds one of another.
 };
 
 /// A backward is about to come to a node that an earlier one has freed.

@@ -121,6 +121,29 @@ Value keep_input(Interpreter& in, Arguments& arguments) {
   return None{};
 }
 
+/// `nest_backward(result, inputs, time, keywords)`. Keywords that are not known may ask for the other kind of
+/// checkpoint.
+Value nest_backward(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  const Vector<Tensor*> inputs = torch.tensors_in(arguments[1]);
+  const auto* keywords = arguments[3].as<Dict>();
+  if (keywords != nullptr && !keywords->open && std::ranges::any_of(inputs, &Tensor::requires_grad)) {
+    torch.books.nest_backward(torch.tensors_in(arguments[0]), inputs,
+                              static_cast<Time>(arguments[2].integer().value_or(0)), in.here());
+  }
+  return None{};
+}
+
+/// `beyond(value, leaves)`: the value, or None if its history leads to nothing but those leaves.
+Value beyond(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  const Vector<Tensor*> leaves = torch.tensors_in(arguments[1]);
+  Vector<const GraphNode*> start;
+  for (Tensor* tensor : torch.tensors_in(arguments[0])) start.push_back(Books::edge_to(*tensor));
+  const auto is_given = [&](const GraphNode* source) { return std::ranges::count(leaves, source->leaf) > 0; };
+  return std::ranges::all_of(Books::sources_of(start), is_given) ? Value(None{}) : arguments[0];
+}
+
 }  // namespace
 
 const NativeTable& autograd_natives() {
@@ -163,6 +186,8 @@ const NativeTable& autograd_natives() {
        [](Interpreter& in, Arguments& /*arguments*/) -> Value { return std::int64_t{Torch::of(in).books.tick()}; }},
       {"intrinsics.recompute_since", recompute_since},
       {"intrinsics.keep_input", keep_input},
+      {"intrinsics.nest_backward", nest_backward},
+      {"intrinsics.beyond", beyond},
       {"intrinsics.hooked_view", hooked_view},
       {"intrinsics.hooks_of", hooks_of},
       {"intrinsics.overwrite", overwrite},
