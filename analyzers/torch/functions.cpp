@@ -57,6 +57,15 @@ bool holds(const Vector<Value>& values, Tensor* tensor) {
   return std::ranges::any_of(values, [&](Value value) { return value.settled() == Value(tensor); });
 }
 
+/// The backward of a custom op is a function that was defined elsewhere.
+Definition find_backward(const Class& function) {
+  if (const Definition own = definition_of(function, "backward"_sym); own.node != nullptr) return own;
+  const auto* given = function.members->locals.get("backward"_sym).as<Function>();
+  const bool is_registered =
+      given != nullptr && function.members->file->role == SourceFile::Role::Model && given->node->is(Syntax::Function);
+  return is_registered ? Definition{given->node, given->enclosing} : Definition{};
+}
+
 }  // namespace
 
 const NativeTable& function_natives() {
@@ -138,7 +147,7 @@ Value Functions::wrap_outputs(Application& application, Value result, GraphNode*
   const bool several = tuple != nullptr && tuple->kind == Sequence::Kind::Tuple;
   application.outputs_known = several ? !tuple->open : result.is<Tensor>();
   application.outputs = several ? tuple->items : Vector<Value>{result};
-  const Definition definition = definition_of(*application.function, "backward"_sym);
+  const Definition definition = find_backward(*application.function);
   if (definition.node != nullptr)
     application.backward_definition = make(Site{definition.enclosing->file, definition.node});
   // Something unknown is one tensor if backward takes one gradient, and else perhaps a tuple.
@@ -179,6 +188,7 @@ void Functions::run_backward(Application& application) {
   const Site* definition = application.backward_definition;
   if (definition == nullptr || application.phase == Application::Phase::Backward || in_.halted()) return;
   ++application.backwards;
+  watch_dicts(application);
   Arguments arguments{.positional = {application.context}, .open = !application.outputs_known};
   const std::size_t count = application.outputs_known
                                 ? application.outputs.size()
@@ -204,7 +214,33 @@ void Functions::run_backward(Application& application) {
   }
 }
 
+/// Few runs pay for hearing of every store.
+void Functions::watch_dicts(const Application& application) {
+  const auto is_dict = [](const Attributes::Entry& entry) { return entry.second.settled().is<Dict>(); };
+  if (std::ranges::none_of(application.context->attributes, is_dict) || std::exchange(watches_dicts_, true)) return;
+  in_.events.on<Storing>([this](const Storing& store) {
+    Application* running = books_.application;
+    const auto* dict = store.place.holder.as<Dict>();
+    if (running == nullptr || running->phase != Application::Phase::Backward || dict == nullptr ||
+        !store.value.settled().is<Tensor>())
+      return;
+    for (const auto& [name, value] : running->context->attributes) {
+      if (value.settled() == store.place.holder) posted_.push_back({running, name, dict, store.value, in_.here()});
+    }
+  });
+}
+
+/// What another backward or the caller has taken out again was only passed on.
+void Functions::note_leftovers() {
+  for (const Posted& posted : posted_) {
+    if (std::ranges::count(posted.dict->entries, posted.value, &Dict::Entry::value) > 0)
+      posted.application->stored.push_back({posted.name, posted.site, {posted.value}, true});
+  }
+}
+
 void Functions::finish() {
+  // The backwards that are tried below run in no real order, so what they leave shows nothing.
+  note_leftovers();
   for (Application* application : Vector<Application*>(applications)) {
     if (application->backwards == 0) run_backward(*application);
     if (application->finished != 0 && !in_.halted()) in_.events.emit(*application);

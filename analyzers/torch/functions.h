@@ -20,10 +20,23 @@ class Functions {
 
  private:
   Value wrap_outputs(Application& application, Value result, GraphNode* node, Gradient gradient);
+  void watch_dicts(const Application& application);
+  void note_leftovers();
+
+  /// An entry that a backward has set, in a dict on its context.
+  struct Posted {
+    Application* application;
+    Symbol name;  ///< Of the context's attribute.
+    const Dict* dict;
+    Value value;
+    const Site* site;
+  };
 
   Torch& torch_;
   Interpreter& in_;
   Books& books_;
+  Vector<Posted> posted_;
+  bool watches_dicts_ = false;
 };
 
 }  // namespace torchvet
