@@ -11,8 +11,8 @@ namespace torchvet {
 namespace {
 
 constexpr Words kNeverRead =
-    "torch einops accelerate lightning pytorch_lightning triton numpy scipy pandas sklearn matplotlib PIL cv2 tqdm "
-    "yaml "
+    "torch einops accelerate lightning pytorch_lightning triton numba numpy scipy pandas sklearn matplotlib PIL cv2 "
+    "tqdm yaml "
     "jax tensorflow huggingface_hub packaging typing_extensions __future__ abc argparse ast asyncio collections "
     "contextlib copy csv dataclasses datetime enum functools gc glob importlib inspect io itertools json logging math "
     "multiprocessing numbers operator os pathlib pickle queue random re shutil signal string subprocess sys tempfile "

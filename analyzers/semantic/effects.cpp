@@ -183,8 +183,10 @@ Effect Effects::effect_of_class(const Node& node) const {
 Effect Effects::effect_of_callee(const Node& node) const {
   const Node& callee = node.uncalled();
   if (callee.final_name() == Symbol::Empty) return Nothing;
-  const Kind kind = names.of(callee).kind;
-  if (kind == Kind::Imported || (kind != Kind::Own && !node.is(Syntax::Call))) return Nothing;
+  const auto [kind, path] = names.of(callee);
+  // `torch.ops.space.name` may be a function of this file.
+  if (kind == Kind::Imported && !spelling(path).starts_with("torch.ops.")) return Nothing;
+  if (kind != Kind::Own && !node.is(Syntax::Call)) return Nothing;
   const auto known = callees_.find(callee.name());
   return known == callees_.end() ? Nothing : known->second;
 }

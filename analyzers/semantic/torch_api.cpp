@@ -14,10 +14,11 @@ struct Row {
 
 /// By the last name of a path within torch.
 constexpr std::array kFunctions{
-    Row{"backward grad gradcheck gradgradcheck", Writes | RunsBackward},
+    Row{"backward grad gradcheck gradgradcheck grad_and_value vjp jacrev hessian", Writes | RunsBackward},
     Row{"graph make_graphed_callables", Writes | Captures},
     Row{"all_reduce broadcast reduce recv irecv all_gather all_gather_into_tensor reduce_scatter "
-        "reduce_scatter_tensor all_to_all_single",
+        "reduce_scatter_tensor all_to_all_single all_gather_single reduce_scatter_single all_reduce_coalesced "
+        "all_to_all",
         Writes},
     Row{"no_grad enable_grad set_grad_enabled inference_mode is_grad_enabled autocast checkpoint custom_fwd custom_bwd "
         "clone detach",
@@ -72,7 +73,13 @@ Effect find_effect_of_path(Symbol path) {
   const auto [package, rest] = cut(dotted, '.');
   if (package == "einops") return UsesTensors;
   if (package == "accelerate") return NamesDevice;
+  if (path == "numpy.copyto"_sym) return Writes;
+  // Its loop steps an optimizer, between the hooks that it calls.
+  if (is_one_of(package, "lightning pytorch_lightning transformers") && dotted.ends_with("Trainer"))
+    return Writes | UsesTensors;
   if (package != "torch") return Nothing;
+  // These share their last names with ops that do not write.
+  if (is_one_of(rest, "distributed.gather distributed.scatter")) return Writes | UsesTensors;
   if (rest.starts_with("Tensor.")) return UsesTensors | effect_of_attribute(intern(last_name(path)));
   if (rest.starts_with("nn.init.")) return UsesTensors | SetsUp;
   const bool writes = always_writes(find_op(path)) || (rest.starts_with("_foreach_") && rest.ends_with('_'));
@@ -136,7 +143,7 @@ Effect effect_of_arguments(const ast::Call& call, Symbol path) {
     const Symbol name = argument.is(Syntax::Keyword) ? argument.name() : by_position;
     if (name == Symbol::Empty || !may_be_on(&ast::passed(argument))) continue;
     if (kSwitches.has(spelling(name))) effect |= Writes | WritesInput | MakesWriter;
-    if (name == "out"_sym) effect |= Writes;
+    if (name == "out"_sym || (name == "mutates_args"_sym && ast::passed(argument).size > 0)) effect |= Writes;
     if (name == "device"_sym) effect |= NamesDevice;
   }
   return effect;

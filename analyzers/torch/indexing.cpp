@@ -127,6 +127,13 @@ void watch_index(Torch& torch, Value object, const Index& index, Value written) 
 Value Torch::item(Value object, Value index) {
   if (object.is<Function>()) return kernel_launcher(object);
   const Index parsed(index);
+  if (Tensor* memory = arrays.memory_of(object)) {
+    // Only a slice shows that the result is an array, and no single number.
+    const bool is_view = parsed.basic && (std::ranges::any_of(parsed.parts, &Value::is<Slice>) ||
+                                          memory->rank > std::ssize(parsed.parts));
+    return is_view ? arrays.over(*basic_view(*this, *memory, parsed, index))
+                   : in.unknowns.plain(mix(in.key_of(object), in.key_of(index)));
+  }
   Tensor* source = parsed.for_arrays ? unknowns.if_likely_tensor(object) : object.as<Tensor>();
   watch_index(*this, object, parsed, {});
   if (source == nullptr) return {};
@@ -143,6 +150,10 @@ Value Torch::item(Value object, Value index) {
 
 bool Torch::set_item(Value object, Value index, Value value) {
   const Index parsed(index);
+  if (Tensor* memory = arrays.memory_of(object)) {
+    arrays.write(parsed.basic ? *basic_view(*this, *memory, parsed, index) : *view_of(*memory));
+    return true;
+  }
   Tensor* target = object.as<Tensor>();
   if (parsed.for_arrays)
     target =

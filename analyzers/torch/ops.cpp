@@ -228,6 +228,7 @@ class OpCall {
     for (const std::size_t index : facts_->distinct) {
       if (!inputs_[index].tensors.empty()) write.distinct = inputs_[index].tensors.front();
     }
+    if (name_ == "Tensor.copy_"_sym) write.copied = write.distinct;
     for (Tensor* target : inputs_[slot].tensors) {
       // An op that scatters refuses even a source that is the very same elements.
       const auto is_target = [&](const Input& input) {
@@ -444,9 +445,6 @@ Value call_op(Interpreter& in, Arguments& arguments) {
 Value op_native(Symbol qualified) { return make(Native{qualified, call_op}); }
 
 Value Torch::apply(const Op& op, Symbol name, Arguments& arguments, Instance* layer) {
-  // It would raise otherwise.
-  if (name == "Tensor.numpy"_sym && books.grad_mode && arguments.keywords.get("force"_sym).missing())
-    unknowns.prove_gradless(arguments[0]);
   return OpCall(*this, op, name, arguments, layer).run();
 }
 

@@ -248,6 +248,28 @@ Value rearrange(Interpreter& in, Arguments& arguments) {
   return result;
 }
 
+/// A new axis is an `expand`, which is copied only where it is merged with another.
+Value repeat_axes(Interpreter& in, Arguments& arguments) {
+  Torch& torch = Torch::of(in);
+  if (arguments[0].is<Sequence>()) return torch.apply("torch.stack"_sym, {arguments[0]});
+  Tensor* source = torch.unknowns.as_tensor(arguments[0]);
+  if (source == nullptr) return {};
+  const std::string_view pattern = arguments[1].text().value_or("");
+  const auto arrow = pattern.find("->");
+  const auto before = read_axes(pattern.substr(0, arrow)).first;
+  const auto [after, merges] = read_axes(arrow == std::string_view::npos ? "(" : pattern.substr(arrow + 2));
+  const auto repeats = [&](std::string_view axis) {
+    return std::ranges::count(before, axis) == 0 && arguments.keywords.get(intern(axis)).usually().integer() != 1;
+  };
+  if (merges || std::ranges::none_of(after, repeats)) return rearrange(in, arguments);
+  Tensor* result = torch.view_of(*source);
+  result->rank = -1;
+  result->layout = Layout::Strided;
+  result->expanded = kAnyDimension;
+  if (result->view == View::Plain) result->origin = in.here();
+  return result;
+}
+
 }  // namespace
 
 const Sequence* sizes_in(const Arguments& arguments, std::size_t first) {
@@ -279,6 +301,7 @@ const NativeTable& shape_natives() {
       {"torch.atleast_1d torch.atleast_2d torch.atleast_3d torch.broadcast_tensors torch.meshgrid", for_each_tensor},
       {"torch.einsum", einsum},
       {"einops.rearrange", rearrange},
+      {"einops.repeat", repeat_axes},
   };
   return table;
 }

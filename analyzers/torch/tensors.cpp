@@ -154,7 +154,7 @@ Value construct(Interpreter& in, Arguments& arguments) {
       !is_one_of(name, "tensor new_tensor") && !arguments[0].is<Sequence>() && !arguments[0].is_constant();
   if (result->storage->borrowed && arguments.size() > 0 && arguments[arguments.size() - 1].is<Tensor>())
     result->storage->may_be = &arguments[arguments.size() - 1].as<Tensor>()->storage->memory();
-  if (name == "from_numpy") device = Device::Host;
+  if (name == "from_numpy" || torch.arrays.memory_of(arguments[0]) != nullptr) device = Device::Host;
   if (spelling(arguments.callee).starts_with("torch.cuda.")) device = Device::Shared;
   // What is not known may be a tensor, which keeps its device.
   if (const auto* data = arguments[0].as<Unknown>();
@@ -162,6 +162,9 @@ Value construct(Interpreter& in, Arguments& arguments) {
     device = Device::Either;
   result->device = torch.devices.asked(arguments, device);
   if (is_one_of(name, "tensor as_tensor")) result->rank = depth_of(arguments[0]);
+  const bool keeps_memory = name == "from_numpy" || (is_one_of(name, "as_tensor asarray") && result->on_host() &&
+                                                     arguments.size() == 1 && given.missing());
+  if (keeps_memory) torch.arrays.share(arguments[0], *result, name == "from_numpy");
   torch.set_requires_grad(*result, arguments.keywords.get("requires_grad"_sym).or_else(false));
   return result;
 }
@@ -295,7 +298,7 @@ Value Torch::method(Tensor& tensor, Symbol name) {
   Value callable = in.frame().file->language == Language::Cpp
                        ? in.objects.class_member(model_class("libtorch", "_Tensor"_sym), name)
                        : Value{};
-  for (const auto table : {tensor_natives, shape_natives, autograd_natives, device_natives}) {
+  for (const auto table : {tensor_natives, shape_natives, autograd_natives, device_natives, array_natives}) {
     if (callable.missing()) callable = table().find(path);
   }
   if (callable.missing() && find_op(path) != nullptr) callable = op_native(path);
@@ -311,6 +314,7 @@ Value Torch::attribute(Value object, Symbol name) {
                                       "is_cuda"_sym, "is_sparse"_sym, "is_meta"_sym, "layout"_sym};
   static const std::array kAliases{"data"_sym, "T"_sym, "mT"_sym, "grad"_sym, "requires_grad"_sym};
   const bool property = std::ranges::find(kProperties, name) != kProperties.end();
+  if (arrays.memory_of(object) != nullptr) return arrays.attribute(object, name);
   if (auto* unknown = object.as<Unknown>()) {
     const bool aliases = std::ranges::find(kAliases, name) != kAliases.end();
     Tensor* tensor = aliases || name == "shape"_sym ? unknowns.if_likely_tensor(object) : nullptr;
@@ -401,6 +405,7 @@ bool Torch::set_attribute(Value object, Symbol name, Value value) {
 
 Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
   if (left.is<Sequence>() || left.is<Instance>() || right.is<Instance>()) return {};
+  if (const Value result = arrays.operate(op, left, right, in_place); !result.missing()) return result;
   const auto is_input = [&](Value value) {
     const auto* unknown = value.as<Unknown>();
     return unknown != nullptr && unknown->usual.missing() &&

@@ -16,24 +16,41 @@ struct ModelPrefix {
 
 /// The model that describes a package. The first that fits is used.
 constexpr auto kModels = std::to_array<ModelPrefix>({
+    {"torch.nn.utils.stateless.", "torch_func"},
     {"torch.nn.", "torch_nn"},
     {"torch.optim.", "torch_optim"},
     {"torch.distributed.nn.", ""},
     {"torch.distributed._", ""},
     {"torch.distributed.", "torch_distributed"},
+    {"torch.distributions.", "torch_distributions"},
+    {"torch.library.", "torch_library"},
+    {"torch.func.", "torch_func"},
+    {"torch.vmap", "torch_func"},
     {"torch.cuda.amp.", "torch_autograd"},
     {"torch.cuda.", "torch_cuda"},
     {"torch.compile", "torch_cuda"},
     {"torch.", "torch_autograd"},
-    {"accelerate.", "ecosystem"},
-    {"einops.", "ecosystem"},
-    {"lightning.", "ecosystem"},
-    {"pytorch_lightning.", "ecosystem"},
+    {"accelerate.", "ecosystem_accelerate"},
+    {"einops.", "ecosystem_einops"},
+    {"lightning.", "ecosystem_lightning"},
+    {"pytorch_lightning.", "ecosystem_lightning"},
+    {"transformers.", "ecosystem_transformers"},
 });
 
+/// An installed transformers is read, for the sake of its networks. These methods are too dynamic to follow, so the
+/// model's take their place.
+void replace_installed_trainer(Torch& torch, const Class& type) {
+  const SourceFile& file = *type.members->file;
+  if (file.role != SourceFile::Role::Dependency || !file.path.ends_with("/transformers/trainer.py")) return;
+  const Class& model = torch.model_class("ecosystem_transformers", "Trainer"_sym);
+  for (const Symbol name : {"__init__"_sym, "train"_sym, "training_step"_sym, "compute_loss"_sym, "_announce"_sym})
+    type.members->locals.set(name, torch.in.objects.class_member(model, name));
+}
+
 Value find_native(Symbol path) {
-  for (const auto table : {tensor_natives, shape_natives, autograd_natives, module_natives, function_natives,
-                           device_natives, capture_natives}) {
+  for (const auto table :
+       {tensor_natives, shape_natives, autograd_natives, module_natives, function_natives, device_natives,
+        capture_natives, array_natives, kernel_natives, custom_op_natives, model_natives}) {
     if (const Value native = table().find(path, spelling(path).starts_with("intrinsics.")); !native.missing())
       return native;
   }
@@ -90,7 +107,9 @@ Value Torch::resolve(Symbol path) {
   if (dotted.find('.') == std::string_view::npos || dotted == "torch.utils.checkpoint") return {};
   if (const Value native = find_native(path); !native.missing()) return native;
   if (find_op(path) != nullptr) return op_native(path);
-  const Symbol name = intern(last_name(path));
+  if (dotted.starts_with("torch.ops.")) return find_custom_op(in, dotted);
+  const bool is_output = dotted.starts_with("transformers.modeling_outputs.");
+  const Symbol name = is_output ? "ModelOutput"_sym : intern(last_name(path));
   if (dotted.starts_with("torch.Tensor.")) return resolve(method_path(name));
   return dotted.starts_with("torch.nn.") ? resolve_torch(dotted, name) : from_model(in, dotted, name);
 }
@@ -114,12 +133,12 @@ Class& Torch::model_class(std::string_view file, Symbol name) {
 Class& Torch::function_class() { return model_class("torch_autograd", "Function"_sym); }
 
 void Torch::complete(Class& type) {
-  if (type.members->file->language == Language::Cpp) return;
+  if (type.members->file->language == Language::Cpp || type.members->file->role == SourceFile::Role::Model) return;
   const auto defines = [&](Symbol name) { return type.members->scope->find(name) != nullptr; };
   if (type.derives_from(&function_class())) return;
   Class* base = nullptr;
   if (defines("training_step"_sym)) {
-    base = &model_class("ecosystem", "LightningModule"_sym);
+    base = &model_class("ecosystem_lightning", "LightningModule"_sym);
   } else if (defines("forward"_sym)) {
     const Node& forward = *type.members->scope->find("forward"_sym)->back().statement;
     const ast::Nodes parameters = forward.is(Syntax::Function) ? ast::Function(forward).parameters() : ast::Nodes{};
@@ -135,6 +154,9 @@ void Torch::complete(Class& type) {
 
 void Torch::instantiating(const Class& type) {
   if (type.order.back()->name == "Module"_sym) in.budget.note_progress();
+  for (const Class* ancestor : type.order) {
+    if (ancestor->name == "Trainer"_sym) replace_installed_trainer(*this, *ancestor);
+  }
 }
 
 bool Torch::is_placeholder(const Instance& instance) const {
@@ -148,7 +170,8 @@ Value Torch::is_instance(Value value, Value type) {
   if (const auto* tensor = value.as<Tensor>())
     return any_tensor || (native->name == "torch.nn.Parameter"_sym && tensor->parameter);
   const auto* unknown = value.as<Unknown>();
-  if (unknown == nullptr || unknown->origin == Unknown::Origin::Plain) return false;
+  if (unknown == nullptr || unknown->origin == Unknown::Origin::Plain || arrays.memory_of(value) != nullptr)
+    return false;
   return in.unknowns.condition(value, in.key_of(type), unknown->usual.missing() ? Value{} : false, any_tensor,
                                any_tensor ? type : Value{});
 }

@@ -4,6 +4,7 @@
 #include "analyzers/autograd/books.h"
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/torch/arrays.h"
 #include "analyzers/torch/capture/captures.h"
 #include "analyzers/torch/devices.h"
 #include "analyzers/torch/functions.h"
@@ -80,6 +81,7 @@ class Torch final : public Library {
   Modules modules{*this, in, books};
   Functions functions{*this, in, books};
   Devices devices{*this, in};
+  Arrays arrays{*this, in, books};
   bool autocast = false;
 
  private:
@@ -94,6 +96,10 @@ const NativeTable& module_natives();
 const NativeTable& function_natives();
 const NativeTable& device_natives();
 const NativeTable& capture_natives();
+const NativeTable& array_natives();
+const NativeTable& kernel_natives();
+const NativeTable& custom_op_natives();
+const NativeTable& model_natives();
 
 /// The measured op of that name, as a callable.
 Value op_native(Symbol qualified);
@@ -107,7 +113,9 @@ bool is_mask(Assumptions& assumptions, Value value, int depth = 0);
 const Tensor* described(Value value, Symbol property);
 /// Sizes given as `f(2, 3)` or `f((2, 3))`, from argument `first` on. Null if their number is not known.
 const Sequence* sizes_in(const Arguments& arguments, std::size_t first);
-/// A launcher, if `function` is a Triton kernel.
+/// A launcher, if `function` is a Triton or Numba kernel.
 Value kernel_launcher(Value function);
+/// What a path such as `torch.ops.space.name` stands for, if the running file or one that it imports defines that op.
+Value find_custom_op(Interpreter& in, std::string_view path);
 
 }  // namespace torchvet

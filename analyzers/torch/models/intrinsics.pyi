@@ -6,15 +6,30 @@ def apply_function(function: Any, *inputs: Any) -> Any: ...
 def await_call(module: Any) -> Any:
     """Returns the compiled Module, which is trained at the end of the run if nothing has called it."""
 
+def beyond(value: Any, leaves: Any) -> Any:
+    """The value, or None if its history leads to nothing but those leaves."""
+
+def bind_arguments(function: Any, *args: Any, **kwargs: Any) -> Any:
+    """A dict of all its parameters, or None if they are not known or some can only be given by name."""
+
+def call_hooks(owners: Any, name: str, *args: Any, **kwargs: Any) -> None:
+    """Calls that method of an object, or of each in a list, where it is known to have one."""
+
 def call_compiled(compilation: Any, function: Any, *args: Any, **kwargs: Any) -> Any: ...
 def capture_begin(graph: Any) -> None: ...
 def capture_end() -> None: ...
 def call_module(module: Any, *args: Any, **kwargs: Any) -> Any: ...
+def constructor_arguments() -> dict[str, Any]:
+    """The parameters of the `__init__` that called into the model."""
+
 def derive(*inputs: Any) -> Any:
     """A new tensor that depends on the inputs, by an op that saves nothing."""
 
 def exchange_autocast(enabled: Any) -> bool: ...
 def exchange_grad_mode(enabled: Any) -> bool: ...
+def exchange_members(module: Any, tensors: Any) -> Any:
+    """Sets tensors by their dotted names, and returns the old ones. Returns None unless all the names are known."""
+
 def exchange_saving(mode: int) -> int:
     """Sets what becomes of saved tensors: 0 checked, 1 unchecked, 2 copied. Returns the previous mode."""
 
@@ -31,6 +46,9 @@ def is_on_gpu(value: Any) -> bool: ...
 def keep_input(result: Any, inputs: Any, time: int) -> None:
     """Saves the inputs, as of that time, for the backward of the result."""
 
+def map_tensors(function: Any, value: Any) -> Any:
+    """A copy of nested tuples, lists and dicts, with the function applied to each tensor."""
+
 def mark_dirty(context: Any, *tensors: Any) -> None: ...
 def mark_non_differentiable(context: Any, *tensors: Any) -> None: ...
 def meet_obstacle(row: str, op: str) -> None:
@@ -39,8 +57,15 @@ def meet_obstacle(row: str, op: str) -> None:
 def members(module: Any, kind: str, recurse: bool, named: bool) -> list[Any]:
     """The kind is "parameters", "buffers", "modules", or "kinds" for one module of each class."""
 
+def native(path: str) -> Any: ...
+def nest_backward(result: Any, inputs: Any, time: int, keywords: Any) -> None:
+    """Has what ran since that time reach older history, other than that of the inputs, by a backward of its own."""
+
 def new_number() -> float: ...
 def now() -> int: ...
+def operand(value: Any) -> Any:
+    """The value if it is a tensor, else a new tensor that stands for it."""
+
 def overwrite(tensor: Any, by_optimizer: bool, versioned: bool) -> None:
     """A write that autograd does not record."""
 
@@ -49,6 +74,9 @@ def reattach(output: Any, *inputs: Any) -> Any:
 
 def recompute_since(time: int) -> None: ...
 def replay(graph: Any) -> None: ...
+def run_registrations(function: Any, name: str) -> None:
+    """Runs the statements beside a custom op's function that give it a backward."""
+
 def save_for_backward(context: Any, *tensors: Any) -> None: ...
 def saved_tensors(context: Any) -> tuple[Any, ...]: ...
 def shares_storage(holder: Any, tensor: Any) -> bool: ...
@@ -57,3 +85,9 @@ def unknown(*_: Any) -> Any:
 
 def use(value: Any) -> None:
     """Tells the captures that an op is given this value."""
+
+def usually(value: Any, otherwise: Any) -> Any:
+    """The value, or what it is under default options, or else `otherwise`. A test of that is never a guess."""
+
+def validate(name: str, validate_args: Any, *parameters: Any) -> None:
+    """Tells the captures that a distribution of that name is made."""

@@ -62,7 +62,12 @@ class set_grad_enabled(_Mode):
 
 
 def autocast(*args: Any, enabled: Any = True, **options: Any) -> Any:
-    return _Mode(intrinsics.exchange_autocast, args[0] if args and isinstance(args[0], bool) else enabled)
+    """`enabled` comes third in `torch.autocast`, and first in `torch.cuda.amp.autocast`."""
+    if args and isinstance(intrinsics.usually(args[0], None), bool):
+        enabled = args[0]
+    elif len(args) > 2:
+        enabled = args[2]
+    return _Mode(intrinsics.exchange_autocast, enabled)
 
 
 def allow_mutation_on_saved_tensors() -> Any:
@@ -95,12 +100,20 @@ def checkpoint(
         result = function(*args, **kwargs)
     intrinsics.recompute_since(began)
     intrinsics.keep_input(result, args, began)
+    if intrinsics.usually(use_reentrant, False) is not False:
+        intrinsics.nest_backward(result, args, began, kwargs)
     return result
 
 
-def checkpoint_sequential(functions: Any, segments: Any, input: Any, **options: Any) -> Any:
-    *early, last = functions
-    return last(checkpoint(torch.nn.Sequential(*early), input, **options))
+def checkpoint_sequential(functions: Any, segments: Any, input: Any, use_reentrant: Any = None, **_: Any) -> Any:
+    """The last segment is not checkpointed. Where the sizes are not known, it is taken to be the last layer."""
+    layers = list(functions)
+    size = intrinsics.usually(len(layers) // segments, 0)
+    for _segment in range(segments - 1 if size else 1):
+        end = size or -1
+        input = checkpoint(torch.nn.Sequential(*layers[:end]), input, use_reentrant=use_reentrant)
+        layers = layers[end:]
+    return torch.nn.Sequential(*layers)(input)
 
 
 class FunctionCtx:

@@ -319,6 +319,17 @@ class DistributedDataParallel(DataParallel):
     pass
 
 
+def data_parallel(module: Any, inputs: Any, *args: Any, module_kwargs: Any = None, **options: Any) -> Any:
+    several = isinstance(intrinsics.usually(inputs, None), tuple)
+    return module(*(inputs if several else (inputs,)), **(module_kwargs or {}))
+
+
+class SyncBatchNorm(Module):
+    @staticmethod
+    def convert_sync_batchnorm(module: Any, process_group: Any = None) -> Any:
+        return module
+
+
 class _ConvNd(Module):
     def __init__(self, *args: Any, **options: Any) -> None:
         self.weight = torch.nn.Parameter()
