@@ -57,13 +57,21 @@ bool holds(const Vector<Value>& values, Tensor* tensor) {
   return std::ranges::any_of(values, [&](Value value) { return value.settled() == Value(tensor); });
 }
 
-/// The backward of a custom op is a function that was defined elsewhere.
-Definition find_backward(const Class& function) {
-  if (const Definition own = definition_of(function, "backward"_sym); own.node != nullptr) return own;
-  const auto* given = function.members->locals.get("backward"_sym).as<Function>();
+/// The Function that stands for a custom op has methods that were defined elsewhere.
+Definition registered_method(const Class& function, Symbol name) {
+  const auto* given = function.members->locals.get(name).as<Function>();
   const bool is_registered =
       given != nullptr && function.members->file->role == SourceFile::Role::Model && given->node->is(Syntax::Function);
   return is_registered ? Definition{given->node, given->enclosing} : Definition{};
+}
+
+/// The dispatcher leaves out the arguments of a custom op that have their defaults, so these need no gradient.
+std::size_t count_optional_inputs(const Class& function) {
+  const Node* forward = registered_method(function, "forward"_sym).node;
+  const auto has_default = [](const Node& parameter) { return ast::Parameter(parameter).default_value().present(); };
+  return forward == nullptr
+             ? 0
+             : static_cast<std::size_t>(std::ranges::count_if(ast::Function(*forward).parameters(), has_default));
 }
 
 }  // namespace
@@ -96,7 +104,8 @@ Value Functions::apply(Class& function, Arguments& arguments) {
                        .context = in_.objects.allocate(torch_.model_class("torch_autograd", "FunctionCtx"_sym)),
                        .site = in_.here(),
                        .forward = books_.forward,
-                       .inputs = arguments}));
+                       .inputs = arguments,
+                       .optional_inputs = count_optional_inputs(function)}));
   GraphNode* node = books_.new_node();
   Gradient gradient{.assumed = arguments.open && books_.grad_mode ? application.site->key : 0};
   Sequence* needs = make(Sequence{.open = arguments.open});
@@ -147,7 +156,8 @@ Value Functions::wrap_outputs(Application& application, Value result, GraphNode*
   const bool several = tuple != nullptr && tuple->kind == Sequence::Kind::Tuple;
   application.outputs_known = several ? !tuple->open : result.is<Tensor>();
   application.outputs = several ? tuple->items : Vector<Value>{result};
-  const Definition definition = find_backward(*application.function);
+  Definition definition = definition_of(*application.function, "backward"_sym);
+  if (definition.node == nullptr) definition = registered_method(*application.function, "backward"_sym);
   if (definition.node != nullptr)
     application.backward_definition = make(Site{definition.enclosing->file, definition.node});
   // Something unknown is one tensor if backward takes one gradient, and else perhaps a tuple.
