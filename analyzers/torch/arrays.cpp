@@ -10,6 +10,12 @@ constexpr Words kViewingMethods = "view squeeze transpose swapaxes";
 /// These copy an array that has gaps, or whose axes were moved.
 constexpr Words kReshapingMethods = "reshape ravel";
 
+/// `data[indices]` is the same unknown each time that it is evaluated, but may be a new copy.
+bool is_one_array(const Unknown& unknown) {
+  if (unknown.origin == Origin::Item) return !unknown.sources.empty() && unknown.sources.front().is_constant();
+  return unknown.origin != Origin::External;
+}
+
 Value to_numpy(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
   const bool is_forced = !arguments.keywords.get("force"_sym).missing();
@@ -90,8 +96,7 @@ void Arrays::share(Value array, Tensor& tensor, bool is_sure) {
     tensor.storage->borrowed = true;
     tensor.region = memory->region;
     tensor.layout = memory->layout;
-  } else if (auto* unknown = array.as<Unknown>();
-             is_sure && unknown != nullptr && unknown->origin != Origin::External) {
+  } else if (auto* unknown = array.as<Unknown>(); is_sure && unknown != nullptr && is_one_array(*unknown)) {
     add(*unknown, tensor);
   }
 }
