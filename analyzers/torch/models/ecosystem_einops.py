@@ -13,6 +13,18 @@ def reduce(tensor: Any, pattern: str, reduction: Any, **sizes: Any) -> Any:
     return intrinsics.derive(tensor)
 
 
+def pack(tensors: Any, pattern: str) -> Any:
+    return torch.cat(tensors), [intrinsics.new_number() for _ in tensors]
+
+
+def unpack(tensor: Any, packed_shapes: Any, pattern: str) -> Any:
+    """Each part is a slice, with its packed axis split up again."""
+    whole = intrinsics.operand(tensor)
+    if intrinsics.usually(len(packed_shapes), 0) == 1:
+        return [whole.view_as(whole)]
+    return [whole[:, index : index + 1].view_as(whole) for index, _ in enumerate(packed_shapes)]
+
+
 def einsum(*operands: Any) -> Any:
     return torch.einsum(operands[-1], *operands[:-1])
 
