@@ -82,9 +82,28 @@ void check_parameters(const Application& application, Checker& checker) {
   });
 }
 
+/// Whether it is known how many inputs there are. Where they were unpacked, their number is believed only if forward
+/// asks for that many, since the run may have made up what was unpacked.
+bool are_inputs_known(const Application& application) {
+  if (application.inputs.open) return false;
+  const Node& call = *application.site->node;
+  if (!call.is(Syntax::Call) || std::ranges::none_of(ast::Call(call).arguments(), ast::is_starred)) return true;
+  const Node* forward = definition_of(*application.function, "forward"_sym).node;
+  if (forward == nullptr) return false;
+  const ast::Nodes parameters = ast::Function(*forward).parameters();
+  const bool takes_context = definition_of(*application.function, "setup_context"_sym).node == nullptr;
+  const auto given = std::ssize(application.inputs.positional) + (takes_context ? 1 : 0);
+  const auto required = std::ranges::count_if(parameters, [](const Node& one) {
+    return one.op == Operator::None && !ast::Parameter(one).default_value().present();
+  });
+  // A `*args` that got nothing may be that of an entry point, for which no arguments are made up.
+  if (std::ranges::count(parameters, Operator::Variadic, &Node::op) > 0) return given > required;
+  return given >= required && given <= std::ranges::count(parameters, Operator::None, &Node::op);
+}
+
 void check_returned(const Application& application, Checker& checker) {
   const auto* tuple = application.returned.as<Sequence>();
-  if (application.returned_at == nullptr || application.inputs.open) return;
+  if (application.returned_at == nullptr || !are_inputs_known(application)) return;
   if (tuple != nullptr ? tuple->open || tuple->kind != Sequence::Kind::Tuple : !application.returned.is<Tensor>())
     return;
   const Vector<Value> returned = tuple != nullptr ? tuple->items : Vector<Value>{application.returned};
