@@ -85,6 +85,10 @@ struct Limits {
   static constexpr std::int64_t kLongestRangeOfBlocks = 2;
   static constexpr std::size_t kLongestSequence = 512;
   static constexpr std::size_t kLongestString = 1024;
+  /// A loop over a longer string runs twice.
+  static constexpr std::size_t kLongestUnrolledString = 64;
+  /// A longer list is not sorted, and a larger set is not searched for duplicates.
+  static constexpr std::size_t kLongestSorted = 64;
   /// A decorator of another file with more nodes is not followed.
   static constexpr std::size_t kLargestDecorator = 400;
   /// An assignment with more nodes at the top of another file is data, and its value is unknown.

@@ -36,7 +36,4 @@ bool is_builtin(Symbol name);
 /// A bound method of a list, tuple, set, dict, string or property, if it has one of that name.
 Value container_method(Value object, Symbol name);
 
-/// The string of some values in a row.
-Value concatenate(Interpreter& interpreter, const Vector<Value>& parts);
-
 }  // namespace torchvet

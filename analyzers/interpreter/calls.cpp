@@ -1,5 +1,6 @@
 #include "analyzers/interpreter/gap.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/interpreter/types.h"
 #include "analyzers/limits.h"
 #include "grammar/views.h"
 
@@ -33,6 +34,7 @@ bool is_worth_following(const Function& decorator, Path& path) {
 
 Value Calls::evaluate_call(const Node& node) {
   const ast::Call written(node);
+  const bool is_statement = in_.statements.is_discarded(node);
   const Node* receiver = written.receiver();
   const bool is_chained =
       in_.constructing() && written.arguments().empty() && receiver != nullptr && receiver->is(Syntax::Call);
@@ -63,7 +65,11 @@ Value Calls::evaluate_call(const Node& node) {
     }
   }
   state_.frame->at = &node;
-  return in_.call(callee, arguments);
+  auto* unknown = callee.as<Unknown>();
+  if (unknown != nullptr) in_.containers.before_unknown_call(arguments);
+  const Value result = in_.call(callee, arguments);
+  if (unknown != nullptr) in_.containers.after_unknown_call(*unknown, arguments, is_statement);
+  return result;
 }
 
 Value Interpreter::call(Value callee, std::initializer_list<Value> positional) {
@@ -228,6 +234,7 @@ void Calls::bind_parameters(Frame& frame, Arguments& arguments) {
                   ? in_.unknowns.create(Origin::Option, mix(frame.caller->key, &parameter), parameter.name(), usual)
                   : usual;
     }
+    if (auto* unknown = value.as<Unknown>()) note_annotation(*unknown, ast::Parameter(parameter).annotation());
     if (in_.recorder != nullptr) in_.recorder->bound(frame, parameter, value);
     frame.locals.set(parameter.name(), value);
   }

@@ -1,73 +1,12 @@
 // The builtins that inspect and copy objects.
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/interpreter/types.h"
 #include "analyzers/limits.h"
 #include "grammar/views.h"
 
 namespace torchvet {
 namespace {
-
-/// The names of the builtin types and abstract classes that a known value is an instance of.
-std::string_view builtin_types(Value value) {
-  if (const auto* instance = value.as<Instance>(); instance != nullptr && instance->type->container == "tuple"_sym)
-    return "tuple Sequence Iterable";
-  if (const auto* instance = value.as<Instance>()) value = instance->contents;
-  if (value.flag()) return "bool int Number Real Integral";
-  if (value.integer()) return "int Number Real Integral";
-  if (value.number()) return "float Number Real";
-  if (value.text()) return "str Sequence Iterable";
-  if (value.is<Dict>()) return "dict Dict OrderedDict Mapping MutableMapping Iterable";
-  if (value.is<Slice>()) return "slice";
-  if (value.is<Class>()) return "type Callable";
-  if (value.is<Function>()) return "FunctionType Callable";
-  const auto* sequence = value.as<Sequence>();
-  if (sequence == nullptr) return "";
-  if (sequence->kind == Sequence::Kind::Set) return "set Iterable";
-  return sequence->kind == Sequence::Kind::List ? "list List Sequence Iterable" : "tuple Tuple Sequence Iterable";
-}
-
-/// Gives nothing where it cannot tell.
-Value known_instance(Interpreter& in, Value value, Value type) {
-  if (const Value answer = in.library().is_instance(value, type); !answer.missing()) return answer;
-  if (value.is<Unknown>()) return {};
-  const auto* instance = value.as<Instance>();
-  if (const auto* wanted = type.as<Class>()) return instance != nullptr && instance->type->derives_from(wanted);
-  if (is_one_of(last_name(path_of(type)), builtin_types(value))) return true;
-  return instance != nullptr && instance->type->open && !type.is<Native>() ? Value{} : false;
-}
-
-Value is_instance(Interpreter& in, Arguments& arguments) {
-  const Value value = arguments[0];
-  const Vector<Value> types =
-      arguments[1].is<Sequence>() ? arguments[1].as<Sequence>()->items : Vector<Value>{arguments[1]};
-  const auto any_type = [&](Value candidate) -> Value {
-    Value outcome = false;
-    for (const Value type : types) {
-      const Value answer = known_instance(in, candidate, type.settled());
-      if (answer.flag() == true) return answer;
-      if (answer.flag() != false) outcome = {};
-    }
-    return outcome;
-  };
-  if (const Value known = any_type(value); !known.missing() || types.empty()) return known;
-  if (types.size() == 1) {
-    if (const Value refined = in.library().is_instance(value, types.front()); refined.is<Unknown>()) return refined;
-  }
-  const auto* unknown = value.as<Unknown>();
-  const auto* wanted = types.front().as<Class>();
-  if (unknown != nullptr && unknown->declared != nullptr && wanted != nullptr &&
-      unknown->declared->derives_from(wanted))
-    return true;
-  return in.unknowns.condition(value, in.key_of(arguments[1]), any_type(value.usually()), false,
-                               wanted != nullptr ? types.front() : Value{});
-}
-
-Value is_subclass(Interpreter& in, Arguments& arguments) {
-  const auto* type = arguments[0].as<Class>();
-  if (type == nullptr || !arguments[1].is<Class>())
-    return in.unknowns.condition(arguments[0], in.key_of(arguments[1]), {}, false);
-  return type->derives_from(arguments[1].as<Class>());
-}
 
 bool may_have_more(Value object) {
   const auto* instance = object.as<Instance>();
@@ -93,6 +32,9 @@ Value has_attribute(Interpreter& in, Arguments& arguments) {
   Value usual;
   if (text && unknown == nullptr) {
     const bool found = !in.objects.find_attribute(arguments[0], intern(*text)).missing();
+    // These are operations here, and not methods.
+    const bool is_container = arguments[0].is<Sequence>() || arguments[0].is<Dict>() || arguments[0].text();
+    if (!found && is_container && is_one_of(*text, "__len__ __iter__ __contains__")) return true;
     if (found || !may_have_more(arguments[0])) return found;
     usual = false;
   } else if (text) {
@@ -121,14 +63,6 @@ Value delete_attribute(Interpreter& /*in*/, Arguments& arguments) {
   if (auto* instance = arguments[0].as<Instance>(); instance != nullptr && text)
     instance->attributes.erase(intern(*text));
   return None{};
-}
-
-Value type_of(Interpreter& in, Arguments& arguments) {
-  if (const auto* instance = arguments[0].as<Instance>()) return instance->type;
-  if (arguments[0].is<Tensor>()) return in.library().tensor_type();
-  const auto names = split(builtin_types(arguments[0]), ' ');
-  return names.empty() ? in.unknowns.plain(mix(in.key_of(arguments[0]), arguments.callee))
-                       : in.variables.external(intern(names.front()));
 }
 
 Value super(Interpreter& in, Arguments& arguments) {
@@ -218,13 +152,10 @@ Value field_names(Interpreter& /*in*/, Arguments& arguments) {
 
 const NativeTable& object_builtins() {
   static const NativeTable table{
-      {"isinstance", is_instance},
-      {"issubclass", is_subclass},
       {"getattr", get_attribute},
       {"hasattr", has_attribute},
       {"setattr object.__setattr__", set_attribute},
       {"delattr", delete_attribute},
-      {"type", type_of},
       {"super", super},
       {"callable", is_callable},
       {"staticmethod", describe<Method::Kind::Static>},
@@ -245,8 +176,9 @@ const NativeTable& object_builtins() {
 }
 
 Value find_builtin(Interpreter& interpreter, Symbol path) {
-  if (const Value native = collection_builtins().find(path).or_else(object_builtins().find(path)); !native.missing())
-    return native;
+  for (const auto table : {collection_builtins, object_builtins, type_builtins}) {
+    if (const Value native = table().find(path); !native.missing()) return native;
+  }
   if (path == "typing.TYPE_CHECKING"_sym) return false;
   if (path == "__name__"_sym) return std::string_view("module");
   const std::string_view dotted = spelling(path);
@@ -265,7 +197,7 @@ Value find_builtin(Interpreter& interpreter, Symbol path) {
 }
 
 bool is_builtin(Symbol name) {
-  return collection_builtins().has(name) || object_builtins().has(name) ||
+  return collection_builtins().has(name) || object_builtins().has(name) || type_builtins().has(name) ||
          is_one_of(spelling(name), "sum any all map filter");
 }
 

@@ -1,5 +1,6 @@
 #include "analyzers/interpreter/builtins.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/interpreter/types.h"
 #include "analyzers/limits.h"
 #include "grammar/views.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 using Origin = Unknown::Origin;
 
-/// Keeps the last of each class, which gives Python's order for any hierarchy that people write.
+/// Keeps the last of each class, which gives Python's order for all but some hierarchies with several diamonds.
 void inherit(Class& type, const Class& base) {
   if (type.order.size() + base.order.size() > Limits::kBases) {
     type.open = true;
@@ -23,7 +24,27 @@ void inherit(Class& type, const Class& base) {
   if (type.container == Symbol::Empty) type.container = base.container;
 }
 
+/// Puts the ancestors in Python's own order, C3, if the bases allow one.
+void linearize(Class& type, const Vector<Class*>& bases) {
+  Vector<std::span<Class* const>> lists;
+  for (const Class* base : bases) lists.emplace_back(base->order);
+  lists.emplace_back(bases);
+  const auto is_next = [&](std::span<Class* const> own) {
+    return !own.empty() && std::ranges::none_of(lists, [&](std::span<Class* const> list) {
+      return !list.empty() && std::ranges::count(list.subspan(1), own.front()) > 0;
+    });
+  };
+  Vector<Class*> order{&type};
+  for (auto next = std::ranges::find_if(lists, is_next); next != lists.end();
+       next = std::ranges::find_if(lists, is_next)) {
+    order.push_back(next->front());
+    for (auto& list : lists) list = list.subspan(!list.empty() && list.front() == order.back() ? 1 : 0);
+  }
+  if (order.size() == type.order.size()) type.order = order;
+}
+
 void inherit_other(Class& type, Value base) {
+  note_base(type, base);
   const std::string_view name = last_name(path_of(base));
   if (is_one_of(name, "dict OrderedDict defaultdict")) type.container = "dict"_sym;
   else if (is_one_of(name, "list tuple")) type.container = intern(name);
@@ -76,14 +97,33 @@ Value Objects::define_class(const Node& node) {
   Class* type = make_class(node.name(), {});
   type->node = &node;
   type->members->scope = &state_.frame->outline->scope(node.last());
+  Vector<Class*> bases;
   for (const Node& written : ast::Class(node).bases()) {
     if (written.is(Syntax::Keyword)) continue;
     const Value base = in_.evaluate(written.is(Syntax::Subscript) ? ast::Subscript(written).object() : written);
-    if (const auto* known = base.as<Class>()) inherit(*type, *known);
+    if (auto* known = base.as<Class>()) inherit(*type, *bases.emplace_back(known));
     else inherit_other(*type, base);
   }
+  if (bases.size() > 1 && bases.size() < type->order.size()) linearize(*type, bases);
   if (type->open) in_.library().complete(*type);
+  if (state_.frame->file->language == Language::Python) evaluate_body(*type);
   return type;
+}
+
+/// A member is evaluated when first read, unless it reads a variable, which may have changed by then, or a `try` waits
+/// for what it raises.
+void Objects::evaluate_body(Class& type) {
+  for (const Node& statement : type.node->last().children()) {
+    if (!ast::is_plain_assignment(statement) && !statement.is(Syntax::Function)) continue;
+    const Node& named = statement.is(Syntax::Function) ? statement : ast::Assignment(statement).target();
+    if (!named.is(Syntax::Name) && !named.is(Syntax::Function)) continue;
+    if (state_.open_tries > 0 && type.members->scope->find(named.name())->size() == 1) {
+      const Setting current(state_.frame, type.members);
+      in_.statements.execute(statement);
+    } else if (in_.expressions.reads_variable(statement)) {
+      in_.variables.member(*type.members, named.name());
+    }
+  }
 }
 
 Value Objects::class_member(const Class& type, Symbol name, const Class* after) {
@@ -229,6 +269,10 @@ void Objects::set_attribute(Value object, Symbol name, Value value) {
     value = in_.variables.stored(object, spelling(name), present.get(name), value);
   }
   if (auto* instance = object.as<Instance>()) {
+    // Flags, such as whether a model trains, are set and not accumulated.
+    if (const Value old = value.is_constant() && !value.flag() ? instance->attributes.get(name) : Value{};
+        old.is_constant() && old != value)
+      in_.statements.note_change(object, spelling(name));
     const bool defines = std::ranges::any_of(instance->type->order, [&](const Class* type) {
       const auto* bindings = type->members->scope != nullptr ? type->members->scope->find(name) : nullptr;
       return bindings != nullptr && bindings->size() > 1;

@@ -22,6 +22,7 @@ class Objects {
   Value instance_attribute(Instance& instance, Symbol name);
 
  private:
+  void evaluate_body(Class& type);
   void fill_record(Instance& instance, Arguments& arguments);
   Value super_attribute(const Method& proxy, Symbol name);
 

@@ -219,11 +219,14 @@ struct Unknown {
 };
 
 struct Sequence {
-  enum class Kind : std::uint8_t { Tuple, List, Set };
+  /// A View is a range, or the keys, values or items of a dict.
+  enum class Kind : std::uint8_t { Tuple, List, Set, View };
   Kind kind = Kind::Tuple;
   Vector<Value> items;
   bool open = false;               ///< Its real length is not known, and `items` stand for the rest.
   std::span<const Symbol> fields;  ///< Of a named tuple.
+  Dict* viewed = nullptr;
+  Symbol part = Symbol::Empty;  ///< `keys`, `values` or `items` of `viewed`.
 };
 
 struct Dict {
@@ -232,8 +235,9 @@ struct Dict {
     Value value;
   };
   Vector<Entry> entries;
-  bool open = false;  ///< It may have other entries.
-  Value factory;      ///< Of a defaultdict.
+  bool open = false;   ///< It may have other entries.
+  Value factory;       ///< Of a defaultdict.
+  bool vague = false;  ///< It is open because of a change that was not followed.
 };
 
 /// `...` is a slice too, with no bounds.
@@ -270,9 +274,20 @@ struct Method {
   Value self;      ///< For a Property, its setter.
 };
 
-/// A generator that has not started. Iterating it runs its body, which calls the consumer at each `yield`.
+/// Any iterator. Iterating it calls a consumer with each element, and it goes on later from where the consumer stopped.
 struct Generator {
-  Frame* frame = nullptr;
+  enum class Kind : std::uint8_t { Body, Expression, Cursor, Enumerate, Zip };
+  enum class State : std::uint8_t { Ready, Running, Finished, Lost };
+  Frame* frame = nullptr;  ///< Of a Body or an Expression.
+  Kind kind = Kind::Body;
+  State state = State::Ready;
+  bool open = false;           ///< It has given elements that stand for an unknown number.
+  const Node* node = nullptr;  ///< An Expression's own, or the `yield` at which a Body waits.
+  Sequence* source = nullptr;  ///< Of a Cursor.
+  std::size_t next = 0;        ///< The position in `source`.
+  Value count;                 ///< The next index of an Enumerate.
+  Value thrown;                ///< An exception that its consumer wants raised at the `yield`.
+  Vector<Generator*> inner;    ///< What it takes elements from, outermost first.
 };
 
 struct Class {

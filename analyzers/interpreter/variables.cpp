@@ -75,7 +75,7 @@ bool Variables::can_wait(const Node& statement) const {
     return bindings != nullptr && bindings->front().alias == nullptr;
   };
   return state_.frame->scope->find(statement.name())->size() == 1 &&
-         std::ranges::none_of(ast::decorators_of(statement), is_local);
+         std::ranges::none_of(ast::decorators_of(statement), is_local) && !in_.expressions.reads_variable(statement);
 }
 
 Value Variables::member(Frame& frame, Symbol name) {
@@ -130,6 +130,9 @@ Value Variables::evaluate_bindings(Frame& frame, Symbol name, Bindings bindings)
 
 Value Variables::lookup(Symbol name) {
   if (state_.frame->file->language == Language::Cpp) return lookup_in_cpp(name);
+  for (const auto& [shared, holder] : state_.frame->shared) {
+    if (const Value value = shared == name ? member(*holder, name) : Value{}; !value.missing()) return value;
+  }
   for (Frame* frame = state_.frame; frame != nullptr; frame = frame->enclosing) {
     // A function does not see the names of the class that it is in.
     if (frame->owner != nullptr && frame != state_.frame &&
@@ -145,7 +148,9 @@ Value Variables::lookup(Symbol name) {
 
 void Variables::store(Symbol name, Value value) {
   const auto shared = std::ranges::find(state_.frame->shared, name, &std::pair<Symbol, Frame*>::first);
-  store_in(shared == state_.frame->shared.end() ? *state_.frame : *shared->second, name, value);
+  if (shared == state_.frame->shared.end()) return store_in(*state_.frame, name, value);
+  in_.statements.note_change(shared->second, spelling(name));
+  store_in(*shared->second, name, value);
 }
 
 void Variables::store_in(Frame& holder, Symbol name, Value value) {

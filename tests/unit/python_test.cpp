@@ -181,6 +181,135 @@ for tensor in first:
 )");
 }
 
+TEST_CASE("a loop over a known string is unrolled") {
+  const std::string blocks = R"(
+from torch import nn
+def block(mode):
+    layers = []
+    for code in mode:
+        if code == "R": layers.append(nn.ReLU(inplace=True))
+        elif code == "L": layers.append(nn.LeakyReLU(inplace=True))
+        elif code.isdigit(): layers.append(nn.PixelShuffle(int(code)))
+        else: layers.append(nn.Conv2d(3, 3, 1))
+    return nn.Sequential(*layers)
+class Net(nn.Module):
+)";
+  const auto with_mode = [&](const std::string& parameter, const std::string& mode, const std::string& marker) {
+    check(blocks + "    def __init__(self, " + parameter +
+          "):\n        super().__init__()\n        self.body = block(" + mode +
+          ")\n    def forward(self, x): return self.body(x * 2)" + marker + "\n");
+  };
+  with_mode("", "'CRCL'", "");
+  with_mode("", "'CCRL'", "  # expect: TV101");
+  with_mode("mode='2RC'", "'C' + mode[1:]", "");
+  with_mode("mode='2RL'", "'C' + mode[1:]", "  # expect: TV101");
+  with_mode("mode: str", "mode", "");
+}
+
+TEST_CASE("a list that is emptied through a slice holds no old graph") {
+  const auto with_reset = [](const std::string& reset, const std::string& marker) {
+    check(
+        "import torch\nw = torch.ones(3, requires_grad=True)\nkept = []\nfor step in range(3):\n"
+        "    kept.append((w.exp(), step))\n    sum(value for value, _ in kept).sum().backward()" +
+        marker + "\n    " + reset + "\n");
+  };
+  with_reset("del kept[:]", "");
+  with_reset("kept[:] = []", "");
+  with_reset("del kept[-1:]", "");
+  with_reset("del kept[1:]", "  # expect: TV106");
+}
+
+TEST_CASE("inputs that are unpacked into apply are counted only where their number is known") {
+  const auto applied = [](const std::string& call, const std::string& marker) {
+    check(R"(
+import torch, elsewhere
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, factor, *rest): return x * 2
+    @staticmethod
+    def backward(ctx, grad): return grad * 2, grad)" +
+          marker + "\ndef scale(x, *args):\n    x.add_(0)\n    return Scale.apply(" + call + ")\n");
+  };
+  applied("x, *args", "");
+  applied("*(x for name in dict(elsewhere.signature()))", "");
+  applied("x, *(2, 3)", "  # expect: TV306");
+}
+
+TEST_CASE("what has passed a test of its type is not None") {
+  const auto with_test = [](const std::string& test, const std::string& marker) {
+    check(R"(
+import torch
+class Shift(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, offset=0):
+        if isinstance(offset, int):
+            ctx.save_for_backward(x)
+            ctx.offset = offset
+        else:
+            ctx.save_for_backward(x, offset)
+            ctx.offset = None
+        return x + offset
+    @staticmethod
+    def backward(ctx, grad):
+        if )" +
+          test + ":\n            x, offset = ctx.saved_tensors" + marker + "\n        return grad, None\n");
+  };
+  with_test("ctx.offset is None", "");
+  with_test("ctx.offset is not None", "  # expect: TV306");
+}
+
+TEST_CASE("an argument that is annotated as a list is no tensor") {
+  const auto annotated = [](const std::string& annotation, const std::string& marker) {
+    check(
+        "import torch\ndef local(x): return x if isinstance(x, torch.Tensor) else [t * 1 for t in x]\n"
+        "def halve(parts: " +
+        annotation + "):\n    for part in local(parts):\n        part.mul_(0.5)" + marker + "\n");
+  };
+  annotated("list[torch.Tensor]", "");
+  annotated("torch.Tensor", "  # expect: TV103");
+}
+
+TEST_CASE("a call that is not followed may replace the entries of a container") {
+  const auto between = [](const std::string& holder, const std::string& call, const std::string& marker) {
+    check(
+        "from torch import nn\nclass Net(nn.Module):\n    def forward(self, x, graph):\n        h = x.exp()\n"
+        "        data = " +
+        holder + "\n        data['h'] = h\n        " + call + "\n        data['h'] *= 2" + marker +
+        "\n        return h + data['h']\n");
+  };
+  between("graph.nodes", "graph.update_all()", "");
+  between("graph.nodes", "size = graph.count_nodes()", "  # expect: TV101");
+  between("{}", "graph.update_all(data)", "");
+  between("{}", "graph.update_all()", "  # expect: TV101");
+}
+
+TEST_CASE("a layer that is not known is taken for a Module") {
+  const auto between = [](const std::string& layer, const std::string& marker) {
+    check(
+        "import elsewhere\nfrom torch import nn\nclass Net(nn.Module):\n    def __init__(self):\n"
+        "        super().__init__()\n        self.body = nn.Sequential()\n"
+        "        for layer in [nn.ReLU(), " +
+        layer +
+        ", nn.ELU(inplace=True)]:\n            if isinstance(layer, nn.Module): self.body.append(layer)\n"
+        "    def forward(self, x): return self.body(x)" +
+        marker + "\n");
+  };
+  between("elsewhere.Conv(3)", "");
+  between("None", "  # expect: TV101");
+}
+
+TEST_CASE("a generator goes on from where it was left") {
+  check_followed(
+      "def layers():\n    for kind in (nn.Tanh, nn.LAYER): yield kind()\nmade = layers()\nnext(made)\n"
+      "act = next(made)");
+  check_followed("made = (kind() for kind in (nn.Tanh, nn.LAYER))\nfor _ in made: break\n[act] = made");
+}
+
+TEST_CASE("an exception goes to the handler of its class") {
+  check_followed("try: {}['a']\nexcept LookupError: act = nn.LAYER()\nexcept Exception: act = nn.Tanh()");
+  check_followed("try:\n    try: [][0]\n    except KeyError: act = nn.Tanh()\nexcept IndexError: act = nn.LAYER()");
+}
+
 TEST_CASE("code that would run for ever ends") {
   check(R"(
 import torch

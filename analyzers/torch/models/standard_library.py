@@ -12,19 +12,25 @@ def sum(values: Any, start: Any = 0) -> Any:
 
 
 def any(values: Any) -> bool:
-    return len([value for value in list(values)[:4] if value]) > 0
+    for value in values:  # noqa: SIM110
+        if value:
+            return True
+    return False
 
 
 def all(values: Any) -> bool:
-    return len([value for value in list(values)[:4] if not value]) == 0
+    for value in values:  # noqa: SIM110
+        if not value:
+            return False
+    return True
 
 
 def map(function: Any, *iterables: Any) -> Any:
-    return [function(*values) for values in zip(*iterables, strict=False)]
+    return (function(*values) for values in zip(*iterables, strict=False))
 
 
 def filter(keep: Any, values: Any) -> Any:
-    return [value for value in values if (value if keep is None else keep(value))]
+    return (value for value in values if (value if keep is None else keep(value)))
 
 
 def _itself(value: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -32,8 +38,12 @@ def _itself(value: Any = None, *args: Any, **kwargs: Any) -> Any:
 
 
 tqdm = _itself
-cycle = _itself
 trange = range
+
+
+def cycle(values: Any) -> Any:
+    """Its values once, in a list that is too long to be known."""
+    return [*values, *[] * 10**9]
 
 
 def cast(annotation: Any, value: Any) -> Any:
@@ -66,22 +76,28 @@ class _Chain:
         return self.from_iterable(iterables)
 
     def from_iterable(self, iterables: Any) -> Any:
-        return [value for iterable in iterables for value in iterable]
+        return (value for iterable in iterables for value in iterable)
 
 
 chain = _Chain()
 
 
-def repeat(value: Any, times: Any = 2) -> Any:
+def repeat(value: Any, times: Any = 10**9) -> Any:
+    """So long a list has two elements that stand for all."""
     return [value] * times
 
 
 def islice(values: Any, *bounds: Any) -> Any:
-    return list(values)[slice(*bounds)]
+    if len(bounds) == 1:
+        return (value for _, value in zip(range(*bounds), values, strict=False))
+    return iter(list(values)[slice(*bounds)])
 
 
-def product(first: Any, *rest: Any) -> Any:
-    return [(value, *others) for value in first for others in (product(*rest) if rest else [()])]
+def product(*iterables: Any, repeat: int = 1) -> Any:
+    rows: list[Any] = [()]
+    for column in [list(iterable) for iterable in iterables] * repeat:
+        rows = [(*row, value) for row in rows for value in column]
+    return iter(rows)
 
 
 def add(left: Any, right: Any) -> Any:
@@ -121,6 +137,14 @@ class nullcontext:
 
     def __enter__(self) -> Any:
         return self.enter_result
+
+
+class suppress:
+    def __init__(self, *kinds: Any) -> None:
+        self.kinds = kinds
+
+    def __exit__(self, kind: Any, *details: Any) -> Any:
+        return kind is not None and issubclass(kind, self.kinds)
 
 
 class ExitStack:
