@@ -51,7 +51,8 @@ Value Calls::evaluate_call(const Node& node) {
       const Value iterable = in_.evaluate(ast::Wrapper(argument).value());
       const Sequence* items = in_.containers.elements(iterable);
       const bool fits = arguments.size() + items->items.size() <= Limits::kLongestSequence;
-      if (fits) arguments.positional.insert(arguments.positional.end(), items->items.begin(), items->items.end());
+      for (const Value item : fits ? std::span(items->items) : std::span<const Value>{})
+        arguments.positional.push_back(items->open ? in_.containers.doubted(item) : item);
       arguments.open |= items->open || !fits;
     } else if (argument.is(Syntax::DoubleStarred)) {
       Dict merged;

@@ -132,6 +132,7 @@ Value Containers::item(Value object, Value index) {
       return is_doubted(index) ? doubted(entry->value) : entry->value.settled();
     if (!dict->factory.missing()) {
       const Value made = in_.call(dict->factory, {});
+      in_.statements.note_change(object);
       set_item(object, index, made);
       return dict->vague ? doubted(made) : made;
     }

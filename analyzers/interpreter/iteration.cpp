@@ -47,11 +47,17 @@ bool Containers::run_through(const Sequence& sequence, std::size_t& next, const 
 }
 
 void Containers::run_generator(Generator& generator, const Consumer& consume) {
+  // A body cannot be entered from its own consumer, so neither knows any more which elements it gets.
+  if (generator.state == State::Running && generator.frame != nullptr) {
+    generator.open = true;
+    iterate(in_.unknowns.anything(), consume);
+    return;
+  }
   // Something of unknown length may always have more.
   if (generator.state == State::Lost) generator = *iterator(in_.unknowns.anything());
   if (generator.state == State::Finished && generator.kind == Kind::Cursor && generator.open)
     generator.next = std::max<std::size_t>(1, generator.source->items.size()) - 1;
-  else if (generator.state != State::Ready) return;
+  else if (generator.state == State::Finished) return;
   generator.state = State::Running;
   const Setting vague(state_.vague_loops, state_.vague_loops + (generator.open ? 1 : 0));
   bool stopped = false;

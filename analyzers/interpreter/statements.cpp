@@ -4,6 +4,22 @@
 #include "grammar/views.h"
 
 namespace torchvet {
+namespace {
+
+/// Python takes no more from an iterator than it needs to see that there are too many.
+const Sequence* unpacked(Interpreter& in, Value value, std::size_t most) {
+  if (!value.is<Generator>()) return in.containers.elements(value);
+  Sequence* taken = make_list({});
+  const Setting exact(in.state.vague_loops, 0);
+  const bool is_complete = in.containers.iterate(value, [&](Value element) {
+    in.containers.append(*taken, element);
+    return taken->items.size() < most;
+  });
+  taken->open |= !is_complete;
+  return taken;
+}
+
+}  // namespace
 
 Flow Statements::execute(const Node& statement) {
   in_.budget.charge(1);
@@ -80,11 +96,12 @@ Flow Statements::dispatch(const Node& statement) {
       Function* function = in_.expressions.make_function(statement);
       if (state_.frame->file->language == Language::Cpp)
         function->overload = state_.frame->locals.get(statement.name()).as<Function>();
-      in_.variables.store(statement.name(), in_.calls.decorate(statement, function));
+      if (!in_.raised()) in_.variables.store(statement.name(), in_.calls.decorate(statement, function));
       break;
     }
     case Syntax::Class:
-      in_.variables.store(statement.name(), in_.calls.decorate(statement, in_.objects.define_class(statement)));
+      if (const Value type = in_.objects.define_class(statement); !in_.raised())
+        in_.variables.store(statement.name(), in_.calls.decorate(statement, type));
       break;
     case Syntax::Broken:
       for (const Node& name : statement.children()) in_.variables.store(name.name(), in_.unknowns.anything());
@@ -122,7 +139,9 @@ void Statements::unpack(const Node& targets, Value value, const Node& statement)
   const auto before = static_cast<std::size_t>(star - targets.children().begin());
   auto* unknown = value.as<Unknown>();
   if (before == targets.size) in_.library().unpacked(value, targets.size);
-  const Sequence* source = unknown == nullptr ? in_.containers.elements(value) : nullptr;
+  const Sequence* source = unknown == nullptr
+                               ? unpacked(in_, value, before == targets.size ? before + 1 : Limits::kLongestSequence)
+                               : nullptr;
   const Vector<Value> items = source == nullptr ? Vector<Value>{} : source->items;
   if (source != nullptr && !source->open &&
       (before == targets.size ? items.size() != targets.size : items.size() + 1 < targets.size))
