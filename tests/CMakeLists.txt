@@ -1,6 +1,9 @@
 add_executable(dump_tree tools/dump_tree.cpp)
 target_link_libraries(dump_tree PRIVATE torchvet_grammar)
 
+add_executable(print_values tools/print_values.cpp)
+target_link_libraries(print_values PRIVATE torchvet_analyzers)
+
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE torchvet_analyzers doctest_headers tomlplusplus_headers)

@@ -1,0 +1,1 @@
+"""The interpreter against CPython, on generated programs of plain Python."""
