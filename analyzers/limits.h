@@ -81,7 +81,11 @@ struct Limits {
   static constexpr int kNesting = 1200;
   /// A longer range, like a loop of unknown length, runs twice.
   static constexpr std::int64_t kLongestRange = 8;
-  /// The same in a constructor, where each round is mostly one more copy of a block.
+  /// To how many rounds that may grow, to reach writes that depend on the index, and from how many numbers they are
+  /// sought.
+  static constexpr std::size_t kTellingRounds = 4;
+  static constexpr std::size_t kNumbersOfRounds = 5;
+  /// `kLongestRange` in a constructor, where each round is mostly one more copy of a block.
   static constexpr std::int64_t kLongestRangeOfBlocks = 2;
   static constexpr std::size_t kLongestSequence = 512;
   static constexpr std::size_t kLongestString = 1024;

@@ -274,6 +274,9 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
       check_freed(roots, Vector<GraphNode*>(nodes.begin(), std::prev(next.base())), backward);
     }
     for (const Saved& saved : node.saved) check(saved, backward);
+    for (const GraphNode* edge : node.edges) {
+      if (node.shares_gradient && edge->application != nullptr) edge->application->has_shared_gradient = true;
+    }
     if (node.application != nullptr) run_custom(*node.application);
     if (!backward.retains) node.freed_by = kept;
   }

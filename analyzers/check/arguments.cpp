@@ -106,6 +106,10 @@ Value unknown_argument(Torch& torch, Definition function, const Node& parameter,
   } else if (annotation.other != nullptr && annotation.other->final_name() != Symbol::Empty) {
     value.declared = in.evaluate_in(enclosing, *annotation.other).as<Class>();
   }
+  if (const Node* quoted = annotation.other; quoted != nullptr && quoted->is(Syntax::String) && !is_tensor) {
+    const Symbol name = intern(enclosing.outline->tree.strings[quoted->value]);
+    value.declared = in.variables.member(in.variables.module(*enclosing.file), name).as<Class>();
+  }
   return in.unknowns.adopt(std::move(value));
 }
 

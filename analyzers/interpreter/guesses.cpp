@@ -99,6 +99,7 @@ bool Guesses::decide(Unknown& unknown, std::optional<bool> wanted) {
   if (usual && *usual != outcome) {
     unknown.usual = unknown.usual.flag() ? Value(outcome != unknown.test.negated) : Value{};
     if (subject != nullptr) subject->usual = {};
+    if (subject != nullptr) in_.events.emit(Contradicted{*subject});
   }
   if (subject != nullptr && subject->became.missing()) {
     if (outcome && unknown.test.implies.is_constant()) subject->became = unknown.test.implies;

@@ -1,5 +1,6 @@
 // Loops, and what is left in doubt after one that was shortened.
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/interpreter/rounds.h"
 #include "analyzers/limits.h"
 #include "grammar/views.h"
 
@@ -24,7 +25,9 @@ void keep_for_resuming(Generator* generator, Generator& loop) {
 }  // namespace
 
 Flow Statements::run_for(const Node& statement) {
-  return run_rounds(statement, in_.evaluate(ast::For(statement).iterable()));
+  const Value iterable = in_.evaluate(ast::For(statement).iterable());
+  add_telling_rounds(in_, ast::For(statement), iterable);
+  return run_rounds(statement, iterable);
 }
 
 Flow Statements::run_rounds(const Node& statement, Value iterable) {

@@ -53,6 +53,11 @@ struct Guessing {
   std::optional<bool>& outcome;
 };
 
+/// A guess has gone against the usual value of this.
+struct Contradicted {
+  const Unknown& subject;
+};
+
 /// The `with` block of this manager is over.
 struct BlockLeft {
   const Node& manager;

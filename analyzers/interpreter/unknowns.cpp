@@ -108,6 +108,9 @@ Value Unknowns::result_of(Value callee, Arguments& arguments, const char* reason
                  .key = in_.key_of(callee),
                  .parent = scalar ? nullptr : function,
                  .sources = arguments.positional};
+  // A parser of command lines that is given a dataclass returns one.
+  if (auto* type = arguments[0].as<Class>(); type != nullptr && type->record && external_path(callee) != Symbol::Empty)
+    result.declared = type;
   result.unfollowed.site = in_.here();
   result.unfollowed.reason = reason;
   for (const auto& [name, value] : arguments.keywords) result.sources.push_back(value);

@@ -219,6 +219,7 @@ class UseFinder {
     const bool is_ours = !is_in_unread_package(effects().names.of(call.callee()).imported());
     for (const Node& argument : call.arguments()) {
       if (is_ours && argument.is(Syntax::Keyword)) add_option(argument.name(), ast::passed(argument), context);
+      if (call.name() == "add_argument"_sym && argument.is(Syntax::String)) add_flag(argument, context);
       visit(argument, context);
     }
   }
@@ -250,6 +251,14 @@ class UseFinder {
          .target = hash_name(spelling(name)),
          .offset = value.range.begin},
         {spelling(name)});
+  }
+
+  /// A project offers the options of its command line.
+  void add_flag(const Node& flag, Context context) {
+    std::string name(file_.outline().tree.strings[flag.value]);
+    name.erase(0, name.find_first_not_of('-'));
+    std::ranges::replace(name, '-', '_');
+    add_option(intern(name), flag, context);
   }
 
   void visit_assignment(const ast::Assignment& assignment, Context context) {

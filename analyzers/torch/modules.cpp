@@ -113,6 +113,19 @@ Value list_members(Interpreter& in, Arguments& arguments) {
       .of(arguments[0]);
 }
 
+/// Each may be given any value, and usually has its default.
+Value make_options(Interpreter& in, Arguments& arguments) {
+  const auto* defaults = arguments[0].as<Dict>();
+  auto* options = make(Unknown{.origin = Unknown::Origin::Option, .key = in.fresh_key()});
+  options->root = options->key;
+  for (const auto& [key, usual] : defaults != nullptr ? defaults->entries : Vector<Dict::Entry>{}) {
+    const Symbol name = intern(key.text().value_or(""));
+    if (usual.is_constant() && !usual.is_none())
+      options->attributes.set(name, in.unknowns.create(Unknown::Origin::Plain, mix(options->key, name), name, usual));
+  }
+  return options;
+}
+
 }  // namespace
 
 const NativeTable& module_natives() {
@@ -120,6 +133,7 @@ const NativeTable& module_natives() {
       {"intrinsics.call_module",
        [](Interpreter& in, Arguments& arguments) { return Torch::of(in).modules.call(arguments); }},
       {"intrinsics.members", list_members},
+      {"intrinsics.options", make_options},
       {"intrinsics.await_call",
        [](Interpreter& in, Arguments& arguments) {
          return Torch::of(in).modules.compiled_modules.emplace_back(arguments[0]);

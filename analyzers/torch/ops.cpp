@@ -145,6 +145,7 @@ class OpCall {
       if (arguments_[index].is<Tensor>()) gradient_.include(torch_.link(*node_, arguments_[index]));
     }
     node_->holds = facts_->holds;
+    node_->shares_gradient = node_->edges.size() > 1 && !facts_->holds && is_one_of(last_name(name_), "add add_");
     if (!gradient_.needed()) node_ = nullptr;
   }
 
@@ -385,6 +386,7 @@ class OpCall {
       torch_.set_requires_grad(*result, flag);
     } else {
       result->gradient.of_gradient = output.differentiable && gradient_.of_gradient;
+      result->gradient.is_open = output.differentiable && gradient_.is_open;
     }
     return result;
   }
@@ -458,7 +460,10 @@ Gradient Torch::link(GraphNode& node, Value input) {
   in.events.emit(Operand{input});
   const auto* unknown = input.as<Unknown>();
   Tensor* tensor = unknown != nullptr ? history_of(*unknown) : input.as<Tensor>();
-  return tensor == nullptr ? Gradient{} : books.link(node, *tensor, [this] { return in.here(); });
+  const bool may_be_tensor =
+      unknown != nullptr && unknown->origin != Unknown::Origin::Plain && unknown->origin != Unknown::Origin::External;
+  return tensor == nullptr ? Gradient{.is_open = may_be_tensor && books.grad_mode}
+                           : books.link(node, *tensor, [this] { return in.here(); });
 }
 
 Tensor* Torch::derive(std::span<const Value> inputs) {

@@ -142,7 +142,11 @@ Value create(Interpreter& in, Arguments& arguments) {
 template <int Rank>
 Value create_of_rank(Interpreter& in, Arguments& arguments) {
   const Value result = Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);
-  if (auto* tensor = result.as<Tensor>()) tensor->rank = Rank;
+  auto* tensor = result.as<Tensor>();
+  if (tensor != nullptr) tensor->rank = Rank;
+  if (const Value steps = arguments.get(2, "steps"_sym);
+      tensor != nullptr && arguments.callee == "torch.linspace"_sym && !steps.missing())
+    set_shape(*tensor, make_tuple({steps}));
   return result;
 }
 

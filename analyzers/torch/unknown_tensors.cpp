@@ -55,6 +55,17 @@ bool is_mask(Assumptions& assumptions, Value value, int depth) {
   return unknown != nullptr && unknown->origin != Origin::Plain && assumptions.holds(Convention::Mask, unknown->name);
 }
 
+UnknownTensors::UnknownTensors(Torch& torch, Interpreter& in, Books& books)
+    : networks(torch, in, books), torch_(torch), in_(in), books_(books) {
+  // A tensor was only assumed to be of floats if the run has taken the branch for another dtype.
+  in.events.on<Contradicted>([](const Contradicted& event) {
+    auto* tensor = event.subject.name == "dtype"_sym && !event.subject.sources.empty()
+                       ? event.subject.sources.front().as<Tensor>()
+                       : nullptr;
+    if (tensor != nullptr && tensor->storage->unknown != nullptr) tensor->dtype = DType::Unknown;
+  });
+}
+
 Tensor* UnknownTensors::as_tensor(Value value) {
   value = value.settled();
   auto* unknown = value.as<Unknown>();

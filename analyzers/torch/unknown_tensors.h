@@ -23,8 +23,7 @@ inline Tensor* history_of(const Unknown& unknown) { return unknown.whole().maybe
 /// When an unknown value is taken for a tensor, and what is then assumed of it.
 class UnknownTensors {
  public:
-  UnknownTensors(Torch& torch, Interpreter& in, Books& books)
-      : networks(torch, in, books), torch_(torch), in_(in), books_(books) {}
+  UnknownTensors(Torch& torch, Interpreter& in, Books& books);
 
   Value make_tensor_of(Unknown& unknown);
   Value call_unknown(Unknown& result, Arguments& arguments);

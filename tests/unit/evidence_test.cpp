@@ -235,6 +235,43 @@ Square.apply(h).sum().backward()
   check(model("error:TV303") + "print(h.mean())\n");
 }
 
+TEST_CASE("a backward that overwrites its gradient is an error where a residual connection shares it") {
+  const auto model = [](const std::string& result, const std::string& expected) {
+    return R"(
+class Halve(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x / 2
+    @staticmethod
+    def backward(ctx, grad):
+        return grad.div_(2)  # expect: )" +
+           expected + R"(
+x = torch.randn(3, requires_grad=True)
+()" + result +
+           ").square().sum().backward()\n";
+  };
+  check(model("Halve.apply(x)", "warning:TV305"));
+  check(model("Halve.apply(x) + x.sin()", "error:TV305"));
+}
+
+TEST_CASE("a fault in a middle round is found, and one in a round that never comes is not") {
+  const auto loop = [](const std::string& condition, const std::string& marker) {
+    return R"(
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--warm-up", type=int, default=500)
+args = parser.parse_args()
+net = nn.Linear(3, 3)
+for step in range(1000):
+    y = net(torch.randn(3)).tanh()
+    if )" + condition +
+           ":\n        y += 1" + marker + "\n    y.sum().backward()\n";
+  };
+  check(loop("step % 10 == 5", "  # expect: error:TV101"));
+  check(loop("step > args.warm_up and (step + 1) % 7 == 0", "  # expect: error:TV101"));
+  check(loop("step % 10 == 12", ""));
+}
+
 TEST_CASE("a class is built as its configs say") {
   const std::string block = R"(
 class Block(nn.Module):

@@ -66,6 +66,9 @@ def now() -> int: ...
 def operand(value: Any) -> Any:
     """The value if it is a tensor, else a new tensor that stands for it."""
 
+def options(defaults: dict[Any, Any]) -> Any:
+    """An object whose attributes are not known, and usually have these values."""
+
 def overwrite(tensor: Any, by_optimizer: bool, versioned: bool) -> None:
     """A write that autograd does not record."""
 

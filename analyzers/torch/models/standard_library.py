@@ -161,6 +161,33 @@ class ExitStack:
             manager.__exit__(*exception)
 
 
+class ArgumentParser:
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self._defaults: dict[Any, Any] = {}
+
+    def add_argument(self, *flags: Any, default: Any = None, action: Any = None, dest: Any = None, **rest: Any) -> None:
+        if default is None and action in ("store_true", "store_false"):
+            default = action == "store_false"
+        # A string is passed through `type`, which is not followed.
+        if not (isinstance(default, str) and rest.get("type", str) is not str):
+            flag = flags[0] if flags[0].startswith("--") else flags[-1]
+            self._defaults[dest or flag.lstrip("-").replace("-", "_")] = default
+
+    def add_argument_group(self, *args: Any, **options: Any) -> Any:
+        return self
+
+    add_mutually_exclusive_group = add_argument_group
+
+    def set_defaults(self, **defaults: Any) -> None:
+        self._defaults.update(defaults)
+
+    def parse_args(self, *args: Any, **options: Any) -> Any:
+        return intrinsics.options(self._defaults)
+
+    def parse_known_args(self, *args: Any, **options: Any) -> Any:
+        return self.parse_args(), intrinsics.unknown()
+
+
 class SimpleNamespace:
     def __init__(self, **attributes: Any) -> None:
         for name, value in attributes.items():
