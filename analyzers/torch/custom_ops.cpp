@@ -73,8 +73,6 @@ Value find_custom_op(Interpreter& in, std::string_view path) {
   if (parts.size() != 4 || parts[2] == "aten") return {};
   const std::string name = std::string(parts[2]).append("::").append(parts[3]);
   Frame& module = in.variables.module(*in.frame().file);
-  // An edit anywhere at the top of the file may define the op.
-  in.path().experience.read.insert(&module.outline->tree.root());
   if (const Value op = op_defined_in(in, module, name); !op.missing()) return op;
   for (const Node& statement : module.outline->tree.root().children()) {
     if (!ast::is_import(statement)) continue;

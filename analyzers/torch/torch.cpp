@@ -37,14 +37,27 @@ constexpr auto kModels = std::to_array<ModelPrefix>({
     {"transformers.", "ecosystem_transformers"},
 });
 
-/// An installed transformers is read, for the sake of its networks. These methods are too dynamic to follow, so the
-/// model's take their place.
-void replace_installed_trainer(Torch& torch, const Class& type) {
+struct Replacement {
+  std::string_view type;
+  std::string_view file;
+  std::string_view methods;
+};
+
+/// An installed transformers is read, for the sake of its networks. These methods are too dynamic to follow, so those
+/// of the model take their place.
+constexpr auto kReplacements = std::to_array<Replacement>({
+    {"Trainer", "/transformers/trainer.py", "__init__ train training_step compute_loss _announce"},
+    {"ModelOutput", "/transformers/utils/generic.py", "__post_init__ __getitem__"},
+});
+
+void replace_installed_methods(Torch& torch, const Class& type) {
   const SourceFile& file = *type.members->file;
-  if (file.role != SourceFile::Role::Dependency || !file.path.ends_with("/transformers/trainer.py")) return;
-  const Class& model = torch.model_class("ecosystem_transformers", "Trainer"_sym);
-  for (const Symbol name : {"__init__"_sym, "train"_sym, "training_step"_sym, "compute_loss"_sym, "_announce"_sym})
-    type.members->locals.set(name, torch.in.objects.class_member(model, name));
+  if (file.role != SourceFile::Role::Dependency) return;
+  const auto* row = std::ranges::find(kReplacements, spelling(type.name), &Replacement::type);
+  if (row == kReplacements.end() || !file.path.ends_with(row->file)) return;
+  const Class& model = torch.model_class("ecosystem_transformers", type.name);
+  for (const std::string_view name : split(row->methods, ' '))
+    type.members->locals.set(intern(name), torch.in.objects.class_member(model, intern(name)));
 }
 
 Value find_native(Symbol path) {
@@ -154,9 +167,7 @@ void Torch::complete(Class& type) {
 
 void Torch::instantiating(const Class& type) {
   if (type.order.back()->name == "Module"_sym) in.budget.note_progress();
-  for (const Class* ancestor : type.order) {
-    if (ancestor->name == "Trainer"_sym) replace_installed_trainer(*this, *ancestor);
-  }
+  for (const Class* ancestor : type.order) replace_installed_methods(*this, *ancestor);
 }
 
 bool Torch::is_placeholder(const Instance& instance) const {

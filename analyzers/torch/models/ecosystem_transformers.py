@@ -14,6 +14,9 @@ _NotModelled: Any = intrinsics.unknown()
 class ModelOutput(_NotModelled):
     """It also stands for each class in `modeling_outputs`. Keywords become attributes, as for any unknown base."""
 
+    def __post_init__(self) -> None:
+        """The real one copies the fields into a dict."""
+
     def __getitem__(self, key: Any) -> Any:
         if isinstance(intrinsics.usually(key, None), str):
             return getattr(self, key)
