@@ -123,6 +123,8 @@ const NativeTable& model_natives() {
        [](Interpreter& in, Arguments& arguments) {
          return in.variables.external(intern(arguments[0].text().value_or("")));
        }},
+      {"intrinsics.is_known",
+       [](Interpreter& /*in*/, Arguments& arguments) -> Value { return !arguments[0].is<Unknown>(); }},
       {"intrinsics.usually",
        [](Interpreter& /*in*/, Arguments& arguments) {
          return arguments[0].usually().is<Unknown>() ? arguments[1] : arguments[0].usually();

@@ -108,7 +108,7 @@ def checkpoint(
 def checkpoint_sequential(functions: Any, segments: Any, input: Any, use_reentrant: Any = None, **_: Any) -> Any:
     """The last segment is not checkpointed. Where the sizes are not known, it is taken to be the last layer."""
     layers = list(functions)
-    size = intrinsics.usually(len(layers) // segments, 0)
+    size = intrinsics.usually(len(layers) // segments, 0) if intrinsics.is_known(len(layers)) else 0
     for _segment in range(segments - 1 if size else 1):
         end = size or -1
         input = checkpoint(torch.nn.Sequential(*layers[:end]), input, use_reentrant=use_reentrant)
