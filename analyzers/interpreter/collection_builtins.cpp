@@ -160,7 +160,7 @@ Value slice(Interpreter& /*in*/, Arguments& arguments) {
 Value parse_integer(Interpreter& in, std::string_view text) {
   std::int64_t number = 0;
   const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(&*text.begin(), last, number);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error == std::errc{} && end == last) return number;
   const bool is_hopeless =
       is_ascii(text) && (std::ranges::none_of(text, is_digit) ||

@@ -20,7 +20,7 @@ std::optional<std::string> spelled(Value value) {
 std::optional<std::size_t> small_number(std::string_view digits) {
   std::size_t number = 0;
   const char* const last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(&*digits.begin(), last, number);
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
   return error == std::errc{} && end == last && number < Limits::kLongestString ? std::optional(number) : std::nullopt;
 }
 

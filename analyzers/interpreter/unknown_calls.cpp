@@ -23,7 +23,8 @@ void Containers::before_unknown_call(Arguments& arguments) {
   for (Value& argument : arguments.positional) {
     auto* generator = argument.as<Generator>();
     if (generator != nullptr && generator->kind != Generator::Kind::Body) argument = elements(argument);
-    if (generator != nullptr && generator->state == Generator::State::Ready) generator->state = Generator::State::Lost;
+    if (generator != nullptr && generator->state != Generator::State::Running)
+      generator->state = Generator::State::Lost;
   }
 }
 
@@ -34,14 +35,18 @@ void Containers::after_unknown_call(Unknown& callee, const Arguments& arguments,
   // A method of a tensor, such as `backward`, is known after all.
   if (receiver != nullptr && !receiver->became.missing()) return;
   if (receiver != nullptr) forget_entries(*receiver, 0);
+  // A constant is most likely as it was, so no run is to guess otherwise.
+  const Key root = mix(callee.key, in_.site_key());
   const auto blur = [&](Value& element) {
     // What an unknown index picks keeps its place in the graph, but is no longer surely the same memory.
     // A function of a package, which logs or saves or reduces, is not suspected of putting in other tensors.
     if (element.settled().is<Tensor>() && callee.origin != Unknown::Origin::External)
       element = in_.library().item(element.settled(), in_.unknowns.anything());
-    else element = doubted(element);
+    else if (element.is_constant())
+      element = in_.unknowns.adopt({.key = in_.fresh_key(), .root = root, .usual = element});
   };
   const auto hand_over = [&](Value given) {
+    if (given.is<Sequence>() || given.is<Dict>()) in_.guesses.rely_on_usual(in_.unknowns.plain(root));
     if (auto* list = given.as<Sequence>(); list != nullptr && list->kind != Sequence::Kind::Tuple) {
       in_.budget.charge(list->items.size() / 4);
       std::ranges::for_each(list->items, blur);
@@ -49,7 +54,7 @@ void Containers::after_unknown_call(Unknown& callee, const Arguments& arguments,
     } else if (auto* dict = given.as<Dict>()) {
       in_.budget.charge(dict->entries.size() / 4);
       std::ranges::for_each(dict->entries, blur, &Dict::Entry::value);
-      dict->open = dict->vague = true;
+      dict->open = true;
     } else if (auto* unknown = given.as<Unknown>(); unknown != nullptr && callee.origin != Unknown::Origin::External) {
       forget_entries(*unknown, 0);
     }

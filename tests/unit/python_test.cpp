@@ -283,6 +283,20 @@ TEST_CASE("a call that is not followed may replace the entries of a container") 
   between("{}", "graph.update_all()", "  # expect: TV101");
 }
 
+TEST_CASE("options stay as they were when they are logged") {
+  check(R"(
+import logging, torch
+options = {"off": False, "on": True}
+logging.info(options)
+y = torch.ones(3, requires_grad=True).exp()
+if options["off"] or options.get("absent", False):
+    y += 1
+if options["on"]:
+    y *= 2  # expect: TV101
+y.sum().backward()
+)");
+}
+
 TEST_CASE("a layer that is not known is taken for a Module") {
   const auto between = [](const std::string& layer, const std::string& marker) {
     check(
