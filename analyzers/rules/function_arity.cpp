@@ -1,5 +1,6 @@
 #include "analyzers/fixes/editor.h"
 #include "analyzers/fixes/surroundings.h"
+#include "analyzers/interpreter/objects.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 #include "grammar/views.h"
