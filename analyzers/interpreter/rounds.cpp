@@ -6,6 +6,10 @@
 namespace torchvet {
 namespace {
 
+bool only_looks_up(const Node& node) {
+  return node.is(Syntax::Attribute) ? only_looks_up(ast::object_of(node)) : node.is(Syntax::Name);
+}
+
 bool counts_by_one(const Node& iterable) {
   bool found = false;
   walk(iterable, [&](const Node& node) {
@@ -40,7 +44,7 @@ class RoundFinder {
   /// A constant, or nothing.
   Value compute(const Node& node, std::int64_t round) {
     if (is_index(node)) return round;
-    if (node.is(Syntax::Integer) || is_dotted_name(node)) {
+    if (node.is(Syntax::Integer) || only_looks_up(node)) {
       const auto [leaf, is_new] = leaves_.try_emplace(&node);
       if (is_new) leaf.value() = in_.evaluate(node).usually();
       return leaf->second.integer() ? leaf->second : Value{};

@@ -6,6 +6,21 @@
 namespace torchvet {
 namespace {
 
+/// Whether it calls a function of the library that tells a mode of autograd.
+bool asks_for_mode(const SourceFile& file, const Node& code) {
+  const Effects& effects = file.effects();
+  bool asks = false;
+  walk(code, [&](const Node& node) {
+    asks |= effects.names.of(node).imported() != Symbol::Empty && effects.has(node, Effect::ChangesAutograd);
+    return effects.has(node, Effect::ChangesAutograd);
+  });
+  return asks;
+}
+
+}  // namespace
+
+namespace {
+
 /// Python takes no more from an iterator than it needs to see that there are too many.
 const Sequence* unpacked(Interpreter& in, Value value, std::size_t most) {
   if (!value.is<Generator>()) return in.containers.elements(value);
@@ -74,6 +89,10 @@ Flow Statements::dispatch(const Node& statement) {
     case Syntax::Raise: run_raise(statement); break;
     case Syntax::Assert: {
       const Setting insisting(in_.guesses.insisting, true);
+      // Grad mode is never made up, so an assertion about it does end the path.
+
+      const Setting tries(state_.open_tries,
+                          state_.open_tries + (asks_for_mode(*state_.frame->file, statement) ? 1 : 0));
       if (!test(ast::Assert(statement).test(), true)) in_.fail("AssertionError"_sym);
       break;
     }

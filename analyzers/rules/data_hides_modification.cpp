@@ -32,7 +32,7 @@ void found_stale(const StaleSave& event, Checker& checker) {
   const Write& write = event.write;
   const Backward& backward = event.backward;
   if (is_detected(saved, write) || is_undone(saved, write) ||
-      (write.target->owner().storage->parameter != nullptr && repeats_earlier_write(saved, write)))
+      (write.target->owner().storage->parameter != nullptr && !event.swapped && repeats_earlier_write(saved, write)))
     return;
   checker.report({
       .site = write.site,

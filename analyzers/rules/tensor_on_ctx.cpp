@@ -31,6 +31,7 @@ void applied(const Application& application, Checker& checker) {
         .fix = [&application,
                 &stored](const Journal& journal) { return Proposal{save_for_backward(journal, application, stored)}; },
     };
+    if (stored.by_backward) report.help = "remove the entry with `pop` once it has been used";
     if (is_made_up(application)) report.inputs = Finding::Inputs::MadeUp;
     if (all_kept(stored, is_module_state)) {
       report.excuse = {"module-state", "it is a parameter or a buffer, which outlives the step anyway"};

@@ -71,6 +71,7 @@ std::string out_of_place_help(const Write& write) {
   const Node& node = *write.site->node;
   if (write.kind == Kind::Optimizer)
     return "run every backward that needs these parameters before this update, or compute that loss again after it";
+  if (write.through_array) return "write to a `.copy()` of the array, which shares its memory with the tensor";
   if (write.kind == Kind::Requested) return "pass `inplace=False` to " + quoted(write.op);
   if (write.kind == Kind::Internal)
     return quoted(write.op) + " changes this tensor when it runs; use a `.clone()` of it in the earlier op";
