@@ -110,6 +110,12 @@ Value sorted(Interpreter& in, Arguments& arguments) {
 Value reversed(Interpreter& in, Arguments& arguments) {
   if (const Value own = in.call_method(arguments[0], "__reversed__"_sym, {}); !own.missing()) return own;
   const Sequence* source = in.containers.elements(arguments[0]);
+  // A list may change while it is read. The models change none, and are spared the slower way.
+  if (source == arguments[0].as<Sequence>() && source->kind == Sequence::Kind::List && !source->open &&
+      in.frame().file->role != SourceFile::Role::Model) {
+    const Value reader = in.variables.member(in.variables.module(model_file("standard_library")), "_backwards"_sym);
+    return in.call(reader, {arguments[0], make_tuple(source->items), count_value(source->items.size())});
+  }
   return in.containers.iterator(
       make(Sequence{Sequence::Kind::List, {source->items.rbegin(), source->items.rend()}, source->open}));
 }

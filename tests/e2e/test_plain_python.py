@@ -31,6 +31,7 @@ def test_few_values_are_spoiled_by_an_assumption(result):
     ("statement", "verdict"),
     [
         ("for i in range(5): a += i", EQUAL),
+        ("it = reversed(xs)\nxs[-1] = 9\na = next(it)", EQUAL),
         ("for i in range(20): a += 1", UNKNOWN),
         ("while a < 50: a += 1", UNKNOWN),
         ("for i in range(20):\n    if i == 5: xs.append(i)", UNKNOWN),

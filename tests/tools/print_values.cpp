@@ -75,12 +75,22 @@ class Reliance final : public Recorder {
   void bound(const Frame& /*frame*/, const Node& /*target*/, Value /*value*/) override {}
   void lost(const Frame& /*frame*/, Value /*value*/) override {}
 
+  /// A `while` loop that was cut short shows only in the variables that it has left in doubt.
+  void look_at(const Frame& frame) {
+    for (const auto& [name, value] : frame.locals) {
+      const auto* unknown = value.as<Unknown>();
+      if (unknown != nullptr && unknown->root == kRoundRoot && doubts_.insert(unknown->key).second)
+        shortened.insert(printed_);
+    }
+  }
+
   std::set<int> unknown_in_try;
   std::set<int> shortened;
 
  private:
   const RunState& state_;
   const int& printed_;
+  std::set<Key> doubts_;
 };
 
 void write_numbers(std::ostream& out, std::string_view name, const std::set<int>& numbers) {
@@ -107,6 +117,7 @@ void interpret(const std::string& source, std::ostream& out) {
   interpreter.recorder = &reliance;
   interpreter.events.on<NativeCall>([&](const NativeCall& call) {
     if (call.path != "print"_sym || call.arguments.size() != 1 || !path.guesses.empty()) return;
+    reliance.look_at(interpreter.frame());
     write_value(out << (printed++ == 0 ? "" : ","), call.arguments[0]);
   });
   interpreter.variables.run_module(file);

@@ -33,6 +33,15 @@ def filter(keep: Any, values: Any) -> Any:
     return (value for value in values if (value if keep is None else keep(value)))
 
 
+def _backwards(values: Any, rounds: Any, position: int) -> Any:
+    """`reversed` of a list. `rounds` is a copy of it, since a loop over a long range would be shortened."""
+    for _ in rounds:
+        position -= 1
+        if position >= len(values):
+            return
+        yield values[position]
+
+
 def _itself(value: Any = None, *args: Any, **kwargs: Any) -> Any:
     return value
 

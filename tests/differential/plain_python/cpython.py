@@ -8,7 +8,7 @@ FILE = "<program>"
 STEPS = 3000
 LARGEST = 100
 # The interpreter takes a program to be free of these, since in real code they would stop it at once.
-MISTAKES = (TypeError, NameError, AttributeError, RuntimeError)
+MISTAKES = (TypeError, NameError, AttributeError, RuntimeError, MemoryError)
 
 
 class UnfitError(BaseException):
@@ -37,6 +37,13 @@ class Run:
         return self
 
 
+def short_range(*bounds):
+    """The tracer could not stop `sum(range(10**12))`, which runs no line of Python."""
+    if max(map(abs, bounds)) > STEPS:
+        raise UnfitError
+    return range(*bounds)
+
+
 def has_grown(frame):
     return any(
         len(value) > LARGEST if isinstance(value, str | list | tuple) else value.bit_length() > LARGEST
@@ -52,7 +59,14 @@ def run(source):
         with warnings.catch_warnings(action="ignore"):
             code = compile(source, FILE, "exec")
         sys.settrace(watch)
-        exec(code, {"__name__": "__main__", "print": lambda value: watch.printed.append(copy.deepcopy(value))})
+        exec(
+            code,
+            {
+                "__name__": "__main__",
+                "range": short_range,
+                "print": lambda value: watch.printed.append(copy.deepcopy(value)),
+            },
+        )
         # Python drops a tracer that raises, as it does when the stack overflows.
         watch.is_unfit |= sys.gettrace() is not watch
     except Exception as error:
