@@ -21,6 +21,9 @@ QuietRuns QuietRuns::after_edit(const SourceFile& before, const SourceFile& afte
       holds &= node == nullptr || counterpart != nullptr;
       return counterpart;
     };
+    // These point into the old text, and an editor does not show them.
+    outcome.gaps.clear();
+    outcome.backwards.clear();
     EntryPoint entry = old_entry;
     for (const Node** node : {&entry.type, &entry.function, &entry.construction}) *node = carry(*node);
     for (const Node* node : std::exchange(outcome.read, {})) outcome.read.insert(carry(node));
