@@ -14,6 +14,10 @@ namespace {
 
 constexpr std::size_t kLargestConfig = std::size_t{256} << 10U;
 constexpr int kDeepestConfig = 24;
+/// A nested call is repeated in each that holds it, and a long list is data.
+constexpr std::size_t kLongestValue = 1024;
+/// libyaml takes quadratic time over deep nesting, so reading ends there.
+constexpr int kDeepestSkipped = 200;
 constexpr Words kClassKeys = "_target_ target class_path type";
 constexpr Words kArgumentKeys = "init_args params args";
 constexpr Words kKeywords =
@@ -92,7 +96,7 @@ class Lowering {
 
   // NOLINTBEGIN(*-union-access): that is libyaml's interface.
   Lowered read(int depth) {
-    is_over_ |= depth > kDeepestConfig;
+    if (depth > kDeepestConfig) return skip();
     if (event_.type == YAML_MAPPING_START_EVENT)
       return read_mapping(std::string(text_of(event_.data.mapping_start.tag)), depth);
     if (event_.type == YAML_SEQUENCE_START_EVENT) return read_sequence(depth);
@@ -103,6 +107,16 @@ class Lowering {
     return {literal_of(text, event_.data.scalar.style == YAML_PLAIN_SCALAR_STYLE), std::string(text)};
   }
   // NOLINTEND(*-union-access)
+
+  Lowered skip() {
+    int open = 0;
+    do {  // NOLINT(*-do-while): the first event has been read.
+      if (event_.type == YAML_MAPPING_START_EVENT || event_.type == YAML_SEQUENCE_START_EVENT) ++open;
+      if (event_.type == YAML_MAPPING_END_EVENT || event_.type == YAML_SEQUENCE_END_EVENT) --open;
+      is_over_ |= open > kDeepestSkipped;
+    } while (open > 0 && advance());
+    return {};
+  }
 
   static std::string class_in(std::string_view tag) {
     return tag.starts_with("!new:") ? std::string(tag.substr(tag.find(':') + 1)) : "";
@@ -116,7 +130,7 @@ class Lowering {
       is_known &= !element.empty();
       elements.append(element).append(", ");
     }
-    return {is_known ? "[" + elements + "]" : ""};
+    return {is_known && elements.size() < kLongestValue ? "[" + elements + "]" : ""};
   }
 
   Lowered read_mapping(const std::string& tag, int depth) {
@@ -135,7 +149,7 @@ class Lowering {
         keywords.append(key).append("=").append(value.expression).append(", ");
     }
     const std::string call = add_call(type, keywords, row);
-    return {is_partial ? "" : call, "", keywords};
+    return {is_partial || call.size() > kLongestValue ? "" : call, "", keywords};
   }
 
   /// A class without a module is in a registry, so it is imported from one that leads nowhere.

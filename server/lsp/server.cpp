@@ -200,7 +200,8 @@ class Server {
 
   void watch_files() {
     Json watchers = Json::array();
-    for (const char* pattern : {"**/*.{py,cpp,cc,cxx,cu,h,hpp,hh,hxx,cuh}", "**/{pyproject,torchvet,.torchvet}.toml"})
+    for (const char* pattern : {"**/*.{py,cpp,cc,cxx,cu,h,hpp,hh,hxx,cuh}", "**/{pyproject,torchvet,.torchvet}.toml",
+                                "**/*.{yaml,yml}", "**/*conf*.json", "**/*conf*/*.json"})
       watchers.push_back({{"globPattern", pattern}});
     const Json registration{
         {"id", "files"}, {"method", "workspace/didChangeWatchedFiles"}, {"registerOptions", {{"watchers", watchers}}}};

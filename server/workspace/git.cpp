@@ -3,6 +3,7 @@
 #include <fstream>
 #include <utility>
 
+#include "grammar/config.h"
 #include "grammar/text.h"
 #include "server/workspace/discovery.h"
 #include "server/workspace/process.h"
@@ -83,7 +84,7 @@ void Git::read_index() try {
   for (const std::string_view entry : split(listed, '\0')) {
     const std::string_view path = cut(entry, '\t').second;
     const bool is_submodule = entry.starts_with("160000");
-    if (is_submodule || is_source(path)) tracked_.emplace_hint(tracked_.end(), path);
+    if (is_submodule || is_source(path) || is_config(path)) tracked_.emplace_hint(tracked_.end(), path);
   }
   uses_repository_ = true;
 } catch (const std::runtime_error& error) {
