@@ -6,10 +6,6 @@
 namespace torchvet {
 namespace {
 
-bool only_looks_up(const Node& node) {
-  return node.is(Syntax::Attribute) ? only_looks_up(ast::object_of(node)) : node.is(Syntax::Name);
-}
-
 bool counts_by_one(const Node& iterable) {
   bool found = false;
   walk(iterable, [&](const Node& node) {
@@ -41,12 +37,21 @@ class RoundFinder {
  private:
   [[nodiscard]] bool is_index(const Node& node) const { return node.is(Syntax::Name) && node.name() == index_; }
 
+  /// Gives nothing for a property, which could do anything.
+  Value look_up(const Node& node) {
+    if (!node.is(Syntax::Attribute))
+      return node.is(Syntax::Name) || node.is(Syntax::Integer) ? in_.evaluate(node) : Value{};
+    const Value object = look_up(ast::object_of(node)).settled();
+    if (auto* unknown = object.as<Unknown>()) return in_.unknowns.attribute_of(*unknown, node.name());
+    return object.is<Instance>() ? object.as<Instance>()->attributes.get(node.name()) : Value{};
+  }
+
   /// A constant, or nothing.
   Value compute(const Node& node, std::int64_t round) {
     if (is_index(node)) return round;
-    if (node.is(Syntax::Integer) || only_looks_up(node)) {
+    if (node.is(Syntax::Integer) || node.is(Syntax::Name) || node.is(Syntax::Attribute)) {
       const auto [leaf, is_new] = leaves_.try_emplace(&node);
-      if (is_new) leaf.value() = in_.evaluate(node).usually();
+      if (is_new) leaf.value() = look_up(node).usually();
       return leaf->second.integer() ? leaf->second : Value{};
     }
     if (node.is(Syntax::Unary) && node.op == Operator::Not) {
