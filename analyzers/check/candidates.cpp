@@ -14,6 +14,12 @@ bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought)
   });
 }
 
+bool has_as_strong(const std::vector<Candidate>& candidates, const Candidate& sought) {
+  return std::ranges::any_of(candidates, [&](const Candidate& other) {
+    return other.rule == sought.rule && other.node == sought.node && other.finding.severity >= sought.finding.severity;
+  });
+}
+
 CandidateCollector::CandidateCollector(Interpreter& in, Assumptions& assumptions, Journal* journal)
     : in_(in), path_(in.path()), journal_(journal) {
   Events& events = in.events;

@@ -29,7 +29,7 @@ struct Candidate {
   Usage usage = Usage::MayTrain;          ///< Of that function.
   const Node* call = nullptr;             ///< If it is in another file than the entry point, the call that leads there.
   std::vector<std::string_view> sources;  ///< As in `Claim`.
-  std::vector<Symbol> options;            ///< Those that have to differ from their defaults for it.
+  std::vector<Option> options;            ///< Those that have to differ from their defaults for it.
   Severity severity = Severity::Error;    ///< As the rule gave it, before the evidence was weighed.
 };
 
@@ -42,6 +42,9 @@ inline void add_writes(Writes& all, const Writes& more) {
 
 /// Whether one of them is of the same rule and place, and at least as severe.
 bool has_same(const std::vector<Candidate>& candidates, const Candidate& sought);
+
+/// The same, but by the severity that is left once suppositions have been tested.
+bool has_as_strong(const std::vector<Candidate>& candidates, const Candidate& sought);
 
 /// For each rule and subject, whether a remark that holds, and one that does not, have been made.
 using Remarks = std::set<std::tuple<const Rule*, Subject, bool>>;

@@ -17,7 +17,7 @@ struct Disputed {
 void add_disputed(std::vector<Candidate>& own, const std::vector<Candidate>& others, bool is_prevented,
                   std::vector<Disputed>& disputed) {
   for (Candidate& candidate : own) {
-    if (!has_same(others, candidate)) disputed.push_back({&candidate, is_prevented});
+    if (!has_as_strong(others, candidate)) disputed.push_back({&candidate, is_prevented});
   }
 }
 
@@ -63,7 +63,7 @@ Outcome explore_with_doubts(Program& program, const SourceFile& file, const Entr
     Assumptions only_this(std::move(others));
     const std::vector<Candidate> found = explore_with(only_this);
     for (Disputed& one : disputed) {
-      if (has_same(found, *one.candidate) != one.is_prevented) one.grounds.push_back(beliefs[index]);
+      if (has_as_strong(found, *one.candidate) != one.is_prevented) one.grounds.push_back(beliefs[index]);
     }
   }
   for (const auto& [candidate, is_prevented, grounds] : disputed) {

@@ -48,8 +48,8 @@ void weigh_callers(Program& program, const SourceFile& file, const Node& definit
   if (answer.usage == Usage::Trained || answer.usage == Usage::Mixed) return;
   if (witness == nullptr) {
     if (finding.severity == Severity::Error)
-      finding.qualify(
-          {"trained", "someone trains " + name_of(definition) + ", though no code in the project was seen to"});
+      finding.qualify({"trained", "someone trains " + name_of(definition) +
+                                      ", though no training code in the project is known to call it"});
   } else if (answer.usage == Usage::Loss) {
     if (!finding.is_note()) finding.assume(Belief{Convention::LossFunction, witness->name()}.described());
   } else if (answer.usage == Usage::Tested) {
@@ -67,8 +67,12 @@ void weigh_callers(Program& program, const SourceFile& file, const Node& definit
 }
 
 void weigh_options(Program& program, const SourceFile& file, Candidate& candidate) {
-  for (const Symbol option : candidate.options) {
-    const Usage usage = program.ask(file, {.kind = Question::Kind::Option, .name = option}).usage;
+  for (const auto [option, is_on_by_default] : candidate.options) {
+    const Usage usage = program
+                            .ask(file, {.kind = Question::Kind::Option,
+                                        .name = option,
+                                        .number = static_cast<std::uint8_t>(is_on_by_default)})
+                            .usage;
     const std::string claim = quoted(option) + " does not have its default value";
     if (usage == Usage::WithoutGrad && candidate.needs_gradient)
       candidate.finding.lower(

@@ -92,7 +92,7 @@ void Explorer::drop_guesswork(const std::vector<Guess>& guesses, Outcome& outcom
       if (!is_open(index) || has_same(other.candidates, candidates[index])) continue;
       // A guess that keeps a loop of replays going leads to the fault, and does not shape it.
       const bool cut_short = candidates[index].of_graph && outcome.replayed_again && !other.replayed_again;
-      if (guess.option != Symbol::Empty && !guess.about_round) candidates[index].options.push_back(guess.option);
+      if (guess.option.name != Symbol::Empty && !guess.about_round) candidates[index].options.push_back(guess.option);
       grounds[index].add(guess, other.writes.contains(candidates[index].cause) && !cut_short, file_);
     }
   }
@@ -164,7 +164,7 @@ void Explorer::take(Attempt& attempt) {
   std::erase_if(outcome.candidates, [&](const Candidate& candidate) {
     const bool settled = is_settled_(candidate);
     if (settled) note_dropped(candidate, "this write was already checked with what its callers really pass");
-    return settled || (entry_.marked && !candidate.of_graph) || has_same(total_.candidates, candidate) ||
+    return settled || (entry_.marked && !candidate.of_graph) || has_as_strong(total_.candidates, candidate) ||
            ++tested_[{candidate.rule, candidate.node}] > Limits::kTestsOfCandidate;
   });
   if (!outcome.candidates.empty()) drop_guesswork(attempt.guesses, outcome);

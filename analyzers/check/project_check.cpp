@@ -124,7 +124,11 @@ class ProjectCheck {
     for (const auto& [home, report] : reports_) {
       for (const Claim& claim : report.claims) {
         const std::string_view place = claim.finding.place.file->path;
-        if (!wanted.contains(home) && !wanted.contains(place)) continue;
+        // A library's users may pass what its tests do not.
+        const bool only_tests_say_so = claim.finding.inputs == Finding::Inputs::KnownHarmless &&
+                                       index_.test_name(home) != Symbol::Empty &&
+                                       index_.test_name(place) == Symbol::Empty;
+        if (only_tests_say_so || (!wanted.contains(home) && !wanted.contains(place))) continue;
         std::optional<Finding> finding = is_witness(home, place) ? claim.finding : at_call(home, claim);
         if (finding && claim.entry) finding = heed_sightings(home, claim, *claim.entry, std::move(*finding));
         if (!finding || !wanted.contains(finding->place.file->path)) continue;

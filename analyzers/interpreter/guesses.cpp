@@ -12,11 +12,11 @@ bool is_evident(const Unknown& asked) {
 }
 
 /// The parameter that a test is about, else empty. A tensor's own properties, such as `ndim`, are none.
-Symbol option_in(const Unknown& test) {
+Option option_in(const Unknown& test) {
   const Unknown* subject = &test;
   while (subject->name == Symbol::Empty && subject->parent != nullptr) subject = subject->parent;
   const bool is_property = !subject->sources.empty() && subject->sources.front().is<Tensor>();
-  return is_property ? Symbol::Empty : subject->name;
+  return is_property ? Option{} : Option{subject->name, subject->usual.flag() == true};
 }
 
 }  // namespace
@@ -91,7 +91,7 @@ bool Guesses::decide(Unknown& unknown, std::optional<bool> wanted) {
           .likely = !usual && unknown.test.likely == decision->second && is_evident(unknown),
           .about_round = unknown.root == kRoundRoot,
           .file = state_.frame->file,
-          .option = usual && *usual != decision->second ? option_in(unknown) : Symbol::Empty,
+          .option = usual && *usual != decision->second ? option_in(unknown) : Option{},
       });
   }
   const bool outcome = decision->second;

@@ -15,6 +15,11 @@ enum class Topic : std::uint8_t {
   Debugging,
 };
 
+struct Option {
+  Symbol name = Symbol::Empty;
+  bool is_on_by_default = false;
+};
+
 /// The outcome that a run chose for a condition that it could not compute.
 struct Guess {
   Key key = 0;
@@ -27,7 +32,7 @@ struct Guess {
 
   bool about_round = false;  ///< It asks which round of a shortened loop this is, which the run cannot know.
   const SourceFile* file = nullptr;
-  Symbol option = Symbol::Empty;  ///< The parameter whose default it goes against, if it does.
+  Option option;  ///< The parameter whose default it goes against, if it does.
 };
 
 /// The choices that repeat a run.

@@ -14,7 +14,7 @@ struct Question {
     Import,        ///< Which module is `name`?
     Star,          ///< Which module gives `name` to a `from ... import *`?
     Usage,         ///< Is the function at `offset` trained?
-    Option,        ///< Is an option called `name` set in code that may train?
+    Option,        ///< Is an option called `name` turned on, or if `number` is 1 off, in code that may train?
     Construction,  ///< Where is the class at `offset` built with options, for the `number`th time?
   };
 

@@ -59,8 +59,9 @@ ProjectIndex::Paths ProjectIndex::callers_of(std::string_view path, std::uint32_
 Answer<LazyFile> ProjectIndex::answer(const LazyFile& asker, Question question) {
   const std::scoped_lock lock(mutex_);
   const auto is_test = [this](const Member& user) { return test_name(user.file->path) != Symbol::Empty; };
-  if (question.kind == Question::Kind::Option)
-    return {.usage = usage_of_option(references_, hash_name(spelling(question.name)), is_test)};
+  if (const Member* home = references_.find(asker.path); home != nullptr && question.kind == Question::Kind::Option)
+    return {.usage =
+                usage_of_option(references_, *home, hash_name(spelling(question.name)), question.number == 1, is_test)};
   const Target target = definition_at(asker.path, question.offset);
   if (target.member == nullptr) return {};
   if (question.kind == Question::Kind::Construction) return construction_of(target, question.number);

@@ -7,6 +7,15 @@ namespace {
 
 using Target = References::Target;
 
+bool uses_file(References& references, const Member& user, const Member& used) {
+  const std::vector<Defined>& definitions = used.uses->definitions;
+  bool found = &user == &used;
+  for (std::uint32_t index = 0; index < definitions.size() && !found; ++index)
+    found = definitions[index].parent == 0 &&
+            std::ranges::count(references.to({&used, index}), &user, &References::Reference::member) > 0;
+  return found;
+}
+
 class CallerSearch {
  public:
   CallerSearch(References& references, Target function, const std::function<bool(const Member&)>& is_test)
@@ -15,7 +24,8 @@ class CallerSearch {
   Answer<LazyFile> run() && {
     bool is_trained = false;
     for (std::size_t next = 0; next < ways_.size() && !(is_seen_trained_ && without_grad_.file != nullptr); ++next) {
-      is_seen_trained_ |= ways_[next].at.definition().trains && ways_[next].weight != Weight::ByNameOnly;
+      is_seen_trained_ |=
+          ways_[next].at.definition().trains && ways_[next].weight != Weight::ByNameOnly && !ways_[next].is_by_name;
       is_trained |= ways_[next].at.definition().trains || next == Limits::kSearchedCallers;
       if (next == Limits::kSearchedCallers) break;
       if (!ways_[next].at.definition().trains) follow(ways_[next]);
@@ -64,9 +74,9 @@ class CallerSearch {
     }
   }
 
-  [[nodiscard]] bool is_without_grad(const FileUses::Use& use) const {
+  [[nodiscard]] bool is_without_grad(const Member& member, const FileUses::Use& use) const {
     return use.without_grad ||
-           (use.guard != 0 && usage_of_option(references_, use.guard, is_test_) == Usage::WithoutGrad);
+           (use.guard != 0 && usage_of_option(references_, member, use.guard, false, is_test_) == Usage::WithoutGrad);
   }
 
   std::vector<References::Reference> callers_of(Target target) {
@@ -107,9 +117,9 @@ class CallerSearch {
       if (is_unused && member != way.at.member) weight = Weight::ByNameOnly;
       has_caller |= weight == way.weight;
       const bool is_by_name =
-          way.is_by_name || (use->kind == FileUses::Use::Kind::Method &&
+          way.is_by_name || (use->kind == FileUses::Use::Kind::Method && definition.name != hash_name("__call__") &&
                              (member != way.at.member || caller.user().definition().top != definition.top));
-      if (!is_without_grad(*use)) add({caller.user(), way.named, weight, is_by_name});
+      if (!is_without_grad(*member, *use)) add({caller.user(), way.named, weight, is_by_name});
       else if (weight == Weight::Full) note(without_grad_, *member, use->offset, Usage::WithoutGrad);
       else if (is_test) note(tested_, *member, use->offset, Usage::Tested);
     }
@@ -145,13 +155,19 @@ Answer<LazyFile> usage_of(References& references, Target function, const std::fu
   return CallerSearch(references, function, is_test).run();
 }
 
-Usage usage_of_option(References& references, NameHash name, const std::function<bool(const Member&)>& is_test) {
-  Usage usage = Usage::MayTrain;
-  for (const auto& [member, use] : references.by_name(FileUses::Use::Kind::Option, name)) {
-    if (!use->without_grad && !member->uses->definitions[use->user].without_grad) return Usage::Trained;
-    if (!is_test(*member)) usage = Usage::WithoutGrad;
+Usage usage_of_option(References& references, const Member& home, NameHash name, bool is_on_by_default,
+                      const std::function<bool(const Member&)>& is_test) {
+  std::vector<const Member*> without_grad;
+  for (const References::Reference& setting : references.by_name(FileUses::Use::Kind::Option, name)) {
+    const Defined& user = setting.user().definition();
+    // A test that only compares values says nothing of training.
+    if (setting.use->setting == is_on_by_default || (is_test(*setting.member) && !is_test(home) && !user.trains))
+      continue;
+    if (!setting.use->without_grad && !user.without_grad) return Usage::Trained;
+    without_grad.push_back(setting.member);
   }
-  return usage;
+  const auto is_related = [&](const Member* member) { return uses_file(references, *member, home); };
+  return std::ranges::any_of(without_grad, is_related) ? Usage::WithoutGrad : Usage::MayTrain;
 }
 
 }  // namespace torchvet

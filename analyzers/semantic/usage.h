@@ -10,8 +10,9 @@ namespace torchvet {
 Answer<LazyFile> usage_of(References& references, References::Target function,
                           const std::function<bool(const Member&)>& is_test);
 
-/// `Trained` if some call sets an option of that name where grad mode may be on, `WithoutGrad` if all that set it have
-/// grad mode off, and `MayTrain` if none sets it.
-Usage usage_of_option(References& references, NameHash name, const std::function<bool(const Member&)>& is_test);
+/// `Trained` if some call gives an option of that name another value than its default where grad mode may be on.
+/// `WithoutGrad` if all that do have grad mode off, and one is in `home` or in a file that uses it. Else `MayTrain`.
+Usage usage_of_option(References& references, const Member& home, NameHash name, bool is_on_by_default,
+                      const std::function<bool(const Member&)>& is_test);
 
 }  // namespace torchvet

@@ -76,8 +76,9 @@ class UseFinder {
   }
 
   void add(const Use& use, const std::vector<std::string_view>& names) {
-    const std::uint64_t where = std::uint64_t{use.holder ^ use.guard} << 32U | use.user << 4U |
-                                static_cast<unsigned>(use.kind) << 1U | (use.without_grad ? 1U : 0U);
+    const std::uint64_t where =
+        std::uint64_t{use.holder ^ use.guard ^ (use.setting ? (*use.setting ? 1U : 2U) : 0U)} << 32U | use.user << 4U |
+        static_cast<unsigned>(use.kind) << 1U | (use.without_grad ? 1U : 0U);
     if (!seen_.insert({where, std::uint64_t{use.target} << 32U | use.options}).second) return;
     for (const std::string_view name : names)
       found_.mentions.push_back({hash_name(name), static_cast<std::uint32_t>(found_.uses.size())});
@@ -244,9 +245,13 @@ class UseFinder {
 
   /// `name=name` only hands an option on, and is not what sets it.
   void add_option(Symbol name, const Node& value, Context context) {
-    if (value.is(Syntax::None) || value.is(Syntax::False) || variable_name(value) == name) return;
+    if (variable_name(value) == name) return;
+    const bool is_off = value.is(Syntax::None) || value.is(Syntax::False);
+    const std::optional<bool> setting = is_off || value.is(Syntax::True) ? std::optional(!is_off) : std::nullopt;
     add({.kind = Use::Kind::Option,
          .without_grad = context.without_grad || truth_in_training(value) == false,
+         .setting = setting,
+
          .user = context.user,
          .target = hash_name(spelling(name)),
          .offset = value.range.begin},
@@ -312,7 +317,10 @@ class UseFinder {
     if (ast::is_plain_assignment(node)) return visit_assignment(ast::Assignment(node), context);
     if (node.is(Syntax::If)) return visit_if(ast::Branch(node), context);
     if (node.final_name() != Symbol::Empty && add_reference(node, nullptr, context)) return;
-    for (const Node& part : node.children()) visit(part, context);
+    for (const Node& part : node.children()) {
+      visit(part, context);
+      context.without_grad |= part.is(Syntax::Assert) && truth_in_training(ast::Assert(part).test()) == false;
+    }
   }
 
   const SourceFile& file_;
@@ -338,8 +346,8 @@ bool FileUses::is_like(const FileUses& other) const {
                       one.path);
   };
   const auto of_use = [](const Use& one) {
-    return std::tuple(one.kind, one.without_grad, one.is_call, one.user, one.target, one.options, one.holder,
-                      one.guard);
+    return std::tuple(one.kind, one.without_grad, one.is_call, one.setting, one.user, one.target, one.options,
+                      one.holder, one.guard);
   };
   return paths == other.paths && std::ranges::equal(definitions, other.definitions, {}, of_definition, of_definition) &&
          std::ranges::equal(uses, other.uses, {}, of_use, of_use);

@@ -37,13 +37,14 @@ struct FileUses {
       Imported,  ///< It is a dotted path, or a header.
       Starred,   ///< It is a name that a `from ... import *` may give.
       Method,    ///< It is the NameHash of a method, of any class.
-      Option,    ///< It is the NameHash of an option, of any function, that is given a value which may turn it on.
+      Option,    ///< It is the NameHash of an option, of any function, that is given a value.
     };
 
     Kind kind = Kind::Own;
     bool without_grad = false;
     bool is_call = false;
-    std::uint32_t user = 0;  ///< The definition that holds it.
+    std::optional<bool> setting;  ///< For an Option, whether it is turned on, if the value is written out.
+    std::uint32_t user = 0;       ///< The definition that holds it.
     std::uint32_t target = 0;
     std::uint32_t offset = 0;
     std::uint32_t options = 0;  ///< A hash of the constant arguments of a call, or 0 if it has none.

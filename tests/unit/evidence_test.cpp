@@ -272,6 +272,32 @@ for step in range(1000):
   check(loop("step % 10 == 12", ""));
 }
 
+TEST_CASE("an option is excused only by code that can mean it, and is set by turning it off too") {
+  const std::string serve = "with torch.no_grad():\n    make(shifts=True)\n";
+  check({{"model.py", gate("warning:TV101")}, {"other.py", serve}});
+  check({{"model.py", gate("note:TV101")}, {"other.py", "from model import Gate\nKINDS = [Gate]\n" + serve}});
+  const auto model = [](const std::string& expected) {
+    return "class Net(nn.Module):\n    def forward(self, x, safe=True):\n        y = x.exp()\n        if not safe:\n   "
+           "         y += 1  # expect: " +
+           expected + "\n        return y\n";
+  };
+  check({{"model.py", model("error:TV101")}, {"step.py", "def step(net, x):\n    return net(x, safe=False)\n"}});
+  check({{"model.py", model("warning:TV101")}, {"step.py", "def step(net, x):\n    return net(x, safe=True)\n"}});
+}
+
+TEST_CASE("a path that needs a guess does not hide the same fault on one that needs none") {
+  check(R"(
+import elsewhere
+class Net(nn.Module):
+    def forward(self, x):
+        if x.shape[0] > 1:
+            x = elsewhere.mix(x)
+        y = torch.sigmoid(x)
+        y += 1  # expect: error:TV101
+        return y
+)");
+}
+
 TEST_CASE("a class is built as its configs say") {
   const std::string block = R"(
 class Block(nn.Module):
