@@ -154,6 +154,7 @@ const Rule kFunctionArity{
     .name = "function-arity",
     .triggers = Effect::DefinesBackward,
     .precedence = 3,
+    .needs_gradient = true,
     .subscribe = handlers<applied>,
 };
 

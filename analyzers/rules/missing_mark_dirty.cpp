@@ -34,7 +34,7 @@ void applied(const Application& application, Checker& checker) {
     const bool called = !is_made_up(application);
     const bool was_saved = called && storage->saved != 0 && storage->saved < write->time;
     // What gets no gradient has no history to repair, so the caller reads it again because it wants the new values.
-    const bool is_plain = !write->target->requires_grad() || (!called && gets_no_gradient(application, *write->target));
+    const bool is_plain = !write->target->requires_grad() || is_constant_input(application, *write->target);
     const bool observed = was_saved || (called && !is_plain && storage->read > application.finished && !returned);
     Report report{
         .site = write->site,
@@ -53,9 +53,9 @@ void applied(const Application& application, Checker& checker) {
         .inputs = called ? Finding::Inputs::Any : Finding::Inputs::MadeUp,
     };
     if (!was_saved && is_plain && (!returned || write->target->is_integral()) &&
-        (!called || storage->is_buffer || write->target->is_integral())) {
+        (storage->unknown != nullptr || storage->is_buffer || write->target->is_integral())) {
       report.excuse = {"plain-input", "it gets no gradient, as a running statistic or a label does not"};
-      if (called) report.inputs = Finding::Inputs::KnownHarmless;
+      if (storage->unknown == nullptr) report.inputs = Finding::Inputs::KnownHarmless;
     }
     checker.report(std::move(report));
   }

@@ -36,8 +36,7 @@ void applied(const Application& application, Checker& checker) {
     if (all_kept(stored, is_module_state)) {
       report.excuse = {"module-state", "it is a parameter or a buffer, which outlives the step anyway"};
       report.inputs = Finding::Inputs::KnownHarmless;
-    } else if (is_made_up(application) &&
-               all_kept(stored, [&](const Tensor& kept) { return gets_no_gradient(application, kept); })) {
+    } else if (all_kept(stored, [&](const Tensor& kept) { return is_constant_input(application, kept); })) {
       report.excuse = {"constant-input", "it is an input that gets no gradient, as a buffer or a frozen weight is"};
     }
     checker.report(std::move(report));

@@ -150,7 +150,8 @@ bool is_made_up(const Application& application) { return application.site->node-
 
 bool is_module_state(const Tensor& tensor) { return tensor.storage->parameter != nullptr || tensor.storage->is_buffer; }
 
-bool gets_no_gradient(const Application& application, const Tensor& tensor) {
+bool is_constant_input(const Application& application, const Tensor& tensor) {
+  if (tensor.storage->unknown == nullptr) return false;
   const auto* gradients = application.returned.as<Sequence>();
   const Vector<Value>& inputs = application.inputs.positional;
   for (std::size_t index = 0; gradients != nullptr && index < std::min(inputs.size(), gradients->items.size());

@@ -38,8 +38,8 @@ bool shares_storage(Value value, const Storage* storage);
 bool is_made_up(const Application& application);
 /// Whether it is a parameter or a buffer of a Module, or a view of one.
 bool is_module_state(const Tensor& tensor);
-/// Whether it is, or is a view of, an input for which backward returns `None`.
-bool gets_no_gradient(const Application& application, const Tensor& tensor);
+/// Whether it is, or is a view of, an input that was not seen being made and for which backward returns `None`.
+bool is_constant_input(const Application& application, const Tensor& tensor);
 /// Whether it is the first in its list that writes to its storage. One storage gives one finding.
 bool is_first_write(const Vector<const Write*>& writes, const Write& write);
 /// The first tensor in a context's attribute that is, or is a view of, a differentiable output.

@@ -298,6 +298,26 @@ class Net(nn.Module):
 )");
 }
 
+TEST_CASE("the counts of a backward that never runs are only a note") {
+  const auto model = [](const std::string& mode, const std::string& expected) {
+    return R"(
+class Pair(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x * 2, x * 3
+    @staticmethod
+    def backward(ctx, grad):  # expect: )" +
+           expected + R"(
+        return grad
+class Net(nn.Module):
+    def forward(self, x):
+        with torch.)" +
+           mode + "():\n            return Pair.apply(x)\n";
+  };
+  check(model("no_grad", "note:TV306"));
+  check(model("enable_grad", "error:TV306"));
+}
+
 TEST_CASE("a class is built as its configs say") {
   const std::string block = R"(
 class Block(nn.Module):
