@@ -13,6 +13,7 @@ namespace torchvet {
 enum class Convention : std::uint8_t {
   InferenceFunction,
   LossFunction,
+  NetworkArgument,
 
   TestFile,
   IntegerArgument,
@@ -37,6 +38,7 @@ enum class Convention : std::uint8_t {
 /// In the order of `Convention`.
 constexpr auto kConventionIds = std::to_array<std::string_view>({"inference-function",
                                                                  "loss-function",
+                                                                 "network-argument",
                                                                  "test-file",
                                                                  "integer-argument",
                                                                  "constant-argument",

@@ -36,7 +36,8 @@ bool UnknownNetworks::is_part_of_network(const Unknown& callee) {
       return true;
     if (part == &callee.whole()) break;
   }
-  return false;
+  const bool is_given = callee.origin == Origin::Argument || callee.origin == Origin::Option;
+  return is_given && torch_.assumptions.holds(Convention::NetworkArgument, callee.name);
 }
 
 Tensor* UnknownNetworks::hidden_parameter(Unknown& module) {

@@ -12,7 +12,7 @@ class UnknownNetworks {
   UnknownNetworks(Torch& torch, Interpreter& in, Books& books) : torch_(torch), in_(in), books_(books) {}
 
   /// Whether it, or what it is a part of, is held by the Module that is running, is annotated as a Module, or has been
-  /// asked for its parameters or its mode.
+  /// asked for its parameters or its mode, or is an argument that is named for one.
   bool is_part_of_network(const Unknown& callee);
   /// Stands for all the parameters of a Module that is not known.
   Tensor* hidden_parameter(Unknown& module);
