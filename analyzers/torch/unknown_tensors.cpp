@@ -34,6 +34,19 @@ Unknown* only_operand(const Unknown& result) {
   return may_be_tensor(left) ? left : right;
 }
 
+/// Whether the running function has it as a parameter that is annotated with a class of the program.
+bool is_annotated_as_object(Interpreter& in, const Unknown& value) {
+  const Frame& frame = in.frame();
+  for (const Node& parameter : frame.function != nullptr ? frame.function->parameters().children() : ast::Nodes{}) {
+    const Node& annotation = ast::Parameter(parameter).annotation();
+    if (frame.locals.get(parameter.name()).as<Unknown>() != &value || !(annotation.is(Syntax::Name) || annotation.is(Syntax::String))) continue;
+    const Symbol name = annotation.is(Syntax::Name) ? annotation.name() : intern(frame.outline->tree.strings[annotation.value]);
+    const auto* type = in.variables.member(in.variables.module(*frame.file), name).as<Class>();
+    return type != nullptr && !type->open;
+  }
+  return false;
+}
+
 bool has_slices(Value index) {
   const auto* tuple = index.as<Sequence>();
   return tuple != nullptr &&
@@ -57,6 +70,12 @@ bool is_mask(Assumptions& assumptions, Value value, int depth) {
 
 UnknownTensors::UnknownTensors(Torch& torch, Interpreter& in, Books& books)
     : networks(torch, in, books), torch_(torch), in_(in), books_(books) {
+  // Code that builds an unknown layer hardly builds one that does nothing.
+  in.events.on<Guessing>([](const Guessing& event) {
+    const auto* type = event.test.test.implies.as<Class>();
+    const Unknown* subject = event.test.parent;
+    if (type != nullptr && type->name == "Identity"_sym && subject != nullptr && subject->whole().origin == Origin::Result) event.outcome = false;
+  });
   // A tensor was only assumed to be of floats if the run has taken the branch for another dtype.
   in.events.on<Contradicted>([](const Contradicted& event) {
     auto* tensor = event.subject.name == "dtype"_sym && !event.subject.sources.empty()
@@ -177,6 +196,7 @@ Value UnknownTensors::call_method_of_unknown(Unknown& receiver, Symbol name, Arg
   const Symbol path = method_path(name);
   if (find_op(path) == nullptr && !tensor_natives().has(path))
     return is_one_of(text, kReturnsModule) ? &receiver : Value{};
+  if (text.ends_with('_') && is_annotated_as_object(in_, receiver)) return {};
   const bool only_tensors =
       is_one_of(text, kTensorOnly) || text.ends_with('_') || (is_one_of(text, "size dim") && arguments.size() <= 1);
   // Containers have these too.

@@ -66,6 +66,9 @@ class Module:
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def _add_hook(self, kind: str, hook: Any, with_kwargs: bool = False) -> _Handle:
         entry = (kind, hook, with_kwargs)
         self._hooks = getattr(self, "_hooks", [])
