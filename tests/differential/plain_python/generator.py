@@ -65,7 +65,10 @@ class Writer:
 
     def program(self):
         program = Program((), in_function=self.random.random() < 0.5)
-        while len(program.statements) < STATEMENTS:
+        # One whose values have grown to the limit can take no further statement.
+        for _ in range(10 * STATEMENTS):
+            if len(program.statements) == STATEMENTS:
+                break
             statement = self.expand(self.template(0), 0)
             caught = grammar.CAUGHT.replace("$body", textwrap.indent(statement, "    ").lstrip())
             for form in (statement, self.fill(caught, 0)):
