@@ -77,7 +77,9 @@ bool Guesses::decide(Unknown& unknown, std::optional<bool> wanted) {
   } else if (fresh) {
     const Topic topic = in_.library().topic_of(unknown);
     const auto forced = in_.path().forced.find(unknown.key);
-    if (topic == Topic::Switch && usual && !insisting) wanted.reset();
+    // What a finished loop has counted is not steered, since no later round can change it.
+    const bool is_count = unknown.root == kRoundRoot && state_.vague_loops == 0;
+    if ((topic == Topic::Switch || is_count) && usual && !insisting) wanted.reset();
     const bool chosen = positive(wanted).value_or(usual.value_or(unknown.test.likely));
     decision.value() = forced != in_.path().forced.end() && !insisting ? forced->second : chosen;
     if (!insisting)

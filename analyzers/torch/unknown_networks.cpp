@@ -36,6 +36,10 @@ bool UnknownNetworks::is_part_of_network(const Unknown& callee) {
       return true;
     if (part == &callee.whole()) break;
   }
+  // Such as a layer of a list that another method fills.
+  const bool is_lost_part =
+      callee.parent == nullptr && (callee.origin == Origin::Attribute || callee.origin == Origin::Item);
+  if (method != nullptr && is_lost_part) return true;
   const bool is_given = callee.origin == Origin::Argument || callee.origin == Origin::Option;
   return is_given && torch_.assumptions.holds(Convention::NetworkArgument, callee.name);
 }

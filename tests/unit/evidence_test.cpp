@@ -318,6 +318,15 @@ class Net(nn.Module):
   check(model("enable_grad", "error:TV306"));
 }
 
+TEST_CASE("what a shortened loop has counted is not guessed to be otherwise") {
+  const auto program = [](const std::string& condition, const std::string& marker) {
+    return "n = 0\nfor _ in range(20):\n    n += 1\nw = torch.ones(3, requires_grad=True)\nif " + condition +
+           ":\n    w += 1" + marker + "\n";
+  };
+  check(program("n == 0", ""));
+  check(program("n > 0", "  # expect: error:TV102"));
+}
+
 TEST_CASE("a class is built as its configs say") {
   const std::string block = R"(
 class Block(nn.Module):

@@ -243,6 +243,9 @@ class Sequential(Module):
         self._held.append(module)
         setattr(self, name, module)
 
+    def children(self) -> Any:
+        return list(self._held) or super().children()
+
     def __iter__(self) -> Any:
         return self._held or self.children()
 
