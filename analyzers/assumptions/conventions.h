@@ -74,10 +74,10 @@ struct Belief {
 
 /// What a run supposes of a value that it knows nothing of. A finding is run again without each, to see if it needs it.
 enum class Supposition : std::uint8_t {
-  ResultHasGraph,       ///< A call that is not followed, and is no network, keeps the graph of its arguments.
-  LaterArgumentsTrain,  ///< Not only the first argument of a `forward` requires grad.
-  NetworkSaves,         ///< A network that is not known saves its input and its parameters.
-  OptimizerSteps,       ///< An optimizer that is not known updates the one unknown network that has gradients.
+  ResultHasGraph,  ///< A call that is not followed, and is no network, keeps the graph of its arguments.
+  ArgumentsTrain,  ///< An argument of a `forward` requires grad, though it may be plain data.
+  NetworkSaves,    ///< A network that is not known saves its input and its parameters.
+  OptimizerSteps,  ///< An optimizer that is not known updates the one unknown network that has gradients.
 };
 
 /// What the runs of one entry point conclude from names, and what they suppose.

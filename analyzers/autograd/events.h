@@ -117,7 +117,7 @@ struct Application {
   Instance* context = nullptr;
   const Site* site = nullptr;
   const ForwardCall* forward = nullptr;
-  bool grad_mode = true;  ///< Where it was applied.
+  bool may_train = true;  ///< Grad mode was on, and some input may require grad.
   Phase phase = Phase::Forward;
   Time finished = 0;
   Arguments inputs;

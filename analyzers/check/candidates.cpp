@@ -76,8 +76,10 @@ std::vector<const ForwardCall*> CandidateCollector::take_second_calls() {
 }
 
 void CandidateCollector::add(const Rule& rule, Report& report) {
-  if (judged_ != nullptr && !judged_->grad_mode && rule.needs_gradient && !report.excuse)
-    report.excuse = {"grad-mode", "grad mode is off where the Function is applied, so its backward does not run"};
+  if (judged_ != nullptr && !judged_->may_train && rule.needs_gradient && !report.excuse)
+    report.excuse = {
+        "grad-mode",
+        "where the Function is applied, grad mode is off or no input requires grad, so its backward does not run"};
   if (report.excuse) report.severity = Severity::Note;
   const Site& cause = user_site(*report.site);
   if (cause.file->language == Language::Cpp && !rule.covers_cpp) return;

@@ -58,6 +58,7 @@ class CandidateCollector {
   CandidateCollector& operator=(const CandidateCollector&) = delete;
   ~CandidateCollector() = default;
 
+  [[nodiscard]] std::size_t size() const { return candidates_.size(); }
   /// Call it after `RunEnded`. Gives the calls that rules have asked for, during which no other rule is heard.
   std::vector<const ForwardCall*> take_second_calls();
   /// Call it once the run is over, and while its arena lives. They have fixes only if there is a journal.

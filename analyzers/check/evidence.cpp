@@ -17,6 +17,14 @@ const Node* witness_in(const Answer<const SourceFile>& answer) {
   return nullptr;
 }
 
+/// The name of a function that holds the write and is named for inference, else empty.
+Symbol inference_function_around(const Candidate& candidate) {
+  for (const Node* outer : enclosing(candidate.cause_file->outline().tree.root(), *candidate.cause)) {
+    if (outer->is(Syntax::Function) && fits(Convention::InferenceFunction, outer->name())) return outer->name();
+  }
+  return Symbol::Empty;
+}
+
 std::string name_of(const Node& definition) {
   return definition.is(Syntax::Lambda) ? "this lambda" : quoted(definition.name());
 }
@@ -28,8 +36,9 @@ void rest_on(Supposition supposition, Finding& finding) {
     case Supposition::ResultHasGraph:
       return finding.lower({"unknown-result",
                             "this is a fault only if a call that could not be followed returns a tensor with a graph"});
-    case Supposition::LaterArgumentsTrain:
-      return finding.qualify({"argument-requires-grad", "an argument of `forward` other than the first requires grad"});
+    case Supposition::ArgumentsTrain:
+      return finding.qualify(
+          {"argument-requires-grad", "an argument of `forward` requires grad, and is not plain data"});
     case Supposition::NetworkSaves:
       return finding.qualify(
           {"unknown-network", "a network that could not be found saves its input and its parameters, as most do"});
@@ -47,7 +56,9 @@ void weigh_callers(Program& program, const SourceFile& file, const Node& definit
   const Node* witness = witness_in(answer);
   if (answer.usage == Usage::Trained || answer.usage == Usage::Mixed) return;
   if (witness == nullptr) {
-    if (finding.severity == Severity::Error)
+    if (const Symbol name = inference_function_around(candidate); name != Symbol::Empty && name != definition.name())
+      finding.lower(Belief{Convention::InferenceFunction, name}.described());
+    else if (finding.severity == Severity::Error)
       finding.qualify({"trained", "someone trains " + name_of(definition) +
                                       ", though no training code in the project is known to call it"});
   } else if (answer.usage == Usage::Loss) {

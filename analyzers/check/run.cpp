@@ -36,6 +36,14 @@ void enter_module(Interpreter& in, const Notebook& notebook, std::size_t module)
   for (const std::size_t imported : notebook.import_order(module)) bind_written_imports(in, notebook, frames, imported);
 }
 
+bool has_parameters(Value value, int depth = 0) {
+  if (const auto* tensor = value.as<Tensor>()) return tensor->parameter;
+  const auto is_within = [&](Value part) { return depth < Limits::kSearchDepth && has_parameters(part, depth + 1); };
+  if (const auto* list = value.as<Sequence>()) return std::ranges::any_of(list->items, is_within);
+  return value.is<Instance>() &&
+         std::ranges::any_of(value.as<Instance>()->attributes, is_within, &Attributes::Entry::second);
+}
+
 class Runner {
  public:
   Runner(Interpreter& in, Torch& torch, const EntryPoint& entry, CandidateCollector& collector)
@@ -71,6 +79,7 @@ class Runner {
   }
 
   bool trained_module = false;
+  std::size_t found_while_building = 0;  ///< How many candidates a function had given when it returned a Module.
 
  private:
   /// Whether a variable is set only once, to a new Module.
@@ -203,7 +212,9 @@ class Runner {
     assume_for(forward, step.node == nullptr);
     torch_.unknowns.premises.need_grad &= step.node == nullptr;
     const ast::Nodes parameters = forward.node != nullptr ? ast::Function(*forward.node).parameters() : ast::Nodes{};
-    if (parameters.size() > 1) torch_.unknowns.premises.first_parameter = mix(0, &parameters[1]);
+    // A Module with parameters may well be given plain data. One without is of use only on what has a graph.
+    if (parameters.size() > 1)
+      torch_.unknowns.premises.trained_argument = has_parameters(module) ? Key{0} : mix(0, &parameters[1]);
     const Vector<Definition> methods =
         forward.node != nullptr ? find_set_up(in_, *module.as<Instance>(), *forward.node) : Vector<Definition>{};
     // State that one step keeps can only fail in the next.
@@ -270,6 +281,7 @@ class Runner {
 
     const Value result = call(target);
     replay_graphs(target.self.or_else(result));
+    found_while_building = collector_.size();
     if (type == nullptr && torch_.modules.is_module(result) && !torch_.books.ran_backward) train(result);
     else assume_backward(result.is<Generator>() ? in_.containers.elements(result) : result);
   }
@@ -390,7 +402,9 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   outcome.candidates = collector.take_candidates();
   for (Candidate& candidate : outcome.candidates) {
     candidate.with_grad = collector.writes.contains(candidate.cause) && collector.writes.at(candidate.cause);
-    candidate.on_its_own = entry.kind == EntryPoint::Kind::Function && !outcome.trained_module && !outcome.ran_backward;
+    const bool came_before_training =
+        !outcome.trained_module || std::cmp_less(&candidate - outcome.candidates.data(), runner.found_while_building);
+    candidate.on_its_own = entry.kind == EntryPoint::Kind::Function && came_before_training && !outcome.ran_backward;
     for (const auto& [file, frame] : interpreter.variables.modules()) {
       if (file != &path.home && file->role == SourceFile::Role::Project) candidate.sources.emplace_back(file->path);
     }

@@ -36,7 +36,7 @@ enum class Usage : std::uint8_t {
   Mixed,        ///< The same, and other ways to it turn grad mode off.
   Loss,         ///< It is named for a loss, or a function that is leads to it.
   Unclear,      ///< Some ways to it turn grad mode off, and anyone may take the others with it on.
-  Untrained,    ///< The same, but the others are only calls of methods of its name.
+  Untrained,    ///< The same, but the others are only scripts with no backward, or match by the name of a method.
   WithoutGrad,  ///< Every way to it turns grad mode off.
   Inference,    ///< Every way to it does that, or passes a function that is named for inference.
   Tested,       ///< It may be trained, but only because the calls in tests do not count.

@@ -24,15 +24,15 @@ class CallerSearch {
   Answer<LazyFile> run() && {
     bool is_trained = false;
     for (std::size_t next = 0; next < ways_.size() && !(is_seen_trained_ && without_grad_.file != nullptr); ++next) {
-      is_seen_trained_ |=
-          ways_[next].at.definition().trains && ways_[next].weight != Weight::ByNameOnly && !ways_[next].is_by_name;
+      is_seen_trained_ |= ways_[next].at.definition().trains && ways_[next].weight != Weight::ByNameOnly &&
+                          !ways_[next].is_by_name && !ways_[next].is_handed_on;
       is_trained |= ways_[next].at.definition().trains || next == Limits::kSearchedCallers;
       if (next == Limits::kSearchedCallers) break;
       if (!ways_[next].at.definition().trains) follow(ways_[next]);
     }
     if (is_seen_trained_) return {.usage = without_grad_.file != nullptr ? Usage::Mixed : Usage::Trained};
+    if ((is_trained || is_open_) && loss_.file != nullptr) return loss_;
     if (is_trained) return {.usage = without_grad_.file != nullptr ? Usage::Unclear : Usage::MayTrain};
-    if (loss_.file != nullptr) return loss_;
     if (is_open_ && !is_surely_open_ && without_grad_.file != nullptr)
       return {without_grad_.file, without_grad_.offset, Usage::Untrained};
     if (is_open_) return without_grad_.file != nullptr ? Answer<LazyFile>{.usage = Usage::Unclear} : tested_;
@@ -53,6 +53,7 @@ class CallerSearch {
     Target named;  ///< The innermost function on it that is named for inference, if there is one.
     Weight weight = Weight::Full;
     bool is_by_name = false;  ///< It has passed a call of a method of that name, on an object that may be of any class.
+    bool is_handed_on = false;  ///< It has passed a use that is no call, so anything may call it later.
   };
 
   static void note(Answer<LazyFile>& first, const Member& member, std::uint32_t offset, Usage usage) {
@@ -92,7 +93,7 @@ class CallerSearch {
   }
 
   void add(const Way& way) {
-    const std::uint32_t state = way.at.index * 16 + (way.is_by_name ? 8 : 0) +
+    const std::uint32_t state = way.at.index * 32 + (way.is_handed_on ? 16 : 0) + (way.is_by_name ? 8 : 0) +
                                 static_cast<std::uint32_t>(way.weight) * 2 + (way.named.member != nullptr ? 1 : 0);
     if (seen_.insert({way.at.member, state}).second) ways_.push_back(way);
   }
@@ -104,6 +105,8 @@ class CallerSearch {
       return;
     }
     if (definition.is_for_inference && way.named.member == nullptr && way.weight == Weight::Full) way.named = way.at;
+    if (definition.is_loss && !way.is_by_name && way.weight == Weight::Full)
+      note(loss_, *way.at.member, definition.offset, Usage::Loss);
     // A call of a method of that name is hardly of this one, if nothing uses its class.
     const bool is_unused =
         definition.kind == Defined::Kind::Method && definition.name != hash_name("__call__") &&
@@ -119,17 +122,20 @@ class CallerSearch {
       const bool is_by_name =
           way.is_by_name || (use->kind == FileUses::Use::Kind::Method && definition.name != hash_name("__call__") &&
                              (member != way.at.member || caller.user().definition().top != definition.top));
-      if (!is_without_grad(*member, *use)) add({caller.user(), way.named, weight, is_by_name});
+      if (!is_without_grad(*member, *use))
+        add({caller.user(), way.named, weight, is_by_name,
+             way.is_handed_on || (!use->is_call && way.at.definition().kind != Defined::Kind::Class)});
       else if (weight == Weight::Full) note(without_grad_, *member, use->offset, Usage::WithoutGrad);
       else if (is_test) note(tested_, *member, use->offset, Usage::Tested);
     }
     for (const auto& caller : references_.perhaps_to(way.at)) {
       if (!caller.use->without_grad)
-        add({caller.user(), way.named, std::max(way.weight, Weight::Uncertain), way.is_by_name});
+        add({caller.user(), way.named, std::max(way.weight, Weight::Uncertain), way.is_by_name, true});
     }
     if (has_caller || way.weight == Weight::ByNameOnly) return;
-    if (way.named.member == nullptr && definition.is_loss) note(loss_, *way.at.member, definition.offset, Usage::Loss);
-    is_surely_open_ |= way.named.member == nullptr && !way.is_by_name;
+    // A script that only calls it, and runs no backward, is no unseen user.
+    const bool is_demo = definition.kind == Defined::Kind::Script && !way.is_handed_on;
+    is_surely_open_ |= way.named.member == nullptr && !way.is_by_name && !is_demo;
     if (way.named.member == nullptr) is_open_ = true;
     else if (way.weight == Weight::Full)
       note(inference_, *way.named.member, way.named.definition().offset, Usage::Inference);

@@ -104,7 +104,7 @@ Value Functions::apply(Class& function, Arguments& arguments) {
                        .context = in_.objects.allocate(torch_.model_class("torch_autograd", "FunctionCtx"_sym)),
                        .site = in_.here(),
                        .forward = books_.forward,
-                       .grad_mode = books_.grad_mode,
+
                        .inputs = arguments,
                        .optional_inputs = count_optional_inputs(function)}));
   GraphNode* node = books_.new_node();
@@ -121,6 +121,8 @@ Value Functions::apply(Class& function, Arguments& arguments) {
                                : own.needed());
   }
   application.context->attributes.set("needs_input_grad"_sym, needs);
+  application.may_train =
+      books_.grad_mode && (gradient.needed() || gradient.is_open || application.site->node->is(Syntax::Class));
 
   Value result;
   {

@@ -166,7 +166,9 @@ bool Torch::set_item(Value object, Value index, Value value) {
     return true;
   }
   const GraphNode* before = target->owner().node;
-  overwrite({.target = target, .distinct = distinct}, value);
+  // A tensor may not be its own index, unless it is a mask that is only filled with one value.
+  const bool indexes_itself = index == Value(target) && (target->dtype == DType::Integer || distinct != nullptr);
+  overwrite({.target = target, .scatters = indexes_itself, .distinct = indexes_itself ? target : distinct}, value);
   if (target->owner().node != before) save_indices(*this, target->owner().node, parsed);
   return true;
 }

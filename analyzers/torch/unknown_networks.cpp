@@ -61,13 +61,11 @@ bool UnknownNetworks::call(Unknown& network, GraphNode& node, Value input, bool 
   const bool trains = torch_.link(node, parameter).needed();
   if (!books_.grad_mode || (!trains && !input_needs_grad)) return trains;
   // A single layer saves its weight only for the gradient of its input. One with several always saves some.
-  if (input_needs_grad || torch_.assumptions.supposes(Supposition::NetworkSaves))
+  if ((input_needs_grad && has_mark(network, network_mark())) || torch_.assumptions.supposes(Supposition::NetworkSaves))
     books_.save(node, {parameter, network.name, Saved::Role::State}, in_.here());
   const auto* given = input.as<Tensor>();
   if (trains && given != nullptr && !torch_.autocast && torch_.assumptions.supposes(Supposition::NetworkSaves))
     books_.save(node, {given, network.name}, in_.here());
-  // What it returns may be state that other unknown code detaches, so a second backward is not held against it.
-  node.holds = input_needs_grad && has_mark(network, network_mark());
   return trains;
 }
 

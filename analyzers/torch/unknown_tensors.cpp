@@ -39,8 +39,11 @@ bool is_annotated_as_object(Interpreter& in, const Unknown& value) {
   const Frame& frame = in.frame();
   for (const Node& parameter : frame.function != nullptr ? frame.function->parameters().children() : ast::Nodes{}) {
     const Node& annotation = ast::Parameter(parameter).annotation();
-    if (frame.locals.get(parameter.name()).as<Unknown>() != &value || !(annotation.is(Syntax::Name) || annotation.is(Syntax::String))) continue;
-    const Symbol name = annotation.is(Syntax::Name) ? annotation.name() : intern(frame.outline->tree.strings[annotation.value]);
+    if (frame.locals.get(parameter.name()).as<Unknown>() != &value ||
+        !(annotation.is(Syntax::Name) || annotation.is(Syntax::String)))
+      continue;
+    const Symbol name =
+        annotation.is(Syntax::Name) ? annotation.name() : intern(frame.outline->tree.strings[annotation.value]);
     const auto* type = in.variables.member(in.variables.module(*frame.file), name).as<Class>();
     return type != nullptr && !type->open;
   }
@@ -74,7 +77,9 @@ UnknownTensors::UnknownTensors(Torch& torch, Interpreter& in, Books& books)
   in.events.on<Guessing>([](const Guessing& event) {
     const auto* type = event.test.test.implies.as<Class>();
     const Unknown* subject = event.test.parent;
-    if (type != nullptr && type->name == "Identity"_sym && subject != nullptr && subject->whole().origin == Origin::Result) event.outcome = false;
+    if (type != nullptr && type->name == "Identity"_sym && subject != nullptr &&
+        subject->whole().origin == Origin::Result)
+      event.outcome = false;
   });
   // A tensor was only assumed to be of floats if the run has taken the branch for another dtype.
   in.events.on<Contradicted>([](const Contradicted& event) {
@@ -132,8 +137,8 @@ Tensor* UnknownTensors::assume_argument(const Unknown& unknown, const Unknown& a
   if (tensor->dtype == DType::Float && premises.need_grad &&
       !in_.path().experience.lessons.contains(gradless(unknown.key)) &&
       (unknown.origin != Origin::Attribute || premises.model_inputs) &&
-      (premises.first_parameter == 0 || argument.key == premises.first_parameter ||
-       torch_.assumptions.supposes(Supposition::LaterArgumentsTrain))) {
+      (premises.trained_argument.value_or(argument.key) == argument.key ||
+       torch_.assumptions.supposes(Supposition::ArgumentsTrain))) {
     tensor->gradient.assumed = unknown.key;
     tensor->node = make(GraphNode{});
   }
@@ -237,6 +242,11 @@ Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
   if (receiver != nullptr) {
     if (const Value answer = call_method_of_unknown(*receiver, callee->name, arguments); !answer.missing())
       return answer;
+    // What a network returned may be state, which a method of its own detaches. So a second backward is not held
+    // against it.
+    const Tensor* history = history_of(*receiver);
+    if (history != nullptr && history->node != nullptr && history->node->application == nullptr)
+      history->node->holds = false;
   }
   GraphNode* node = books_.new_node();
   // As in `model(**inputs)`, and in any call of a model that is captured.

@@ -14,7 +14,8 @@ struct Premises {
   bool all_on_host = false;    ///< The program never names a device.
   bool whole_program = false;  ///< Nothing that the run does not see has changed the default device.
   Value first_input;           ///< Of a `forward`. Arithmetic is enough to show that this one is a tensor.
-  Key first_parameter = 0;     ///< The key of that input, which is set before any argument is made.
+  /// For a `forward`, the key of the one argument that evidently requires grad, or 0. The others are supposed to.
+  std::optional<Key> trained_argument;
 };
 
 /// What holds the place of an unknown in the graph, or null.

@@ -12,6 +12,8 @@ constexpr std::array kFirstLines{
     // full
     "error[[]TV[0-9][0-9][0-9]]: *",
     "warning[[]TV[0-9][0-9][0-9]]: *",
+    "note[[]TV[0-9][0-9][0-9]]: *",
+    "*:[0-9]*:[0-9]*: * was only partly understood",
     "No findings in [0-9]* file*.",
     "No new findings in [0-9]* file*.",
     "Applied [0-9]* to [0-9]* file*.",
@@ -23,9 +25,9 @@ constexpr std::array kFirstLines{
     // --statistics
     "*[0-9]  TV[0-9][0-9][0-9]  *",
     // --trace
-    "From * at *:[0-9]*:",
-    "From the top level of *:",
-    "No run reached this line. *",
+    "Starting from * at *:[0-9]*:",
+    "Starting from the top level of *:",
+    "torchvet did not reach this line. *",
 };
 
 bool is_json_report(std::string_view text) {

@@ -25,7 +25,7 @@ def test_github_keeps_names_and_code_as_text(project, torchvet):
     result = torchvet("check", "--output-format", "github", cwd=project({"a,b:%0A\r\n::stop::\x1b.py": fault()}))
     [line] = result.stdout.splitlines()
     place = "file=a%2Cb%3A%250A%0D%0A%3A%3Astop%3A%3A\u241b.py,line=6,endLine=6,col=5,endColumn=11"
-    assert line.startswith(f"::error title=torchvet (TV101),{place}::a,b:%250A\u240d\u240a::stop::")
+    assert line.startswith(f"::warning title=torchvet (TV101),{place}::a,b:%250A\u240d\u240a::stop::")
 
 
 def test_sarif_has_places_related_places_and_fixes(project, sarif, findings):

@@ -16,7 +16,7 @@ def places(found):
 
 @pytest.fixture
 def both(project):
-    return project({"error.py": FAULTY, "sub/warning.py": WARNING, "notes.txt": "(("})
+    return project({"error.py": FAULTY.replace("def f(", "def loss("), "sub/warning.py": WARNING, "notes.txt": "(("})
 
 
 def test_exit_codes(torchvet, both):
@@ -60,7 +60,7 @@ def test_concise(torchvet, both):
 
 
 def test_full(torchvet, both):
-    assert torchvet("check", "error.py", cwd=both).stdout.splitlines()[:9] == [
+    assert torchvet("check", "error.py", cwd=both).stdout.splitlines()[:10] == [
         "error[TV101]: `y` is overwritten here, but backward still needs it when this is trained",
         " --> error.py:5:5",
         "  |",
@@ -69,6 +69,7 @@ def test_full(torchvet, both):
         "5 |     y += 1",
         "  |     ^^^^^^ written in place",
         "  |",
+        "assumes: `loss` computes a loss, going by its name, and so is trained",
         "help: write `y = y + 1`",
     ]
 
@@ -82,6 +83,9 @@ def test_json(torchvet, findings, both):
         "message": "`y` is overwritten here, but backward still needs it when this is trained",
         "help": "write `y = y + 1`",
         "filename": str(both / "error.py"),
+        "assumptions": [
+            {"id": "loss-function", "message": "`loss` computes a loss, going by its name, and so is trained"}
+        ],
         "cell": None,
         "location": {"row": 5, "column": 5},
         "end_location": {"row": 5, "column": 11},
@@ -285,12 +289,11 @@ def test_the_output_is_the_same_with_any_number_of_threads(torchvet, request):
 def test_trace_says_what_was_known_and_what_ended_the_knowledge(torchvet, project):
     root = project({"m.py": "import mystery\n" + FAULTY.replace("x.exp()", "mystery.act(x.exp())")})
     told = torchvet("check", "--trace", "m.py:6", cwd=root).stdout
-    assert "From `f` at m.py:4" in told
-    assert "the result of a call at m.py:5 that was not followed" in told
-    assert "`mystery.act`" in told
+    assert "Starting from `f` at m.py:4" in told
+    assert "`y` comes from `mystery.act(...)` at m.py:5, which torchvet cannot follow." in told
     assert told.endswith("Nothing is reported here.\n")
     assert (
-        "last saved by `exp` at m.py:5"
+        "`exp` last saved it at m.py:5"
         in torchvet("check", "--trace", "m.py:6", "--stdin-filename", "m.py", stdin="\n" + FAULTY, cwd=root).stdout
     )
 

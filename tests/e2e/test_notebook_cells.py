@@ -87,8 +87,8 @@ def test_a_line_of_sql_leaves_its_cell_python(project, findings):
 
 def test_a_trace_tells_of_the_raise_that_skipped_its_line(project, torchvet):
     folder = project({"n.ipynb": notebook(IMPORT, MAKE, f"raise KeyError\n{WRITE}", TRAIN)})
-    assert "ended at the `raise`" in torchvet("check", "--trace", "n.ipynb:cell 3:2", cwd=folder).stdout
-    assert "ended at the `raise`" not in torchvet("check", "--trace", "n.ipynb:cell 4:1", cwd=folder).stdout
+    assert "ends at the `raise`" in torchvet("check", "--trace", "n.ipynb:cell 3:2", cwd=folder).stdout
+    assert "ends at the `raise`" not in torchvet("check", "--trace", "n.ipynb:cell 4:1", cwd=folder).stdout
 
 
 @pytest.mark.parametrize(

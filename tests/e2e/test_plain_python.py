@@ -36,7 +36,8 @@ def test_few_values_are_spoiled_by_an_assumption(result):
         ("while a < 50: a += 1", UNKNOWN),
         ("for i in range(20):\n    if i == 5: xs.append(i)", UNKNOWN),
         ("flag = not any(i == 5 for i in range(20))", UNKNOWN),
-        ("for i in range(20):\n    if i == 5: box.bump()", SHORTENED),
+        ("for i in range(20):\n    if i == 5: box.bump()", UNKNOWN),
+        ("for i in range(1, 40, 2):\n    if i == 5: box.bump()", SHORTENED),
         ("try: int(repr(s))\nexcept ValueError: a = 0", RAISED),
     ],
 )

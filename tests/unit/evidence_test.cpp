@@ -124,6 +124,19 @@ class Net(nn.Module):
 )");
 }
 
+TEST_CASE("a Module with parameters may be given plain data") {
+  check(R"(
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(3, 3)
+    def forward(self, x):
+        y = x.exp()
+        y += 1  # expect: warning:TV101
+        return self.head(y)
+)");
+}
+
 TEST_CASE("an unknown network is assumed to save its input") {
   check(R"(
 class Net(nn.Module):
@@ -325,6 +338,30 @@ TEST_CASE("what a shortened loop has counted is not guessed to be otherwise") {
   };
   check(program("n == 0", ""));
   check(program("n > 0", "  # expect: error:TV102"));
+}
+
+TEST_CASE("two backwards through one call of an unknown network, unless its state may have been detached") {
+  check(R"(
+def step(net: nn.Module, x: torch.Tensor):
+    score, features = net(x)
+    score.sum().backward()
+    features.sum().backward()  # expect: warning:TV106
+)");
+  check(R"(
+def fit(net: nn.Module, x: torch.Tensor, carry):
+    for _ in range(3):
+        y, carry = net(x, carry)
+        y.sum().backward()
+        carry.cut()
+)");
+}
+
+TEST_CASE("a tensor is assigned at itself as an index") {
+  check(R"(
+mask = torch.rand(3) > 0.5
+mask[mask] = False
+mask[mask] = torch.rand(2) > 0.5  # expect: TV104
+)");
 }
 
 TEST_CASE("a class is built as its configs say") {
