@@ -87,6 +87,8 @@ void check_parameters(const Application& application, Checker& checker) {
 /// asks for that many, since the run may have made up what was unpacked.
 bool are_inputs_known(const Application& application) {
   if (application.inputs.open) return false;
+  // The model of a custom op has bound them to its parameters.
+  if (application.site->file->role == SourceFile::Role::Model) return true;
   const Node& call = *application.site->node;
   if (!call.is(Syntax::Call) || std::ranges::none_of(ast::Call(call).arguments(), ast::is_starred)) return true;
   const Node* forward = definition_of(*application.function, "forward"_sym).node;
