@@ -1,10 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(torchvet_analyzers STATIC ${sources})
 target_link_libraries(torchvet_analyzers PUBLIC torchvet_grammar PRIVATE tomlplusplus_headers)
-# clang-tidy cannot read GCC's precompiled headers.
-if(NOT CMAKE_EXPORT_COMPILE_COMMANDS)
-  target_precompile_headers(torchvet_analyzers PRIVATE interpreter/interpreter.h)
-endif()
+target_precompile_headers(torchvet_analyzers PRIVATE interpreter/interpreter.h)
 
 file(GLOB models CONFIGURE_DEPENDS torch/models/*.py)
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/docs/rules/TV*.md")

@@ -2,9 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS lsp/*.cpp report/*.cpp verify/*.cpp workspac
 add_library(torchvet_server STATIC ${sources})
 target_link_libraries(torchvet_server PUBLIC torchvet_analyzers
   PRIVATE fmt_headers nlohmann_json_headers tomlplusplus_headers Threads::Threads)
-if(NOT CMAKE_EXPORT_COMPILE_COMMANDS)
-  target_precompile_headers(torchvet_server PRIVATE workspace/workspace.h <nlohmann/json.hpp>)
-endif()
+target_precompile_headers(torchvet_server PRIVATE workspace/workspace.h <nlohmann/json.hpp>)
 
 set(runtime "${PROJECT_SOURCE_DIR}/runtime-check")
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS "${runtime}/agent/*.py" "${runtime}/observer/*.cpp"

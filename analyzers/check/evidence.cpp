@@ -73,7 +73,7 @@ void weigh_callers(Program& program, const SourceFile& file, const Node& definit
                                                 ? "no caller in the project's files trains it, and some have"
                                                 : "every caller in the project's files has") +
                                     " grad mode off (excluded and ignored files were not read)"});
-    finding.related.push_back({answer.file, witness->range, "grad mode is off here"});
+    finding.related.emplace_back(answer.file, witness->range, "grad mode is off here");
   }
 }
 
