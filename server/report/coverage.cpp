@@ -31,7 +31,7 @@ std::string advice_for(GapKind kind) {
 }
 
 std::string title_of(const Followed& followed) {
-  if (followed.kind == Followed::Kind::Loop) return "the training loop that ends in this backward";
+  if (followed.kind == Followed::Kind::Loop) return "this training loop";
   if (followed.name == Symbol::Empty) return "this code";
   return (followed.kind == Followed::Kind::Module ? "the Module `" : "`") + printable(spelling(followed.name)) + "`";
 }

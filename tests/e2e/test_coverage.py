@@ -27,10 +27,15 @@ def test_the_summary_counts_what_was_followed(torchvet, project):
     )
 
 
+def test_a_loop_with_two_backwards_counts_once(torchvet, project):
+    root = project({"train.py": LOOP + "    net(torch.zeros(3)).sum().backward()\n"})
+    assert "Followed 0 Modules and 1 training loop." in torchvet("check", cwd=root).stdout
+
+
 @pytest.mark.parametrize(
     ("source", "cause", "advice"),
     [
-        (BLOCK.format("self.body(x)"), "model.py:8:13: the network `body` that is called here", "real parts"),
+        (BLOCK.format("self.body(x)"), "model.py:8:13: the network `self.body` that is called here", "real parts"),
         ("import far\n" + BLOCK.format("far.attend(x)"), "model.py:9:13: the package of `far.attend`", "`environment`"),
         (BLOCK.format("x * 2").replace("        y = ", LONG + "        y = "), "too long to follow", "torchvet verify"),
     ],
@@ -50,4 +55,4 @@ def test_coverage_stays_out_of_a_report_for_programs(torchvet, project):
     root = project({"model.py": HEAD + BLOCK.format("self.body(x)")})
     result = torchvet("check", "--coverage", "--output-format", "json", cwd=root)
     assert json.loads(result.stdout) == []
-    assert "the network `body`" in result.stderr
+    assert "the network `self.body`" in result.stderr
