@@ -31,8 +31,20 @@ bool is_reset_elsewhere(const Site& carried) {
   return found;
 }
 
-void report_reuse(const GraphNode& node, const Carried& state, const Backward& backward, const std::string& name,
-                  Checker& checker) {
+const char* advice_for(const FreedGraph& event, bool needs_graph) {
+  if (std::ranges::count(event.nodes, event.freed.freed_by->site, &GraphNode::checkpoint) > 0)
+    return "a reentrant checkpoint runs a backward of its own, so give it `use_reentrant=False`, or pass it the "
+           "tensor as an argument";
+  if (needs_graph)
+    return "the loss depends on the gradient from `autograd.grad`, so give that call `create_graph=True`; if the "
+           "gradient is meant as a constant, `.detach()` it and pass `retain_graph=True`";
+  return "`.detach()` what is carried over, or compute it again; to share a graph on purpose, give the earlier "
+         "backward `retain_graph=True`";
+}
+
+void report_reuse(const FreedGraph& event, const Carried& state, const std::string& name, Checker& checker) {
+  const GraphNode& node = event.freed;
+  const Backward& backward = event.backward;
   const Site* carried = state.site;
   const Site& earlier = *node.freed_by->site;
   const Site* saved_at = node.saved.empty() ? nullptr : node.saved.front().site;
@@ -49,12 +61,7 @@ void report_reuse(const GraphNode& node, const Carried& state, const Backward& b
         .notes = {{saved_at, "this op is part of both graphs"},
                   {in_loop ? nullptr : &earlier, "its saved tensors are freed here"},
                   {carried, "a result is kept here, with its graph"}},
-        .help = needs_graph
-                    ? "the loss depends on the gradient from `autograd.grad`, so give that call `create_graph=True`; "
-                      "if the gradient is meant as a constant, `.detach()` it and pass `retain_graph=True`"
-                    : "`.detach()` what is carried over, or compute it again; to share a graph on purpose, give the "
-                      "earlier "
-                      "backward `retain_graph=True`",
+        .help = advice_for(event, needs_graph),
         .fix =
             [state, needs_graph, &earlier, &site = user_site(*backward.site)](const Journal& journal) {
               return Proposal{needs_graph ? create_graph(earlier, site) : detach_state(journal, state, site)};
@@ -126,7 +133,7 @@ class State {
     carried.can_detach = carried.can_detach && is_detachable(carried.is_state, event);
     // The whole file is searched for code that resets the state.
     checker.depend_on(checker.home.outline().tree.root());
-    report_reuse(event.freed, carried, event.backward, name_of_carrier(event, checker), checker);
+    report_reuse(event, carried, name_of_carrier(event, checker), checker);
   }
 
  private:
