@@ -22,6 +22,12 @@ std::string_view token_of(Value value, bool has_tensors) {
   return value.is<Unknown>() && external_path(value) == Symbol::Empty ? "" : "other";
 }
 
+/// The keyword by which torch also takes this parameter, as NumPy spells it. Empty if there is none.
+Symbol numpy_name(Symbol parameter) {
+  if (parameter == "dim"_sym) return "axis"_sym;
+  return parameter == "keepdim"_sym ? "keepdims"_sym : Symbol::Empty;
+}
+
 /// One call of an op.
 class OpCall {
  public:
@@ -62,6 +68,10 @@ class OpCall {
     Gradient gradient;
   };
 
+  [[nodiscard]] Value keyword(Symbol name) const {
+    return arguments_.keywords.get(name).or_else(arguments_.keywords.get(numpy_name(name)));
+  }
+
   void gather_inputs() {
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       const Slot& slot = op_.slots[index];
@@ -71,7 +81,7 @@ class OpCall {
       if (slot.attribute && input.value.missing())
         input.value = torch_.in.objects.find_attribute(layer_, slot.names.front());
       for (const Symbol name : slot.names) {
-        if (!slot.attribute) input.value = input.value.or_else(arguments_.keywords.get(name));
+        if (!slot.attribute) input.value = input.value.or_else(keyword(name));
       }
       torch_.in.events.emit(Operand{input.value});
       if (!input.value.missing()) find_tensors(slot, input);
@@ -370,7 +380,7 @@ class OpCall {
   Tensor* make_fresh(const OpCase::Output& output) {
     Tensor* result = books_.fresh(key_);
     result->dtype = result_dtype(output);
-    result->has_unit_dimension = arguments_.keywords.get("keepdim"_sym).flag() == true;
+    result->has_unit_dimension = keyword("keepdim"_sym).flag() == true;
     result->device = torch_.devices.asked(arguments_, operand_device());
     const auto has_same_shape = [&](const Input& input) {
       const Sequence* shape = input.tensors.empty() ? first_->shape : input.tensors.front()->shape;

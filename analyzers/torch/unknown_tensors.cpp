@@ -274,7 +274,8 @@ Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
   if (receiver != nullptr) take(receiver);
   const auto* first = arguments[0].as<Unknown>();
   // What a step of training hands to a network from its batch is a tensor.
-  const bool may_be_batch = first != nullptr && first->whole().origin == Origin::Argument && receiver == nullptr;
+  const bool may_be_batch =
+      (arguments.open || (first != nullptr && first->whole().origin == Origin::Argument)) && receiver == nullptr;
   if (!given_tensors && !may_be_batch) return {};
   const bool is_network = callee != nullptr && networks.is_part_of_network(*callee);
   if (!given_tensors && !is_network) return {};

@@ -140,6 +140,30 @@ loss.backward()
 )");
 }
 
+TEST_CASE("an op takes NumPy's names for its options") {
+  check(R"(
+scores = torch.randn(2, 3, requires_grad=True) * 2
+best, where = scores.max(axis=1)
+best += 1
+top = scores.amax(axis=1, keepdims=True)
+top += 1  # expect: TV101
+(best.sum() + top.sum()).backward()
+)");
+}
+
+TEST_CASE("the Trainer trains a model that is not known") {
+  check(R"(
+from transformers import AutoModelForSequenceClassification, Trainer
+class Weighted(Trainer):
+    def compute_loss(self, model, inputs, **options):
+        labels = inputs.pop("labels")
+        scores = model(**inputs).logits.sigmoid()
+        scores *= 2  # expect: TV101
+        return F.mse_loss(scores, labels)
+Weighted(model=AutoModelForSequenceClassification.from_pretrained("some")).train()
+)");
+}
+
 TEST_CASE("an optimizer owns the parameters of a Module that is not known") {
   check(R"(
 class Gan:
