@@ -15,8 +15,12 @@ using Origin = Unknown::Origin;
 
 Label at(const Site* site, std::string message) {
   const Site* shown = site != nullptr ? &user_site(*site) : nullptr;
-  if (shown == nullptr || shown->file->role == SourceFile::Role::Model) return {nullptr, {}, std::move(message)};
-  return {shown->file, shown->node->range, std::move(message)};
+  Label label;
+  label.message = std::move(message);
+  if (shown == nullptr || shown->file->role == SourceFile::Role::Model) return label;
+  label.file = shown->file;
+  label.range = shown->node->range;
+  return label;
 }
 
 Label origin_of(const Unknown& unknown) {
