@@ -207,9 +207,11 @@ Value UnknownTensors::call_method_of_unknown(Unknown& receiver, Symbol name, Arg
   // Containers have these too.
   const bool ambiguous =
       is_one_of(text, "values index count sort split to type cuda cpu") && receiver.origin != Origin::Argument;
-  if (Tensor* tensor =
-          only_tensors ? as_tensor(&receiver) : (ambiguous || text == "values" ? nullptr : if_likely_tensor(&receiver)))
-    return in_.call(torch_.method(*tensor, name), arguments);
+  // As in `outputs.logits.sigmoid()`.
+  const bool is_part_of_result = !ambiguous && history_of(receiver) != nullptr;
+  Tensor* tensor = only_tensors || is_part_of_result ? as_tensor(&receiver) : nullptr;
+  if (tensor == nullptr && !ambiguous && text != "values") tensor = if_likely_tensor(&receiver);
+  if (tensor != nullptr) return in_.call(torch_.method(*tensor, name), arguments);
   receiver.maybe_tensor.consumed = true;
   return is_one_of(text, kReturnsModule) ? &receiver : Value{};
 }
