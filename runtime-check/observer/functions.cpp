@@ -29,14 +29,15 @@ void FunctionCall::wrote(const at::Tensor& target, const Op& op, const Place& pl
   if (op.effect == Op::Effect::Shape || op.effect == Op::Effect::Reassigns) return;
   const Bounds bounds(target);
   const bool is_input = std::ranges::any_of(inputs_, [&](const Part& input) { return input.bounds.meets(bounds); });
-  if (is_backward_ && is_input) {
+  std::erase_if(writes_, [](const Part& write) { return write.storage.expired(); });
+  const auto is_on_it = [&](const Part& write) { return write.bounds.storage == bounds.storage; };
+  if (is_backward_ && is_input && std::ranges::none_of(writes_, is_on_it)) {
     report({.code = "TV305",
             .place = &place,
             .message = "backward overwrites an incoming gradient, which other parts of the graph may share",
             .label = "written by " + op.quoted()});
   }
   if (!is_backward_ && !is_input) return;
-  std::erase_if(writes_, [](const Part& write) { return write.storage.expired(); });
   // One entry for each place and storage is enough, so that a loop over elements stays cheap.
   const auto same = [&](const Part& write) { return write.place == &place && write.bounds.storage == bounds.storage; };
   if (std::ranges::none_of(writes_, same)) writes_.push_back({weak_storage(target), bounds, &op, &place});
@@ -48,12 +49,15 @@ void FunctionCall::marked_dirty(const at::Tensor& tensor) {
 }
 
 void FunctionCall::check_inputs() const {
+  std::set<const c10::StorageImpl*> reported;
   for (const Part& write : writes_) {
+    if (!reported.insert(write.bounds.storage).second) continue;
     report({.code = "TV304",
             .place = write.place,
             .message = "forward overwrites an input without `mark_dirty`, so autograd does not know that it changed",
             .label = "written by " + write.op->quoted(),
             .notes = {{caller_, "the caller's tensor is passed here"}},
+            .also = writers_of(write.bounds),
             .severity = "warning"},
            is_recorded_ ? "fault" : "support");
   }
@@ -67,8 +71,18 @@ void FunctionCall::check_saved(const at::Tensor& saved, const Place* saved_at) c
             .message = "backward overwrites a saved tensor, so a second backward or `gradcheck` fails",
             .label = "written by " + write.op->quoted(),
             .notes = {{saved_at, "the Function that saves it is applied here"}},
+            .also = writers_of(write.bounds),
             .severity = saved.requires_grad() ? "error" : "warning"});
+    return;
   }
+}
+
+std::vector<const Place*> FunctionCall::writers_of(const Bounds& memory) const {
+  std::vector<const Place*> places;
+  for (const Part& write : writes_) {
+    if (write.bounds.storage == memory.storage) places.push_back(write.place);
+  }
+  return places;
 }
 
 }  // namespace torchvet::observer

@@ -29,6 +29,9 @@ class FunctionCall {
     const Place* place = nullptr;
   };
 
+  /// One storage gives one finding, at the first of these.
+  [[nodiscard]] std::vector<const Place*> writers_of(const Bounds& memory) const;
+
   bool is_backward_;
   bool is_recorded_ = false;  ///< Without a node, forward may take a path that training does not.
   const Place* caller_;
