@@ -25,7 +25,7 @@ void for_each_assigned(const Node& statement, const Visit& visit) {
 struct Needs {
   Needs(Interpreter& in, const Instance& object, const Node& method) : reached{&method} {
     Vector<Symbol> assigned;
-    for (std::size_t next = 0; next < reached.size(); ++next) {
+    for (std::size_t next = 0; next < reached.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
       in.path().experience.read.insert(reached[next]);
       walk(*reached[next], [&](const Node& node) {
         for_each_assigned(node, [&](Symbol name) { assigned.push_back(name); });

@@ -47,7 +47,10 @@ def test_a_config_is_never_reported_on_or_changed(torchvet, project):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("layers.pth", "# comment\n{}\n"), ("__editable___layers_finder.py", "MAPPING: dict = {{'layers': '{}/layers'}}\n")],
+    [
+        ("layers.pth", "# comment\n{}\n"),
+        ("__editable___layers_finder.py", "MAPPING: dict = {{'layers': '{}/layers'}}\n"),
+    ],
 )
 def test_an_editable_install_is_followed(findings, project, tmp_path, name, text):
     project(
