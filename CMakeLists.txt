@@ -6,6 +6,7 @@ project(torchvet VERSION ${version} LANGUAGES C CXX)
 option(TORCHVET_TESTS "Build the tests" OFF)
 option(TORCHVET_OBSERVER "Build the observer of `torchvet verify`, against the libtorch that CMake finds" OFF)
 option(TORCHVET_FUZZERS "Link the tests' fuzzers, which needs Clang" OFF)
+option(TORCHVET_UNITY "Compile each folder as one file, which is faster unless you rebuild after edits" ON)
 option(TORCHVET_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -29,6 +30,7 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Unity.cmake)
 
 add_library(torchvet_options INTERFACE)
 target_include_directories(torchvet_options INTERFACE "${PROJECT_SOURCE_DIR}")

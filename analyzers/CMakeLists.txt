@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(torchvet_analyzers STATIC ${sources})
+torchvet_unite_folders(torchvet_analyzers)
 target_link_libraries(torchvet_analyzers PUBLIC torchvet_grammar PRIVATE tomlplusplus_headers)
 target_precompile_headers(torchvet_analyzers PRIVATE interpreter/interpreter.h)
 

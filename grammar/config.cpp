@@ -62,15 +62,15 @@ struct Lowered {
   std::string keywords;  ///< For a mapping, its entries as the arguments of a call.
 };
 
-class Lowering {
+class ConfigLowering {
  public:
-  explicit Lowering(std::string_view bytes) {
+  explicit ConfigLowering(std::string_view bytes) {
     yaml_parser_initialize(&parser_);
     yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   }
-  Lowering(const Lowering&) = delete;
-  Lowering& operator=(const Lowering&) = delete;
-  ~Lowering() {
+  ConfigLowering(const ConfigLowering&) = delete;
+  ConfigLowering& operator=(const ConfigLowering&) = delete;
+  ~ConfigLowering() {
     yaml_event_delete(&event_);
     yaml_parser_delete(&parser_);
   }
@@ -179,6 +179,8 @@ bool is_config(std::string_view path) {
   return path.substr(folder.size() < path.size() ? folder.rfind('/') + 1 : 0).find("conf") != std::string_view::npos;
 }
 
-Decoded decode_config(std::string_view bytes) { return {bytes.size() > kLargestConfig ? "" : Lowering(bytes).run()}; }
+Decoded decode_config(std::string_view bytes) {
+  return {bytes.size() > kLargestConfig ? "" : ConfigLowering(bytes).run()};
+}
 
 }  // namespace torchvet

@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS lsp/*.cpp report/*.cpp verify/*.cpp workspace/*.cpp)
 add_library(torchvet_server STATIC ${sources})
+torchvet_unite_folders(torchvet_server)
 target_link_libraries(torchvet_server PUBLIC torchvet_analyzers
   PRIVATE fmt_headers nlohmann_json_headers tomlplusplus_headers Threads::Threads)
 target_precompile_headers(torchvet_server PRIVATE workspace/workspace.h <nlohmann/json.hpp>)
@@ -11,6 +12,7 @@ torchvet_embed(torchvet_server embedded_runtime_check ${runtime_sources})
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(torchvet ${commands})
+torchvet_unite_folders(torchvet)
 target_link_libraries(torchvet PRIVATE torchvet_server cli11_headers)
 target_compile_definitions(torchvet_server PUBLIC TORCHVET_VERSION="${PROJECT_VERSION}")
 install(TARGETS torchvet DESTINATION "${TORCHVET_BINARIES}")

@@ -6,6 +6,8 @@ target_link_libraries(print_values PRIVATE torchvet_analyzers)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
+torchvet_unite_folders(unit_tests)
+set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(unit_tests PRIVATE torchvet_analyzers doctest_headers tomlplusplus_headers)
 target_compile_definitions(unit_tests PRIVATE TORCHVET_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
 add_test(NAME unit_tests COMMAND unit_tests)

@@ -7,7 +7,7 @@ namespace torchvet {
 namespace {
 
 /// What the code calls the callee, as in `self.backbone`. A package is named by its own path.
-Symbol name_of(const GapMet& gap) {
+Symbol subject_of(const GapMet& gap) {
   const Site* site = gap.site != nullptr ? &user_site(*gap.site) : nullptr;
   if ((gap.kind != GapKind::Network && gap.kind != GapKind::Call) || site == nullptr || !site->node->is(Syntax::Call))
     return gap.name;
@@ -42,7 +42,7 @@ void GapCollector::add(const GapMet& gap) {
   if (gaps_.size() >= Limits::kGaps && gap.kind != GapKind::Budget) return;
   if (gap.kind == GapKind::Budget ? std::ranges::count(gaps_, GapKind::Budget, &Gap::kind) == 0
                                   : std::ranges::none_of(gaps_, is_same))
-    gaps_.push_back({gap.kind, place, name_of(gap)});
+    gaps_.push_back({gap.kind, place, subject_of(gap)});
 }
 
 void GapCollector::called(const NativeCall& call) {

@@ -11,8 +11,6 @@
 namespace torchvet {
 namespace {
 
-using Kind = EntryPoint::Kind;
-
 using enum Effect;
 
 /// Whether a top-level statement does more than define something.
@@ -57,7 +55,8 @@ class Finder {
     entries_.insert(entries_.end(), functions_.begin(), functions_.end());
     entries_.insert(entries_.end(), marked_.begin(), marked_.end());
     for (EntryPoint& entry : entries_) {
-      if (entry.kind != Kind::Script) entry.module = module_of(entry.type != nullptr ? *entry.type : *entry.function);
+      if (entry.kind != EntryPoint::Kind::Script)
+        entry.module = module_of(entry.type != nullptr ? *entry.type : *entry.function);
     }
     return std::move(entries_);
   }
@@ -75,7 +74,7 @@ class Finder {
       if (effects_.has(*statement, UsesTensors | Captures) || has_any(reach_.of(file_, *statement), UsesTensors))
         modules.insert(module);
     }
-    for (const std::size_t module : modules) entries_.push_back({.kind = Kind::Script, .module = module});
+    for (const std::size_t module : modules) entries_.push_back({.kind = EntryPoint::Kind::Script, .module = module});
   }
 
   void visit(const Node& body, const Node* type, bool is_nested = false) {
@@ -98,9 +97,10 @@ class Finder {
         type == nullptr && !is_nested && !calls_.contains(function.name()) && file_.language == Language::Python;
     if (is_nested) nested_.insert(&function);
     if (is_worth_running(function, type, is_nested) || (is_root && is_factory(function)))
-      functions_.push_back({.kind = Kind::Function, .type = type, .function = &function, .is_root = is_root});
+      functions_.push_back(
+          {.kind = EntryPoint::Kind::Function, .type = type, .function = &function, .is_root = is_root});
     if (outline_.capturable.contains(&function))
-      marked_.push_back({.kind = Kind::Function, .type = type, .function = &function, .marked = true});
+      marked_.push_back({.kind = EntryPoint::Kind::Function, .type = type, .function = &function, .marked = true});
   }
 
   bool is_worth_running(const Node& function, const Node* type, bool is_nested) {
@@ -147,13 +147,13 @@ class Finder {
 
   void add_class(const Node& type) {
     if (effects_.has(type, triggers_) || has_any(reach_.of(file_, type), triggers_))
-      entries_.push_back({Kind::Class, &type});
+      entries_.push_back({EntryPoint::Kind::Class, &type});
     for (std::uint8_t number = 0; number < Limits::kCallSites && effects_.may_write(type); ++number) {
       const auto [builder, offset, usage] =
           program_.ask(file_, {.kind = Question::Kind::Construction, .offset = type.range.begin, .number = number});
       if (builder == nullptr) return;
       if (const Node* call = first_call_at(*builder, offset))
-        entries_.push_back({Kind::Class, &type, nullptr, call, builder == &file_ ? nullptr : builder});
+        entries_.push_back({EntryPoint::Kind::Class, &type, nullptr, call, builder == &file_ ? nullptr : builder});
     }
   }
 

@@ -53,7 +53,7 @@ void open_containers(Value value, int depth, Vector<Value>& leaves) {
   }
 }
 
-bool holds(const Vector<Value>& values, Tensor* tensor) {
+bool has_tensor(const Vector<Value>& values, Tensor* tensor) {
   return std::ranges::any_of(values, [&](Value value) { return value.settled() == Value(tensor); });
 }
 
@@ -146,7 +146,7 @@ Value Functions::apply(Class& function, Arguments& arguments) {
       if (tensor != nullptr)
         books_.save(
             *node,
-            {tensor, function.name, holds(application.outputs, tensor) ? Saved::Role::Result : Saved::Role::Input},
+            {tensor, function.name, has_tensor(application.outputs, tensor) ? Saved::Role::Result : Saved::Role::Input},
             application.saved_at);
     }
   }
@@ -178,13 +178,13 @@ Value Functions::wrap_outputs(Application& application, Value result, GraphNode*
     }
     auto* tensor = value.settled().as<Tensor>();
     if (tensor == nullptr) continue;
-    const bool dirty = holds(application.dirty, tensor);
-    if (!dirty && (holds(application.inputs.positional, tensor) || tensor->requires_grad()))
+    const bool dirty = has_tensor(application.dirty, tensor);
+    if (!dirty && (has_tensor(application.inputs.positional, tensor) || tensor->requires_grad()))
       value = tensor = torch_.view_of(*tensor);
     const bool is_view = !dirty && tensor->base != nullptr;
     if (!dirty) tensor->base = nullptr;
     if (!dirty) tensor->view = View::Plain;
-    if (node == nullptr || tensor->is_integral() || holds(application.constant, tensor)) continue;
+    if (node == nullptr || tensor->is_integral() || has_tensor(application.constant, tensor)) continue;
     tensor->owner().node = node;
     tensor->owner().gradient = gradient;
     application.differentiable.push_back(tensor);

@@ -11,7 +11,7 @@
 namespace torchvet {
 namespace {
 
-using Words = std::vector<std::string_view>;
+using Tokens = std::vector<std::string_view>;
 
 std::vector<Symbol> symbols(std::span<const std::string_view> words) {
   std::vector<Symbol> result;
@@ -25,7 +25,7 @@ class EntryReader {
  public:
   Op read(std::string_view body) && {
     for (const std::string_view line : split(body, '\n')) {
-      const Words words = split(line, ' ');
+      const Tokens words = split(line, ' ');
       const std::span rest = std::span(words).subspan(1);
       if (words[0] == "parameters") op_.positional = read_slots(rest, op_.slots);
       else if (words[0] == "constructor") read_slots(rest, op_.constructor);
@@ -77,7 +77,7 @@ class EntryReader {
   }
 
   OpCase::Output output(std::string_view text) {
-    static const Words kAliases = split("new same view protected detached data", ' ');
+    static const Tokens kAliases = split("new same view protected detached data", ' ');
     const auto [source, type] = cut(text, ':');
     const auto [alias, name] = cut(source, '.');
     const DType integral = type.starts_with("bool") ? DType::Bool : DType::Integer;

@@ -11,7 +11,7 @@
 namespace torchvet {
 namespace {
 
-Command command_of(const VerifyOptions& options) {
+CommandLine command_of(const VerifyOptions& options) {
   if (!options.capture) {
     if (options.command.empty())
       throw UsageError("name the command to run, as in `torchvet verify -- python train.py`");
@@ -25,7 +25,7 @@ Command command_of(const VerifyOptions& options) {
 }
 
 /// The files that the command names, also in `--config=FILE`, `sh -c "python FILE"` or `MODULE:FACTORY`.
-std::vector<std::string> files_in(const Command& command) {
+std::vector<std::string> files_in(const CommandLine& command) {
   std::vector<std::string> words = command;
   for (std::string argument : command) {
     std::ranges::replace_if(
@@ -37,7 +37,7 @@ std::vector<std::string> files_in(const Command& command) {
 }
 
 /// These mistakes are found now, and not after hours of training.
-void look_for_mistakes(const Command& command, const VerifyOptions& options) {
+void look_for_mistakes(const CommandLine& command, const VerifyOptions& options) {
   std::vector<std::string> inputs = files_in(command);
   std::set<std::filesystem::path> folders;
   for (const std::string& file : inputs) {
@@ -63,7 +63,7 @@ OutputOptions output_after(Observations& seen, OutputOptions output) {
 }
 
 /// A run that has seen nothing must not pass for a clean one.
-void explain_silence(const Command& command, Observations& seen) {
+void explain_silence(const CommandLine& command, Observations& seen) {
   if (seen.observers > 0 || !seen.errors.empty()) return;
   if (!seen.python_without_torch.empty()) {
     seen.errors.insert("torch is not installed for " + seen.python_without_torch +
@@ -124,7 +124,7 @@ bool report(ObservedRun& run, const VerifyOptions& options) {
 }  // namespace
 
 ExitCode run_verify(const VerifyOptions& options) {
-  const Command command = command_of(options);
+  const CommandLine command = command_of(options);
   look_for_mistakes(command, options);
 
   ObservedRun run = run_observed(command, options.steps);

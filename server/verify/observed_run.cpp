@@ -66,7 +66,7 @@ bool preload_observer(const std::string& libtorch, const fs::path& folder, Envir
 
 }  // namespace
 
-ObservedRun run_observed(const Command& command, std::optional<unsigned> steps) {
+ObservedRun run_observed(const CommandLine& command, std::optional<unsigned> steps) {
   const TemporaryFolder folder;
   unpack(folder.path());
   Environment variables{{"TORCHVET_RUN", folder.path()},

@@ -12,6 +12,6 @@ struct ObservedRun {
 
 /// Runs a command with the agent in each of its Python processes, and with the observer in it if it links libtorch.
 /// With `steps`, each process ends after that many backward passes.
-ObservedRun run_observed(const Command& command, std::optional<unsigned> steps);
+ObservedRun run_observed(const CommandLine& command, std::optional<unsigned> steps);
 
 }  // namespace torchvet

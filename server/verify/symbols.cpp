@@ -62,7 +62,7 @@ void find_source_lines(Observations& observations) {
   });
   for (auto& [binary, lines] : binaries) {
     for (auto entry = lines.begin(); entry != lines.end();) {
-      Command command{"addr2line", "--addresses", "--inlines", "--exe=" + binary};
+      CommandLine command{"addr2line", "--addresses", "--inlines", "--exe=" + binary};
       for (; entry != lines.end() && command.size() < kAddressesPerCall; ++entry)
         command.push_back(fmt::format("{:#x}", entry->first));
       if (const std::optional<ToolRun> run = run_tool(command)) read_lines(run->output, lines);

@@ -10,7 +10,7 @@
 namespace torchvet {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
 /// Keeps a checkpoint or a device that is named by mistake from filling the memory.
@@ -18,7 +18,7 @@ constexpr std::size_t kLargestBaseline = std::size_t{256} << 20U;
 
 /// As it reads back from the file, which holds only UTF-8.
 std::string storable(const std::string& text) {
-  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+  return OrderedJson::parse(OrderedJson(text).dump(-1, ' ', false, OrderedJson::error_handler_t::replace));
 }
 
 /// The top level is always there.
@@ -52,12 +52,12 @@ Baseline Baseline::read(const std::filesystem::path& file) {
     throw UsageError("cannot read " + name + ": " + error.message() + "; `--write-baseline` makes one");
   Baseline baseline(file);
   try {
-    const Json json = Json::parse(text);
+    const OrderedJson json = OrderedJson::parse(text);
     if (const int version = json.at("version"); version != kVersion)
       throw UsageError(name + " has format version " + std::to_string(version) + ", which needs another torchvet");
-    for (const Json& entry : json.at("findings"))
+    for (const OrderedJson& entry : json.at("findings"))
       baseline.entries_.insert({entry.at("path"), entry.at("code"), entry.at("source"), entry.at("scope")});
-  } catch (const Json::exception& error) {
+  } catch (const OrderedJson::exception& error) {
     if (!looks_like_baseline(text)) throw UsageError("`" + file.string() + "` is not a baseline; name another file");
     throw UsageError(name + " is damaged:" + std::string(cut(error.what(), ']').second) +
                      "; after a merge conflict, delete it and write it again");
@@ -126,10 +126,10 @@ void Baseline::update(std::span<const std::string> checked, const Selection& sel
 }
 
 std::string Baseline::text() const {
-  Json findings = Json::array();
+  OrderedJson findings = OrderedJson::array();
   for (const Entry& entry : entries_)
     findings.push_back({{"path", entry.path}, {"code", entry.code}, {"scope", entry.scope}, {"source", entry.source}});
-  return Json{{"version", kVersion}, {"findings", findings}}.dump(2) + "\n";
+  return OrderedJson{{"version", kVersion}, {"findings", findings}}.dump(2) + "\n";
 }
 
 }  // namespace torchvet

@@ -66,7 +66,7 @@ Json encode(const Finding& finding, const Numbers& numbers) {
 }
 
 /// Nothing if a file that it points into has just been changed.
-std::optional<Finding> decode(const Json& json, const Answers& answers) {
+std::optional<Finding> decode_finding(const Json& json, const Answers& answers) {
   std::vector<Label> labels;
   for (const Json& label : json.at("labels")) {
     LazyFile& file = *answers.at(label[0]).file;
@@ -99,7 +99,7 @@ Json encode(const Claim& claim, const Numbers& numbers) {
 }
 
 std::optional<Claim> decode_claim(const Json& json, const Answers& answers) {
-  std::optional<Finding> finding = decode(json.at("finding"), answers);
+  std::optional<Finding> finding = decode_finding(json.at("finding"), answers);
   if (!finding) return std::nullopt;
   Claim claim{.finding = std::move(*finding), .without_grad = json.at("grad")};
   if (json.contains("entry")) {

@@ -17,10 +17,10 @@ namespace fs = std::filesystem;
 constexpr std::chrono::seconds kPatience(20);
 
 /// What git prints. Throws a UsageError with the cause if it fails.
-std::string run_git(const fs::path& folder, const Command& arguments, std::string_view input = "") {
+std::string run_git(const fs::path& folder, const CommandLine& arguments, std::string_view input = "") {
   // A repository's own settings can name programs: a monitor that reading the index starts, and a transport that
   // fetches what a partial clone lacks. Nothing else that is asked here starts one.
-  Command command{"git", "-C", folder, "-c", "core.fsmonitor="};
+  CommandLine command{"git", "-C", folder, "-c", "core.fsmonitor="};
   Environment variables{{"GIT_NO_LAZY_FETCH", "1"}, {"GIT_ALLOW_PROTOCOL", ""}, {"GIT_FLUSH", "0"}};
   // A hook inherits these, and they would hold for every repository that is met.
   for (const char* name : {"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS",
@@ -40,7 +40,7 @@ std::string run_git(const fs::path& folder, const Command& arguments, std::strin
 }
 
 /// git matches patterns only in a repository, so it is lent an empty one.
-std::string run_git_without_repository(const fs::path& folder, Command arguments, std::string_view input) {
+std::string run_git_without_repository(const fs::path& folder, CommandLine arguments, std::string_view input) {
   const HeldSignals held;
   const TemporaryFolder empty;
   fs::create_directory(empty.path() / "objects");
@@ -132,7 +132,7 @@ std::set<std::string> Git::check_ignore(const std::vector<std::string>& paths) {
     if (input.ends_with('/')) input.pop_back();
     input.push_back('\0');
   }
-  const Command arguments{"check-ignore", "--no-index", "--verbose", "-z", "--stdin"};
+  const CommandLine arguments{"check-ignore", "--no-index", "--verbose", "-z", "--stdin"};
   const std::string answer =
       uses_repository_ ? run_git(root_, arguments, input) : run_git_without_repository(root_, arguments, input);
   // Each match is a file of patterns, a line, the pattern, and the path.

@@ -26,7 +26,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 }
 
 /// Returns the error's number, or 0.
-int spawn(pid_t& child, Command command, const Environment& variables, const posix_spawn_file_actions_t* actions,
+int spawn(pid_t& child, CommandLine command, const Environment& variables, const posix_spawn_file_actions_t* actions,
           const sigset_t& blocked) {
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -70,7 +70,7 @@ bool read_all(int descriptor, std::optional<std::chrono::milliseconds> patience,
 
 }  // namespace
 
-Ending run_program(const Command& command, const Environment& variables) {
+Ending run_program(const CommandLine& command, const Environment& variables) {
   sigset_t awaited;
   sigemptyset(&awaited);
   for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&awaited, signal);
@@ -95,7 +95,7 @@ Ending run_program(const Command& command, const Environment& variables) {
   return ending;
 }
 
-std::optional<ToolRun> run_tool(const Command& command, const ToolOptions& options) {
+std::optional<ToolRun> run_tool(const CommandLine& command, const ToolOptions& options) {
   // Files in memory never fill up as pipes do, so there is only the output to wait for.
   const Descriptor input(memfd_create("input", MFD_CLOEXEC));
   const Descriptor errors(memfd_create("errors", MFD_CLOEXEC));

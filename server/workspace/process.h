@@ -9,7 +9,7 @@
 
 namespace torchvet {
 
-using Command = std::vector<std::string>;
+using CommandLine = std::vector<std::string>;
 /// Set on top of our own environment. One without a value is removed from it.
 using Environment = std::map<std::string, std::optional<std::string>>;
 
@@ -39,7 +39,7 @@ struct Ending {
 
 /// Runs a program on our own input and output, and outlives the signals that end it.
 /// Throws a UsageError if it cannot be started.
-Ending run_program(const Command& command, const Environment& variables);
+Ending run_program(const CommandLine& command, const Environment& variables);
 
 struct ToolOptions {
   Environment variables;
@@ -56,6 +56,6 @@ struct ToolRun {
 };
 
 /// Nothing if it is not installed.
-std::optional<ToolRun> run_tool(const Command& command, const ToolOptions& options = {});
+std::optional<ToolRun> run_tool(const CommandLine& command, const ToolOptions& options = {});
 
 }  // namespace torchvet

@@ -8,7 +8,7 @@ namespace {
 void check_cpp(const std::string& source) { check(Sources{{"main.cpp", source}}); }
 
 /// The lines go in a capture.
-void check_captured(const std::string& lines) {
+void check_captured_cpp(const std::string& lines) {
   check_cpp(R"(
 #include <torch/torch.h>
 using namespace torch::indexing;
@@ -26,7 +26,7 @@ int main() {
 }
 
 TEST_CASE("C++ indexes by a mask in several ways") {
-  check_captured(R"(
+  check_captured_cpp(R"(
   auto a = x.index({x > 0});  // expect: TV401
   x.index_put_({x.lt(0)}, x.sum());  // expect: TV401
   c10::List<std::optional<at::Tensor>> list{x < 0};
@@ -43,7 +43,7 @@ TEST_CASE("C++ indexes by a mask in several ways") {
 }
 
 TEST_CASE("C++ that is not compiled, or that runs once, is not in the capture") {
-  check_captured(R"(
+  check_captured_cpp(R"(
 #if 0
   x.sum().item<float>();
 #else
@@ -97,7 +97,7 @@ TEST_CASE("deep C++ is refused also after an error") {
 }
 
 TEST_CASE("C++ reads and copies") {
-  check_captured(R"(
+  check_captured_cpp(R"(
   float a = x.sum().item<float>();  // expect: TV402
   a = x.max().item().toFloat();  // expect: TV402
   auto b = x.cpu();  // expect: TV402

@@ -22,7 +22,7 @@ const Tensor* on_gpu(Value value) {
   return tensor != nullptr && tensor->device == Device::Shared && !tensor->presumed ? tensor : nullptr;
 }
 
-bool is_number(Value value) {
+bool is_python_number(Value value) {
   const auto* unknown = value.as<Unknown>();
   return unknown != nullptr ? unknown->origin == Origin::Plain : value.number().has_value();
 }
@@ -171,7 +171,8 @@ void Obstacles::check_copy(Symbol op, const Arguments& arguments) {
 void Obstacles::check_construction(Symbol op, const Arguments& arguments, const Tensor& result) {
   const Value data = arguments.get(spelling(op).starts_with("Tensor.") ? 1 : 0, "data"_sym);
   const auto* list = data.as<Sequence>();
-  const bool may_be_tensor = data.is<Tensor>() || (data.is<Unknown>() && !is_number(data) && op != "torch.tensor"_sym);
+  const bool may_be_tensor =
+      data.is<Tensor>() || (data.is<Unknown>() && !is_python_number(data) && op != "torch.tensor"_sym);
   if (may_be_tensor || data.missing() || (list != nullptr && list->items.empty())) return;
   if (result.device == Device::Shared) meet("tensor-from-data", op);
   else read(data, Reading::Number);
@@ -228,8 +229,9 @@ void Obstacles::check_index(const Tensor* target, Value part, Value written) {
   if (on_gpu(part) != nullptr && index->rank == 0) return meet("scalar-index");
   if (target == nullptr) return;
   const auto* list = part.as<Sequence>();
-  if (list != nullptr && !list->items.empty() && std::ranges::all_of(list->items, is_number)) meet("list-index");
-  if (on_gpu(part) != nullptr && index->dtype == DType::Integer && is_number(written)) meet("index-write-number");
+  if (list != nullptr && !list->items.empty() && std::ranges::all_of(list->items, is_python_number)) meet("list-index");
+  if (on_gpu(part) != nullptr && index->dtype == DType::Integer && is_python_number(written))
+    meet("index-write-number");
 }
 
 void Obstacles::indexed(Value object, std::span<const Value> parts, Value written, bool accumulates) {
@@ -256,8 +258,8 @@ void Obstacles::indexed(Value object, std::span<const Value> parts, Value writte
     return;
   }
   for (const Value part : parts) check_index(on_gpu(object), part, written);
-  if (on_gpu(object) != nullptr && is_number(written) && tensor->rank == std::ssize(parts) &&
-      std::ranges::all_of(parts, is_number))
+  if (on_gpu(object) != nullptr && is_python_number(written) && tensor->rank == std::ssize(parts) &&
+      std::ranges::all_of(parts, is_python_number))
     meet("element-write-number");
 }
 
