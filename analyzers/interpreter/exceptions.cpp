@@ -86,7 +86,11 @@ Flow Statements::run_try(const Node& statement) {
   const ast::Try attempt(statement);
   Flow flow = Flow::Next;
   {
-    const Setting tries(state_.open_tries, state_.open_tries + (attempt.handlers().empty() ? 0 : 1));
+    // Training is often wrapped so that Ctrl+C saves it, which catches no error.
+    const bool catches_errors = std::ranges::any_of(attempt.handlers(), [](const Node& handler) {
+      return ast::Handler(handler).type().final_name() != "KeyboardInterrupt"_sym;
+    });
+    const Setting tries(state_.open_tries, state_.open_tries + (catches_errors ? 1 : 0));
     flow = execute(attempt.body());
   }
   if (in_.raised() && !attempt.handlers().empty()) flow = run_handlers(statement, std::exchange(state_.raised, {}));
