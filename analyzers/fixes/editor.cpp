@@ -66,7 +66,7 @@ std::string name_in(const SourceFile& file, std::string_view path, const Node& p
 
 std::string Editor::imported(std::string_view path, const Node& place) {
   const std::string written = name_in(file_, path, place);
-  needs_torch_ |= written.empty();
+  if (written.empty()) needed_package_ = intern(cut(path, '.').first);
   return written.empty() ? std::string(path) : written;
 }
 
@@ -192,8 +192,9 @@ MaybeFix Editor::finish(Safety safety, std::string message) && {
   std::vector<Edit> within = std::exchange(edits_, {});
   for (const auto& [statement, change] : changes_) add_edits(*statement, change);
   std::ranges::move(within, std::back_inserter(edits_));
-  if (needs_torch_ && !edits_.empty()) {
-    std::optional<Edit> import = import_of_torch(file_, std::ranges::min(edits_, {}, &Edit::range).range.begin);
+  if (needed_package_ != Symbol::Empty && !edits_.empty()) {
+    std::optional<Edit> import =
+        import_of(file_, needed_package_, std::ranges::min(edits_, {}, &Edit::range).range.begin);
     if (!import) return std::nullopt;
     edits_.insert(edits_.begin(), std::move(*import));
   }

@@ -28,7 +28,7 @@ class Editor {
   /// Turns `x += y` into `x = x + y`.
   void spell_out(const Node& augmented);
 
-  /// As `name_in`. Where that has no answer, the fix also imports torch.
+  /// As `name_in`. Where that has no answer, the fix also imports the package, of which it may need one.
   std::string imported(std::string_view path, const Node& place);
 
   /// Gives nothing if the edits overlap, or if one could not be made.
@@ -50,7 +50,7 @@ class Editor {
   const SourceFile& file_;
   std::vector<Edit> edits_;
   std::map<const Node*, Change> changes_;
-  bool needs_torch_ = false;
+  Symbol needed_package_ = Symbol::Empty;
   bool failed_ = false;
 };
 

@@ -7,8 +7,6 @@
 namespace torchvet {
 namespace {
 
-constexpr std::string_view kImport = "import torch";
-
 bool must_come_first(const Node& statement) {
   return is_docstring(statement) || (statement.is(Syntax::ImportFrom) && statement.name() == "__future__"_sym);
 }
@@ -69,7 +67,7 @@ const Node* place_for(const SourceFile& file, std::uint32_t use) {
   return notebook->is_marimo() ? place_in_marimo(*notebook) : place_in_notebook(file, *notebook, use);
 }
 
-Edit import_before(std::string_view text, const Node& statement) {
+Edit import_before(std::string_view text, const Node& statement, const std::string& code) {
   const ast::Nodes decorators = ast::is_definition(statement) ? ast::decorators_of(statement) : ast::Nodes{};
   const auto begin = static_cast<std::uint32_t>(decorators.empty() ? statement.range.begin
                                                                    : text.rfind('@', decorators.front().range.begin));
@@ -77,19 +75,19 @@ Edit import_before(std::string_view text, const Node& statement) {
   const std::string_view margin = Range{row, begin}.in(text);
   // Another statement or a magic may come first on the row. Indentation and a prompt are copied.
   const bool shares_row = margin.find_first_not_of(" \t\f", prompt_length(margin)) != std::string_view::npos;
-  if (shares_row && !ast::has_block(statement)) return {{begin, begin}, std::string(kImport) + "; "};
-  return {{row, row}, std::string(margin).append(kImport).append(newline_at(text, begin))};
+  if (shares_row && !ast::has_block(statement)) return {{begin, begin}, code + "; "};
+  return {{row, row}, std::string(margin).append(code).append(newline_at(text, begin))};
 }
 
 }  // namespace
 
-std::optional<Edit> import_of_torch(const SourceFile& file, std::uint32_t use) {
+std::optional<Edit> import_of(const SourceFile& file, Symbol package, std::uint32_t use) {
   const Outline& outline = file.outline();
   const Node* place = place_for(file, use);
   // A `capturable` mark may stand on the row above its function.
-  if (place == nullptr || outline.capturable.contains(place) || outline.globals_at(*place).find("torch"_sym) != nullptr)
+  if (place == nullptr || outline.capturable.contains(place) || outline.globals_at(*place).find(package) != nullptr)
     return std::nullopt;
-  return import_before(file.text, *place);
+  return import_before(file.text, *place, "import " + std::string(spelling(package)));
 }
 
 }  // namespace torchvet
