@@ -25,7 +25,7 @@ struct Spread {
 template <class Name, class T, class Allocator = std::allocator<std::pair<Name, T>>>
 using FlatMap = tsl::robin_map<Name, T, Spread, std::equal_to<>, Allocator>;
 
-template <class T>
-using FlatSet = tsl::robin_set<T, Spread>;
+template <class T, class Allocator = std::allocator<T>>
+using FlatSet = tsl::robin_set<T, Spread, std::equal_to<>, Allocator>;
 
 }  // namespace torchvet

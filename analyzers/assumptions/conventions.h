@@ -33,6 +33,8 @@ enum class Convention : std::uint8_t {
   CaptureFlag,
   DebugOption,
   CachingDecorator,
+  Optimizer,
+  TrainingFlag,
 };
 
 /// In the order of `Convention`.
@@ -56,7 +58,9 @@ constexpr auto kConventionIds = std::to_array<std::string_view>({"inference-func
                                                                  "host-tensor",
                                                                  "capture-flag",
                                                                  "debug-option",
-                                                                 "caching-decorator"});
+                                                                 "caching-decorator",
+                                                                 "optimizer",
+                                                                 "training-flag"});
 
 /// Within a run, ask `Assumptions::holds` instead, so that the answer is recorded and can be doubted.
 bool fits(Convention convention, Symbol name);

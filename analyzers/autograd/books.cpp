@@ -56,7 +56,8 @@ Tensor* Books::detach(const Tensor& source, Key key) {
                      .through_data = source.through_data,
                      .presumed = source.presumed,
 
-                     .viewed = &source});
+                     .viewed = &source,
+                     .snapshot = source.snapshot});
 }
 
 Tensor* Books::view(Tensor& source, View kind, Key key) {
@@ -118,6 +119,7 @@ void Books::save(GraphNode& node, Saved saved, const Site* site) {
   saved.checked = saving == Saving::Checked;
   if (node.saved.empty()) saving_nodes_.push_back(&node);
   saved.tensor->storage->last_save = &node.saved.emplace_back(saved);
+  if (saved.storage->inference != nullptr) events_.emit(InferenceSaved{*make(saved)});
 }
 
 const Write& Books::write(Write write, GraphNode* node, const Site* site) {
@@ -267,6 +269,8 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
     GraphNode& node = **next;
     if (node.leaf != nullptr && node.leaf->grad == nullptr && backward.accumulates)
       node.leaf->grad = fresh(mix(node.leaf->key, "grad"_sym));
+    if (node.leaf != nullptr) node.leaf->upkeep.has_had_gradient |= backward.accumulates;
+    node.is_reached = true;
     if (node.hooks != nullptr) run_hooks(*node.hooks);
     if (node.freed_by != nullptr) continue;
     if (node.checkpoint != nullptr) {
@@ -280,6 +284,7 @@ std::size_t Books::backward(const Vector<Tensor*>& roots, const Backward& backwa
     if (node.application != nullptr) run_custom(*node.application);
     if (!backward.retains) node.freed_by = kept;
   }
+  events_.emit(BackwardRan{roots, nodes, *kept});
   return nodes.size();
 }
 

@@ -48,6 +48,7 @@ class Books {
                        const std::function<void(Application&)>& run_custom);
 
   bool grad_mode = true;
+  bool inference_mode = false;
   Saving saving = Saving::Checked;
   const ForwardCall* forward = nullptr;
   Application* application = nullptr;

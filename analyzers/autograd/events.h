@@ -75,6 +75,9 @@ inline bool is_detected(const Saved& saved, const Write& write) {
 struct Backward;
 
 struct GraphNode {
+  /// Its part in a loss, which is a sum of terms, each perhaps with a weight.
+  enum class Form : std::uint8_t { Other, Sum, Weighted, Stack };
+
   Vector<GraphNode*> edges;
   Vector<Saved> saved;
   Time time = 0;
@@ -89,6 +92,13 @@ struct GraphNode {
   const Site* checkpoint = nullptr;
   Vector<Tensor*> nested_roots;
 
+  Form form = Form::Other;
+  bool is_scalar = false;
+  bool is_guessed = false;         ///< It stands for a call that was not followed.
+  bool is_reached = false;         ///< Some backward has run it.
+  const Cut* lost_term = nullptr;  ///< Of an operand of a Sum or a Stack, which has no gradient because of that.
+  const Site* lost_term_at = nullptr;
+
   // Scratch for a walk.
   Time visited = 0;
   bool marked = false;
@@ -99,8 +109,9 @@ struct Backward {
   bool assumed = false;  ///< The code does not run it; whoever trains the code will.
   bool retains = false;
   bool accumulates = true;
-  bool of_gradient = false;  ///< What it differentiates depends on a gradient that has no graph.
-  Vector<Tensor*> inputs;    ///< If any, only the nodes that lead to them run.
+  bool of_gradient = false;   ///< What it differentiates depends on a gradient that has no graph.
+  Vector<Tensor*> inputs;     ///< If any, only the nodes that lead to them run.
+  bool is_of_scalar = false;  ///< It is given no gradient, so what it differentiates is a single number.
 };
 
 /// One call of a custom Function.
@@ -187,7 +198,21 @@ struct OutdatedView {
   const Site& use;
 };
 
+/// A backward is over.
+struct BackwardRan {
+  const Vector<Tensor*>& roots;
+  const Vector<GraphNode*>& nodes;  ///< Oldest first.
+  const Backward& backward;
+};
+
+/// An op saves, for its backward, a tensor that was made under `inference_mode`.
+struct InferenceSaved {
+  const Saved& saved;
+};
+
 /// The entry point has returned, and each Function's backward has been tried. `Application` is emitted just before.
-struct RunEnded {};
+struct RunEnded {
+  bool saw_all = false;  ///< It was a script, and was followed to its end. So what it did not do is never done.
+};
 
 }  // namespace torchvet

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyzers/interpreter/value.h"
+#include "analyzers/autograd/provenance.h"
 
 namespace torchvet {
 
@@ -10,9 +10,6 @@ struct GraphNode;
 
 struct Saved;
 struct Write;
-
-/// Orders the saves and writes of a run. It stands in for version numbers: a save is stale if a write came later.
-using Time = std::uint32_t;
 
 /// `Float` is the one floating type that a program uses unless it says otherwise.
 enum class DType : std::uint8_t { Unknown, Float, Half, Double, Integer, Bool };
@@ -30,14 +27,19 @@ struct Gradient {
       false;        ///< It depends on what `autograd.grad` gave without `create_graph`, which passes nothing on.
   Key assumed = 0;  ///< It depends on this value, which is only assumed to require grad.
 
-  bool is_open = false;  ///< It depends on a value of which nothing is known, so it may require grad after all.
+  bool is_open = false;       ///< It depends on a value of which nothing is known, so it may require grad after all.
+  bool is_wide_open = false;  ///< That value is more than a setting, such as a weight from a configuration.
+
+  Cut* cut = nullptr;  ///< It depends on a value whose gradient was cut off.
 
   [[nodiscard]] bool needed() const { return certain || assumed != 0; }
   void include(Gradient other) {
     certain |= other.certain;
     of_gradient |= other.of_gradient;
     is_open |= other.is_open;
+    is_wide_open |= other.is_wide_open;
     if (assumed == 0) assumed = other.assumed;
+    if (cut == nullptr) cut = other.cut;
   }
 };
 
@@ -56,6 +58,11 @@ struct Storage {
   bool borrowed = false;               ///< It may be the memory of a NumPy array, or of another buffer.
 
   bool is_buffer = false;  ///< A Module was given it outside any `forward`, so it outlives a step.
+
+  const Node* copied_at = nullptr;        ///< The expression that made it, surely as a copy.
+  const Node* maybe_copied_at = nullptr;  ///< The same, where it is only taken for a copy.
+  const Site* inference = nullptr;        ///< Where it was made, if that was under `inference_mode`.
+  const Scores* scores = nullptr;
 
   /// The same for all the storages that may be one.
   [[nodiscard]] const Storage& memory() const { return may_be != nullptr ? *may_be : *this; }
@@ -98,6 +105,8 @@ struct Tensor {
   const Tensor* cast_from = nullptr;
   const Tensor* viewed = nullptr;  ///< The tensor on the same storage that it was taken from.
   Tensor* grad = nullptr;
+  const Snapshot* snapshot = nullptr;
+  Upkeep upkeep;
   Attributes attributes;
 
   [[nodiscard]] Tensor& owner() { return base != nullptr ? *base : *this; }

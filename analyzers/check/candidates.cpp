@@ -20,7 +20,7 @@ bool has_as_strong(const std::vector<Candidate>& candidates, const Candidate& so
   });
 }
 
-CandidateCollector::CandidateCollector(Interpreter& in, Assumptions& assumptions, Journal* journal)
+CandidateCollector::CandidateCollector(Interpreter& in, const Books& books, Assumptions& assumptions, Journal* journal)
     : in_(in), path_(in.path()), journal_(journal) {
   Events& events = in.events;
   events.on<Write>([this](const Write& write) { wrote(write); });
@@ -33,12 +33,13 @@ CandidateCollector::CandidateCollector(Interpreter& in, Assumptions& assumptions
   events.on<Application>([this](const Application& application) { judged_ = &application; });
   events.on<RunEnded>([this](const RunEnded& /*event*/) { judged_ = nullptr; });
   for (const Rule* rule : all_rules()) {
-    if (rule->subscribe != nullptr) rule->subscribe(checkers_.emplace_back(*this, *rule, events, assumptions));
+    if (rule->subscribe != nullptr) rule->subscribe(checkers_.emplace_back(*this, *rule, events, assumptions, books));
   }
 }
 
 void CandidateCollector::RuleChecker::report(Report report) {
-  if (!collector_.is_muted && (!collector_.has_ended_ || has_asked_)) collector_.add(rule_, report);
+  if (!collector_.is_muted && (!collector_.repeating_ || collector_.repeating_ == asked_for_))
+    collector_.add(rule_, report);
 }
 
 std::string CandidateCollector::RuleChecker::name_of(const GraphNode& node) const {
@@ -65,14 +66,15 @@ std::string CandidateCollector::RuleChecker::name_of(const GraphNode& node) cons
   return name;
 }
 
-void CandidateCollector::RuleChecker::call_again(const ForwardCall& call) {
-  has_asked_ = true;
-  if (std::ranges::count(collector_.second_calls_, &call) == 0) collector_.second_calls_.push_back(&call);
+void CandidateCollector::RuleChecker::call_again(const ForwardCall& call, Mode mode) {
+  asked_for_ = mode;
+  std::vector<const ForwardCall*>& calls = collector_.second_calls_[mode];
+  if (std::ranges::count(calls, &call) == 0) calls.push_back(&call);
 }
 
-std::vector<const ForwardCall*> CandidateCollector::take_second_calls() {
-  has_ended_ = true;
-  return std::move(second_calls_);
+std::vector<const ForwardCall*> CandidateCollector::take_second_calls(Checker::Mode mode) {
+  repeating_ = mode;
+  return std::move(second_calls_[mode]);
 }
 
 void CandidateCollector::add(const Rule& rule, Report& report) {
@@ -104,6 +106,7 @@ void CandidateCollector::add(const Rule& rule, Report& report) {
                   std::move(report.help)};
   finding.is_at_caller = site != &cause;
   finding.inputs = report.inputs;
+  if (report.proviso) finding.qualify(std::move(*report.proviso));
   if (report.excuse) finding.lower(std::move(*report.excuse));
   if (finding.is_at_caller)
     finding.related.push_back(
@@ -156,7 +159,7 @@ std::vector<Candidate> CandidateCollector::take_candidates() {
 
 void CandidateCollector::wrote(const Write& write) {
   if (journal_ != nullptr) journal_->wrote(write);
-  if (has_ended_ || is_muted) return;
+  if (repeating_ || is_muted) return;
   const Site& site = user_site(*write.site);
   note_passed(site, write.grad_mode);
   wrote_with_grad |=

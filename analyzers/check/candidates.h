@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -53,14 +54,14 @@ using Remarks = std::set<std::tuple<const Rule*, Subject, bool>>;
 class CandidateCollector {
  public:
   /// `journal` may be null.
-  CandidateCollector(Interpreter& in, Assumptions& assumptions, Journal* journal);
+  CandidateCollector(Interpreter& in, const Books& books, Assumptions& assumptions, Journal* journal);
   CandidateCollector(const CandidateCollector&) = delete;
   CandidateCollector& operator=(const CandidateCollector&) = delete;
   ~CandidateCollector() = default;
 
   [[nodiscard]] std::size_t size() const { return candidates_.size(); }
   /// Call it after `RunEnded`. Gives the calls that rules have asked for, during which no other rule is heard.
-  std::vector<const ForwardCall*> take_second_calls();
+  std::vector<const ForwardCall*> take_second_calls(Checker::Mode mode);
   /// Call it once the run is over, and while its arena lives. They have fixes only if there is a journal.
   std::vector<Candidate> take_candidates();
 
@@ -76,19 +77,22 @@ class CandidateCollector {
  private:
   class RuleChecker final : public Checker {
    public:
-    RuleChecker(CandidateCollector& collector, const Rule& rule, Events& events, Assumptions& assumptions)
-        : Checker(events, assumptions, collector.path_.home), collector_(collector), rule_(rule) {}
+    RuleChecker(CandidateCollector& collector, const Rule& rule, Events& events, Assumptions& assumptions,
+                const Books& books)
+        : Checker(events, assumptions, collector.path_.home, collector.in_, books),
+          collector_(collector),
+          rule_(rule) {}
 
     void report(Report report) override;
     void remark(Subject subject, bool holds) override { collector_.remarks.emplace(&rule_, subject, holds); }
-    void call_again(const ForwardCall& call) override;
+    void call_again(const ForwardCall& call, Mode mode) override;
     [[nodiscard]] std::string name_of(const GraphNode& node) const override;
     void depend_on(const Node& code) override { collector_.path_.experience.read.insert(&code); }
 
    private:
     CandidateCollector& collector_;
     const Rule& rule_;
-    bool has_asked_ = false;
+    std::optional<Mode> asked_for_;
   };
 
   void wrote(const Write& write);
@@ -99,9 +103,9 @@ class CandidateCollector {
   const Path& path_;
   Journal* journal_;
   std::deque<RuleChecker> checkers_;
-  std::vector<const ForwardCall*> second_calls_;
-  bool has_ended_ = false;
-  const Application* judged_ = nullptr;  ///< The one that the rules are being told of.
+  std::map<Checker::Mode, std::vector<const ForwardCall*>> second_calls_;
+  std::optional<Checker::Mode> repeating_;  ///< Once the run has ended.
+  const Application* judged_ = nullptr;     ///< The one that the rules are being told of.
   FlatSet<Key> sighted_;
   std::vector<Candidate> candidates_;
   std::vector<std::function<Proposal(const Journal&)>> fixes_;  ///< One for each candidate.

@@ -27,7 +27,6 @@ class FileCheck {
       if (stands(candidate, entry)) report_.claims.push_back(claim_of(std::move(candidate), entry));
     }
     report_.coverage.settle();
-    report_.coverage.quiet_modules = count_quiet_modules(entries);
     std::ranges::sort(report_.sightings);
     report_.sightings.erase(std::ranges::unique(report_.sightings).begin(), report_.sightings.end());
     return std::move(report_);
@@ -86,17 +85,6 @@ class FileCheck {
                           fate_without_grad(candidate) == Claim::WithoutGrad::Lowers;
     if (was_seen) candidate.finding.lower(seen_without_grad());
     return was_seen;
-  }
-
-  [[nodiscard]] std::size_t count_quiet_modules(const std::vector<EntryPoint>& entries) const {
-    const Outline& outline = file_.outline();
-    return static_cast<std::size_t>(std::ranges::count_if(outline.tree.nodes, [&](const Node& node) {
-      return node.is(Syntax::Class) && file_.language == Language::Python && !ast::Class(node).bases().empty() &&
-             outline.scope(ast::Class(node).body()).find("forward"_sym) != nullptr &&
-             std::ranges::none_of(entries, [&](const EntryPoint& entry) {
-               return entry.kind == EntryPoint::Kind::Class && entry.type == &node;
-             });
-    }));
   }
 
   void note_coverage(const EntryPoint& entry, const Outcome& outcome) {

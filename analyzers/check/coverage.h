@@ -50,7 +50,6 @@ struct Coverage {
   }
 
   std::vector<Followed> followed;
-  std::size_t quiet_modules = 0;  ///< Those that need no run, since nothing that they reach can break a rule.
 };
 
 }  // namespace torchvet

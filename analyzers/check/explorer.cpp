@@ -53,7 +53,7 @@ Explorer::Attempt Explorer::attempt(const Choices& forced) {
     total_.steps += outcome.steps;
     const bool may_matter = !outcome.writes.empty() || !outcome.candidates.empty() ||
                             entry_.kind == EntryPoint::Kind::Script ||
-                            file_.effects().may_write(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
+                            file_.effects().is_sought(entry_.function != nullptr ? *entry_.function : *entry_.type) ||
                             outcome.applied_function;
     if (!path.learned_late || !may_matter || ++restarts_ > Limits::kRestarts)
       return {std::move(outcome), std::move(path.guesses), path.left_a_write};
@@ -245,9 +245,8 @@ Outcome Explorer::explore(Effort effort) && {
   }
   const auto finished = std::ranges::find(attempts, false, [](const Attempt& one) { return one.outcome.raised; });
   total_.gaps = (finished != attempts.end() ? *finished : attempts.front()).outcome.gaps;
-  // A script that trains is explored wherever its writes are.
-  const bool trains = entry_.kind == EntryPoint::Kind::Script && total_.ran_backward;
-  const bool is_promising = trains || total_.wrote_at_home || attempts.front().outcome.applied_function ||
+  // Code that trains is explored wherever its writes are.
+  const bool is_promising = total_.ran_backward || total_.wrote_at_home || attempts.front().outcome.applied_function ||
                             (left_a_write && entry_.kind != EntryPoint::Kind::Function);
   if (is_promising && effort != Effort::ReachWrites) {
     for (const Attempt& base : attempts) flip_each(base);

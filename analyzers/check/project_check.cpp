@@ -7,6 +7,10 @@ namespace {
 
 using Paths = ProjectIndex::Paths;
 
+/// The triggers of the faults that any caller may bring about. Other faults show in their own file, or where it is
+/// trained.
+Effect caller_triggers() { return without(all_triggers(), Effect::HasForward | Effect::Suspect); }
+
 Spot spot_of(const Finding& finding) { return {finding.place.file->path, finding.place.range.begin}; }
 
 /// Drops what a Function does to made-up inputs, where a run has shown that the real ones take no harm.
@@ -67,14 +71,14 @@ class ProjectCheck {
 
   void run_with_witnesses(const Paths& files) {
     run_all(files);
-    if (reports_.size() < index_.size()) run_all(index_.witnesses_of(files, all_triggers()));
+    if (reports_.size() < index_.size()) run_all(index_.witnesses_of(files, caller_triggers()));
   }
 
   /// Only the runs of such a file are sure to have been made whenever the other is checked.
   bool is_witness(std::string_view home, std::string_view of) {
     if (home == of) return true;
     const auto [entry, is_new] = witnesses_.try_emplace({home, of});
-    if (is_new) entry->second = index_.witnesses_of({of}, all_triggers(), home).contains(home);
+    if (is_new) entry->second = index_.witnesses_of({of}, caller_triggers(), home).contains(home);
     return entry->second;
   }
 
@@ -132,6 +136,9 @@ class ProjectCheck {
         std::optional<Finding> finding = is_witness(home, place) ? claim.finding : at_call(home, claim);
         if (finding && claim.entry) finding = heed_sightings(home, claim, *claim.entry, std::move(*finding));
         if (!finding || !wanted.contains(finding->place.file->path)) continue;
+        if (const Symbol test = index_.test_name(home);
+            test != Symbol::Empty && find_rule(finding->code)->is_about_training)
+          finding->lower({"test-code", "only the tests in `" + std::string(spelling(test)) + "` run it so"});
         if (!finding->is_note()) {
           Blame& blame = blames[{spot_of(*finding), finding->code}];
           blame.by_checked |= is_run_by_checked(home);

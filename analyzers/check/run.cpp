@@ -348,6 +348,17 @@ class Runner {
   std::deque<Scope> scopes_;   ///< Of the functions around a nested entry point.
 };
 
+void make_second_calls(Torch& torch, CandidateCollector& collector) {
+  for (const Checker::Mode mode : {Checker::Mode::AsBefore, Checker::Mode::Eval}) {
+    for (const ForwardCall* call : collector.take_second_calls(mode)) {
+      Arguments arguments = call->arguments;
+      const Setting compiled(torch.books.capture, call->capture);
+      if (mode == Checker::Mode::Eval) torch.in.call_method(call->module, "eval"_sym, {});
+      torch.in.call(call->module, arguments);
+    }
+  }
+}
+
 }  // namespace
 
 Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, Assumptions& assumptions, Probe* probe) {
@@ -359,7 +370,7 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   Torch torch(interpreter, assumptions);
   std::optional<Journal> journal;
   if (path.makes_fixes) interpreter.recorder = &journal.emplace(torch.books);
-  CandidateCollector collector(interpreter, assumptions, journal ? &*journal : nullptr);
+  CandidateCollector collector(interpreter, torch.books, assumptions, journal ? &*journal : nullptr);
   bool reached = false;
   const auto observe = [&] {
     reached = true;
@@ -392,12 +403,9 @@ Outcome run_entry_point(Program& program, const EntryPoint& entry, Path& path, A
   // A capture that a `raise` left open does not hold what follows.
   torch.books.capture = nullptr;
   torch.functions.finish();
-  interpreter.events.emit(RunEnded{});
-  for (const ForwardCall* call : collector.take_second_calls()) {
-    Arguments arguments = call->arguments;
-    const Setting compiled(torch.books.capture, call->capture);
-    interpreter.call(call->module, arguments);
-  }
+  interpreter.events.emit(RunEnded{.saw_all = entry.kind == EntryPoint::Kind::Script && !interpreter.halted() &&
+                                              !interpreter.budget.has_been_spent()});
+  make_second_calls(torch, collector);
   if (journal) journal->close(torch.functions.applications, torch.captures.all());
   outcome.candidates = collector.take_candidates();
   for (Candidate& candidate : outcome.candidates) {

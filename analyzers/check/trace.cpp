@@ -154,10 +154,10 @@ void Trace::observe(const SourceFile& home, const EntryPoint& entry, Torch& torc
 
 std::string Trace::text() const {
   if (remarks_.empty()) {
-    return "torchvet did not reach this line. It follows a function by itself only if that can reach an in-place write "
-           "or a\n"
-           "capture, and shows that it handles tensors (an annotation will do). It also skips a branch that the known\n"
-           "values rule out.\n";
+    return "torchvet did not reach this line. It follows a function by itself only if a rule could apply to it, and "
+           "it\n"
+           "shows that it handles tensors (an annotation will do). It also skips a branch that the known values rule "
+           "out.\n";
   }
   std::string text;
   for (const auto& [entry, remarks] : remarks_) {

@@ -36,6 +36,12 @@ bool is_outermost(const Surroundings& code, const Node& node) {
   return &node == code.body || code.parent_of(node) == nullptr;
 }
 
+/// An exception may then pass over any assignment that follows.
+bool is_in_try(const Surroundings& code) {
+  return std::ranges::count(code.around.begin(), std::ranges::find(code.around, code.body), Syntax::Try, &Node::kind) >
+         0;
+}
+
 std::span<const Node> siblings_after(const Node& parent, const Node& child) {
   return parent.children().subspan(static_cast<std::size_t>(&child - parent.children().data()) + 1);
 }
@@ -49,13 +55,13 @@ bool assigns_anew(const Node& root, Symbol name) {
 
 bool is_read_later(const Surroundings& code, Symbol name, bool outlives) {
   if (code.statement == nullptr) return true;
-  const Node& statement = *code.statement;
-  if (reads(statement, name, code.around.front())) return true;
-  // An exception may pass over any assignment that follows.
-  const auto end = std::ranges::find(code.around, code.body);
-  const bool may_skip = std::ranges::count(code.around.begin(), end, Syntax::Try, &Node::kind) > 0;
-  if (replaces(statement, name) && !may_skip) return false;
-  for (const Node* inner = &statement; !is_outermost(code, *inner); inner = code.parent_of(*inner)) {
+  if (reads(*code.statement, name, code.around.front())) return true;
+  return (!replaces(*code.statement, name) || is_in_try(code)) && is_read_after(code, name, outlives);
+}
+
+bool is_read_after(const Surroundings& code, Symbol name, bool outlives) {
+  const bool may_skip = is_in_try(code);
+  for (const Node* inner = code.statement; !is_outermost(code, *inner); inner = code.parent_of(*inner)) {
     const Node& outer = *code.parent_of(*inner);
     if (outer.is(Syntax::Block)) {
       if (const auto is_read = is_read_first(siblings_after(outer, *inner), name, may_skip)) return *is_read;

@@ -8,6 +8,8 @@ namespace torchvet {
 /// Whether the value that the variable has at that node may be read once the node is done.
 /// `outlives` says that others can read it after the end of the scope, as they can a global.
 bool is_read_later(const Surroundings& code, Symbol name, bool outlives = false);
+/// The same for the value that it has once the statement is done.
+bool is_read_after(const Surroundings& code, Symbol name, bool outlives = false);
 /// As `binds`, but without `+=` and its kin, which leave a tensor what it is.
 bool assigns_anew(const Node& root, Symbol name);
 /// The assignment, or the Parameter, that gave the variable its value on every path to that node, leaving out `+=` and

@@ -68,6 +68,9 @@ using Vector = std::vector<T, ArenaAllocator<T>>;
 template <class Name, class T>
 using Map = FlatMap<Name, T, ArenaAllocator<std::pair<Name, T>>>;
 
+template <class Name>
+using Set = FlatSet<Name, ArenaAllocator<Name>>;
+
 template <class T>
 T* make(T value) {
   return new (ArenaAllocator<T>().allocate(1)) T(std::move(value));

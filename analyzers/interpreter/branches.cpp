@@ -37,6 +37,10 @@ Flow Statements::run_if(const Node& statement) {
     const bool taken = test(branch.test(), preferred);
     in_.path().left_a_write |=
         preferred && (*preferred != taken || (taken && in_.steering.has_untried_write(branch.otherwise())));
+    const Frame& frame = *state_.frame;
+    const Node& code = frame.function != nullptr ? *frame.function->node : frame.outline->tree.root();
+    in_.events.emit(Branched{*frame.file, code, taken ? branch.body() : branch.otherwise(),
+                             taken ? branch.otherwise() : branch.body(), !in_.path().guesses.empty()});
     return execute(taken ? branch.body() : branch.otherwise());
   }
   bool taken = false;

@@ -70,6 +70,7 @@ Value Calls::evaluate_call(const Node& node) {
   if (unknown != nullptr) in_.containers.before_unknown_call(arguments);
   const Value result = in_.call(callee, arguments);
   if (unknown != nullptr) in_.containers.after_unknown_call(*unknown, arguments, is_statement);
+  if (is_statement && !in_.halted()) in_.events.emit(ResultDropped{node, callee, result.settled()});
   return result;
 }
 
@@ -160,7 +161,8 @@ Value Calls::call_function(Function& function, Arguments& arguments) {
   const bool abstract = body.is(Syntax::Block) && body.size > 0 && body.size <= 2 &&
                         (body.last().is(Syntax::Raise) || (body.last().is(Syntax::Expression) &&
                                                            ast::Expression(body.last()).value().is(Syntax::Ellipsis)));
-  if (!abstract || (state_.open_tries > 0 && in_.raised())) return result;
+  const bool has_returned = !in_.raised() && !result.missing() && !result.is_none();
+  if (!abstract || has_returned || (state_.open_tries > 0 && in_.raised())) return result;
   state_.raised = {};
   return in_.unknowns.result_of(&function, arguments, "it is abstract");
 }

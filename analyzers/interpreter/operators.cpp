@@ -164,6 +164,7 @@ Value Interpreter::operate(Operator op, Value left, Value right, bool in_place) 
     unknown->maybe_tensor.consumed = true;
     outcome.root = unknown->root;
     if (unknown->varies != nullptr) outcome.varies = unknown->varies;
+    if (unknown->cut != nullptr) outcome.cut = unknown->cut;
     if (unknown->test.compared != nullptr &&
         (op == Operator::Invert || op == Operator::BitAnd || op == Operator::BitOr))
       outcome.test.compared = unknown->test.compared;

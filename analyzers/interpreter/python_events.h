@@ -58,6 +58,22 @@ struct Contradicted {
   const Unknown& subject;
 };
 
+/// A call that is a statement by itself has given this.
+struct ResultDropped {
+  const Node& call;
+  Value callee;
+  Value result;
+};
+
+/// The run takes one arm of an `if`, and passes over the other.
+struct Branched {
+  const SourceFile& file;
+  const Node& code;  ///< The function or the file that it is in.
+  const Node& taken;
+  const Node& skipped;
+  bool is_guessed = false;  ///< The run has made a guess, on which the test may depend.
+};
+
 /// The `with` block of this manager is over.
 struct BlockLeft {
   const Node& manager;

@@ -33,6 +33,7 @@ struct RunState {
   Value raised;                     ///< The exception that is unwinding the stack.
   const Site* raised_at = nullptr;  ///< The last `raise` that ran.
   int constructors = 0;
+  int lazy_globals = 0;  ///< How many are being evaluated on demand, and so out of their real order.
   int nesting = 0;
   int call_depth = 0;
   int open_tries = 0;

@@ -11,7 +11,7 @@ bool leaves_early(const Node& block) {
 }  // namespace
 
 bool Steering::has_untried_write(const Node& node) const {
-  if (state_.frame->file != &in_.path().home || !in_.path().effects.may_write(node) || node.is(Syntax::Function) ||
+  if (state_.frame->file != &in_.path().home || !in_.path().effects.is_sought(node) || node.is(Syntax::Function) ||
       node.is(Syntax::Class))
     return false;
   if (is_statement(node) && !in_.path().experience.ran.contains(&node)) return true;
@@ -45,7 +45,7 @@ std::optional<bool> Steering::preferred_value(const ast::Conditional& choice) co
 
 void Steering::before(const Node& statement) const {
   Path& path = in_.path();
-  if (state_.frame->file == &path.home && path.effects.may_write(statement)) path.experience.ran.insert(&statement);
+  if (state_.frame->file == &path.home && path.effects.is_sought(statement)) path.experience.ran.insert(&statement);
   if (&statement == breakpoint.statement && !breakpoint.is_after) breakpoint.visit();
 }
 

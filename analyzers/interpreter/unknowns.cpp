@@ -72,7 +72,8 @@ Value Unknowns::attribute_of(Unknown& object, Symbol name) {
                                             .key = mix(object.key, name),
                                             .name = name,
                                             .parent = scalar ? nullptr : &object,
-                                            .usual = usual}));
+                                            .usual = usual,
+                                            .cut = object.cut}));
 }
 
 Value Unknowns::item_of(Unknown& object, Value index) {
@@ -92,7 +93,8 @@ Value Unknowns::item_of(Unknown& object, Value index) {
                             .name = index.text() ? intern(*index.text()) : object.name,
                             .parent = scalar ? nullptr : &object,
                             .sources = {index},
-                            .usual = usual});
+                            .usual = usual,
+                            .cut = object.cut});
   object.items.emplace_back(key, made);
   return made;
 }
@@ -111,6 +113,7 @@ Value Unknowns::result_of(Value callee, Arguments& arguments, const char* reason
   // A parser of command lines that is given a dataclass returns one.
   if (auto* type = arguments[0].as<Class>(); type != nullptr && type->record && external_path(callee) != Symbol::Empty)
     result.declared = type;
+  result.cut = function != nullptr ? function->cut : nullptr;
   result.unfollowed.site = in_.here();
   result.unfollowed.reason = reason;
   for (const auto& [name, value] : arguments.keywords) result.sources.push_back(value);

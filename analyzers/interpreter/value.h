@@ -15,6 +15,7 @@ namespace torchvet {
 class Interpreter;
 struct Arguments;
 struct Class;
+struct Cut;
 struct Dict;
 struct Frame;
 struct Function;
@@ -208,6 +209,7 @@ struct Unknown {
   } maybe_tensor;
 
   const Varying* varies = nullptr;  ///< The library's mark on a number, which arithmetic passes on.
+  Cut* cut = nullptr;               ///< Another, which its parts and what packages compute from it have too.
 
   /// What it is an attribute or an item of, however deep, or else itself.
   [[nodiscard]] const Unknown& whole() const {

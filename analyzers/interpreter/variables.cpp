@@ -104,6 +104,7 @@ Value Variables::evaluate_bindings(Frame& frame, Symbol name, Bindings bindings)
   const Setting tries(state_.open_tries, 0);
   const Setting constructing(state_.constructors, 0);
   const Setting loops(state_.vague_loops, 0);
+  const Setting lazy(state_.lazy_globals, state_.lazy_globals + 1);
   const Setting insisting(in_.guesses.insisting, false);
   for (const Binding& binding : without_replaced(bindings, name)) {
     const bool is_data = frame.file != &in_.path().home && ast::is_assignment(*binding.statement) &&

@@ -20,7 +20,7 @@ class Repeats {
   /// Has each Module that made a change only once called again, to see whether it always does.
   void try_again(Checker& checker) const {
     for (const Change& change : changes_) {
-      if (!change.is_repeated) checker.call_again(*change.outermost);
+      if (!change.is_repeated) checker.call_again(*change.outermost, Checker::Mode::AsBefore);
     }
   }
 

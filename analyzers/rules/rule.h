@@ -4,13 +4,15 @@
 #include <span>
 
 #include "analyzers/assumptions/conventions.h"
-#include "analyzers/autograd/events.h"
+#include "analyzers/autograd/training.h"
 #include "analyzers/finding.h"
 #include "analyzers/interpreter/python_events.h"
 #include "analyzers/semantic/effect.h"
 
 namespace torchvet {
 
+class Books;
+class Interpreter;
 class Journal;
 
 /// Something that a rule judges over many runs, such as one parameter of a function. Only its own file judges it.
@@ -49,18 +51,22 @@ struct Report {
   bool needs_gradient = false;       ///< As in `Rule`, for a rule whose faults differ in that.
   std::optional<Assumption> excuse;  ///< Why it is only a note, if it is.
   Finding::Inputs inputs = Finding::Inputs::Any;
+  std::optional<Assumption> proviso;  ///< What it needs that nothing shows. It is then at most a warning.
 };
 
 /// One rule's part in one run. Nothing that it does changes the run.
 class Checker {
  public:
-  Checker(Events& events, Assumptions& assumptions, const SourceFile& home)
-      : assumptions(assumptions), home(home), events_(events) {}
+  /// How a Module is called again.
+  enum class Mode : std::uint8_t { AsBefore, Eval };
+
+  Checker(Events& events, Assumptions& assumptions, const SourceFile& home, const Interpreter& in, const Books& books)
+      : assumptions(assumptions), home(home), in(in), books(books), events_(events) {}
   Checker(const Checker&) = delete;
   Checker& operator=(const Checker&) = delete;
   virtual ~Checker() = default;
 
-  /// The events are those of `autograd/events.h`, `autograd/capture.h` and `interpreter/python_events.h`.
+  /// The events are those of the headers in `autograd/`, and of `interpreter/python_events.h`.
   template <class Event>
   void on(void (*handler)(const Event&, Checker&)) {
     events_.on<Event>([this, handler](const Event& event) { handler(event, *this); });
@@ -74,8 +80,9 @@ class Checker {
 
   virtual void report(Report report) = 0;
   virtual void remark(Subject subject, bool holds) = 0;
-  /// Asks for the same call once more, after the run has ended. Only the rules that asked may then report.
-  virtual void call_again(const ForwardCall& call) = 0;
+  /// Asks for the same call once more, after the run has ended. Only the rules that asked for that mode may then
+  /// report.
+  virtual void call_again(const ForwardCall& call, Mode mode) = 0;
   /// What the running code calls a tensor whose history ends in this node, in backticks. Empty if it has no name.
   [[nodiscard]] virtual std::string name_of(const GraphNode& node) const = 0;
   /// Says that the rule has looked at code which the run need not have executed.
@@ -83,6 +90,8 @@ class Checker {
 
   Assumptions& assumptions;
   const SourceFile& home;  ///< That of the entry point.
+  const Interpreter& in;
+  const Books& books;
 
  private:
   Events& events_;
@@ -127,6 +136,8 @@ struct Rule {
   bool blames_caller = false;
   /// Its faults do no harm to code that is not trained.
   bool needs_gradient = false;
+  /// Its faults spoil what training achieves, which a test does not need. One that only a test shows is a note.
+  bool is_about_training = false;
   bool covers_cpp = false;
 
   std::string_view harm;  ///< For the hover, where the message of a finding would not fit.

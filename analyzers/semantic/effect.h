@@ -5,7 +5,7 @@
 namespace torchvet {
 
 /// Things that a piece of code may do. They combine with `|`.
-enum class Effect : std::uint16_t {
+enum class Effect : std::uint32_t {
   Nothing = 0,
   Writes = 1U << 0U,       ///< It writes in place, or runs a backward, a step or a replay.
   WritesInput = 1U << 1U,  ///< A function or a class that writes to what it is given.
@@ -26,6 +26,17 @@ enum class Effect : std::uint16_t {
   ForwardKeepsState = 1U << 12U,
   ForwardSetsUp = 1U << 13U,
   DefinesBackward = 1U << 14U,
+  HasForward = 1U << 15U,
+
+  /// It may spoil training by itself: it drops an op's result, drops out, or applies a loss that takes scores.
+  Suspect = 1U << 16U,
+  MayBeUnread = 1U << 17U,  ///< An expression whose value goes to a variable that nothing seems to read.
+
+  // What a training loop does.
+  ClearsGradients = 1U << 18U,
+  Unscales = 1U << 19U,
+  SetsMode = 1U << 20U,  ///< It calls `train`.
+  MayValidate = 1U << 21U,
 };
 
 // NOLINTBEGIN(*EnumCastOutOfRange): any combination is a value.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyzers/assumptions/conventions.h"
 #include "analyzers/limits.h"
 #include "analyzers/semantic/torch_api.h"
 
@@ -13,7 +14,7 @@ using enum Effect;
 using Kind = QualifiedName::Kind;
 
 constexpr Effect kOfOwnBody = RunsBackward | Replays;
-constexpr Effect kOfClasses = ForwardKeepsState | ForwardSetsUp | DefinesBackward;
+constexpr Effect kOfClasses = ForwardKeepsState | ForwardSetsUp | DefinesBackward | HasForward;
 constexpr Effect kOfAnyMethod = Captures | UsesTensors | NamesDevice | SetsDevice | ChangesAutograd;
 
 bool is_text(const Node& node) { return node.is(Syntax::String) || node.is(Syntax::FormattedString); }
@@ -70,6 +71,9 @@ const Effects& SourceFile::effects() const {
 
 Effects::Effects(const Outline& outline) : names(outline), tree_(outline.tree), effects_(tree_.nodes.size()) {
   for (const Node& node : tree_.nodes) effects_[tree_.index(node)] = own_effect(node);
+  for (const Node& node : tree_.nodes) {
+    if (node.is(Syntax::Function)) mark_unread_results(node);
+  }
   for (int pass = 0; pass < Limits::kEffectCalls && propagate(); ++pass) {
   }
 }
@@ -85,6 +89,9 @@ Effect Effects::effect_of_call(const Node& node) const {
   const ast::Call call(node);
   Effect effect = effect_of_arguments(call, names.of(call.callee()).imported());
   if (is_one_of(spelling(call.name()), "append register_buffer") && root_name(node) == "self"_sym) effect |= KeepsState;
+  // A validation that only some rounds run may leave eval mode on. The name only steers runs, and decides nothing.
+  if (call.name() != Symbol::Empty && !call.arguments().empty() && fits(Convention::InferenceFunction, call.name()))
+    effect |= MayValidate;
   if (call.name() == "to"_sym && !call.arguments().empty()) {
     const Node& given = call.arguments().front();
     const bool is_dtype =
@@ -92,6 +99,44 @@ Effect Effects::effect_of_call(const Node& node) const {
     if (!is_dtype && !given.is(Syntax::String)) effect |= NamesDevice;
   }
   return effect;
+}
+
+/// Of a call whose result is dropped.
+Effect Effects::effect_of_statement(const Node& call) const {
+  const Node& callee = call.uncalled();
+  // `kernel[grid](...)` launches a Triton kernel, which has no result.
+  if (callee.is(Syntax::Subscript))
+    return names.of(ast::Subscript(callee).object()).kind != Kind::Unknown ? Writes : Nothing;
+  const Symbol path = names.of(callee).imported();
+  if (path == Symbol::Empty && !callee.is(Syntax::Attribute)) return Nothing;
+  return only_computes(path != Symbol::Empty ? path : joined("Tensor"_sym, callee.name())) ? Suspect : Nothing;
+}
+
+/// Marks the value of each `name = call(...)` or `name = a + b` after which the function's text has no such name, or
+/// has it first as a target.
+void Effects::mark_unread_results(const Node& function) {
+  std::vector<std::pair<Symbol, const Node*>> waiting;
+  const auto settle = [&](Symbol name, bool is_read) {
+    const auto found = std::ranges::find(waiting, name, &std::pair<Symbol, const Node*>::first);
+    if (found == waiting.end()) return;
+    if (!is_read) effects_[tree_.index(*found->second)] |= MayBeUnread;
+    waiting.erase(found);
+  };
+  const auto read = [&](const Node& node) {
+    if (node.is(Syntax::Name)) settle(node.name(), true);
+    return true;
+  };
+  walk(ast::Function(function).body(), [&](const Node& node) {
+    if (!ast::is_single_assignment(node) || !ast::Assignment(node).target().is(Syntax::Name)) return read(node);
+    const ast::Assignment assignment(node);
+    walk(assignment.value(), read);
+    settle(assignment.target().name(), false);
+    if ((assignment.value().is(Syntax::Call) || assignment.value().is(Syntax::Binary)) &&
+        waiting.size() < Limits::kAliases)
+      waiting.emplace_back(assignment.target().name(), &assignment.value());
+    return false;
+  });
+  while (!waiting.empty()) settle(waiting.back().first, false);
 }
 
 Effect Effects::own_effect(const Node& node) const {
@@ -115,14 +160,7 @@ Effect Effects::own_effect(const Node& node) const {
       if (manager.final_name() == "graph"_sym) return Writes | Captures;
       return names.of(manager).imported() == "torch.device"_sym ? SetsDevice : Nothing;
     }
-    case Syntax::Expression: {
-      // `kernel[grid](...)` launches a Triton kernel, which has no result.
-      const Node& callee = node.last().uncalled();
-      return node.last().is(Syntax::Call) && callee.is(Syntax::Subscript) &&
-                     names.of(ast::Subscript(callee).object()).kind != Kind::Unknown
-                 ? Writes
-                 : Nothing;
-    }
+    case Syntax::Expression: return node.last().is(Syntax::Call) ? effect_of_statement(node.last()) : Nothing;
     default: return Nothing;
   }
 }
@@ -172,8 +210,10 @@ Effect Effects::effect_of_class(const Node& node) const {
     if (!member.is(Syntax::Function)) continue;
     if (member.name() == "__init__"_sym && has_any(own, MakesWriter)) effect |= own & (Writes | WritesInput);
     if (member.name() == "backward"_sym) effect |= DefinesBackward;
+    if (is_training_method(member.name())) effect |= HasForward;
     if (!is_training_method(member.name()) && !is_one_of(spelling(member.name()), "__call__ backward")) continue;
-    effect |= (own & (Writes | WritesInput | MakesWriter)) | (has_any(own, KeepsState) ? ForwardKeepsState : Nothing) |
+    effect |= (own & (Writes | WritesInput | MakesWriter | Suspect)) |
+              (has_any(own, KeepsState) ? ForwardKeepsState : Nothing) |
               (has_any(own, SetsUp) ? ForwardSetsUp | Writes : Nothing);
   }
   return effect;
@@ -205,7 +245,7 @@ bool Effects::propagate() {
     if (node.is(Syntax::Function)) {
       own = without(own, kOfClasses);
       if (!is_one_of(spelling(node.name()), "__init__ forward __call__"))
-        changed |= add_to_callee(node.name(), without(own, kOfOwnBody));
+        changed |= add_to_callee(node.name(), without(own, kOfOwnBody | MayBeUnread));
     } else if (node.is(Syntax::Class)) {
       own = effect_of_class(node);
       classes_[node.name()] = own;

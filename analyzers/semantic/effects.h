@@ -15,6 +15,10 @@ class Effects {
   [[nodiscard]] Effect of(const Node& node) const { return effects_[tree_.index(node)]; }
   [[nodiscard]] bool has(const Node& node, Effect any) const { return has_any(of(node), any); }
   [[nodiscard]] bool may_write(const Node& node) const { return has(node, Effect::Writes); }
+  /// Whether runs are steered towards it.
+  [[nodiscard]] bool is_sought(const Node& node) const {
+    return has(node, Effect::Writes | Effect::Suspect | Effect::MayValidate);
+  }
   [[nodiscard]] bool may_capture(const Node& node) const { return has(node, Effect::Captures); }
 
   const QualifiedNames names;
@@ -26,6 +30,8 @@ class Effects {
   [[nodiscard]] Effect effect_of_class(const Node& node) const;
   [[nodiscard]] Effect effect_of_callee(const Node& node) const;
   [[nodiscard]] bool writes_parameter(const Node& node) const;
+  [[nodiscard]] Effect effect_of_statement(const Node& call) const;
+  void mark_unread_results(const Node& function);
   /// Carries effects up the tree, and one call further. Returns whether a callee has gained any.
   bool propagate();
   bool add_to_callee(Symbol name, Effect effect);

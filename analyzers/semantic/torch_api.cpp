@@ -24,12 +24,17 @@ constexpr std::array kFunctions{
         "clone detach",
         ChangesAutograd},
     Row{"Parameter", SetsUp},
+    Row{"cross_entropy binary_cross_entropy_with_logits nll_loss kl_div dropout dropout1d dropout2d dropout3d",
+        Suspect},
     Row{"device set_default_device set_default_tensor_type", NamesDevice},
 };
 
 /// The methods and attributes of tensors, Modules, optimizers and graphs that the op table does not describe.
 constexpr std::array kAttributes{
     Row{"backward manual_backward", Writes | RunsBackward | UsesTensors},
+    Row{"zero_grad grad", ClearsGradients},
+    Row{"unscale_", Unscales},
+    Row{"train", SetsMode},
     Row{"step load_state_dict apply_ map_ map2_ float_power_", Writes | UsesTensors},
     Row{"replay", Writes | Replays},
     Row{"capture_begin", Writes | Captures},
@@ -147,6 +152,13 @@ Effect effect_of_arguments(const ast::Call& call, Symbol path) {
     if (name == "device"_sym) effect |= NamesDevice;
   }
   return effect;
+}
+
+bool only_computes(Symbol op) {
+  const Op* found = kContainerMethods.has(last_name(op)) || spelling(op).ends_with('_') ? nullptr : find_op(op);
+  const auto is_pure = [](const OpCase& one) { return one.writes.empty() && !one.outputs.empty(); };
+  return op == "Tensor.to"_sym || op == "Tensor.cuda"_sym ||
+         (found != nullptr && std::ranges::any_of(found->cases, is_pure));
 }
 
 bool is_capturing_mode(std::string_view text) { return is_one_of(text, "reduce-overhead max-autotune"); }

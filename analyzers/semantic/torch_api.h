@@ -9,6 +9,8 @@ namespace torchvet {
 
 /// Whether a dotted path names an op, a layer, or something else of torch that has an effect.
 bool is_torch_api(Symbol path);
+/// Whether the op, such as `Tensor.add` or `torch.relu`, returns a tensor and changes nothing unless it is asked to.
+bool only_computes(Symbol op);
 /// The path that `nn`, `F` or `Linear` stands for where nothing binds it, as after a star import. Else empty.
 Symbol usual_import(Symbol name);
 

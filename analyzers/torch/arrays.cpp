@@ -111,7 +111,7 @@ Value Arrays::attribute(Value array, Symbol name) {
   if (kViewingMethods.has(text) || kReshapingMethods.has(text))
     return bind(make_native(joined("ndarray"_sym, name), view_first), array);
   if (name == "T"_sym) return in_.call(attribute(array, "transpose"_sym), {});
-  return in_.unknowns.plain(mix(in_.key_of(array), name));
+  return in_.unknowns.adopt({.key = mix(in_.key_of(array), name), .cut = earlier_cut(array)});
 }
 
 Value Arrays::operate(Operator op, Value left, Value right, bool in_place) {
@@ -125,7 +125,8 @@ Value Arrays::operate(Operator op, Value left, Value right, bool in_place) {
   const bool may_be_tensor =
       other.is<Tensor>() || (unknown != nullptr && unknown->origin != Origin::Plain && memory_of(other) == nullptr);
   if (may_be_tensor || (memory == nullptr && memory_of(right) == nullptr)) return {};
-  return in_.unknowns.plain(mix(mix(in_.key_of(left), static_cast<Key>(op)), in_.key_of(right)));
+  return in_.unknowns.adopt({.key = mix(mix(in_.key_of(left), static_cast<Key>(op)), in_.key_of(right)),
+                             .cut = earlier_cut(make_tuple({left, right}))});
 }
 
 }  // namespace torchvet

@@ -18,7 +18,12 @@ Value run_backward(Interpreter& in, Arguments& arguments) {
   const Value inputs = arguments.keywords.get("inputs"_sym);
   const Vector<Tensor*> wanted = torch.tensors_in(inputs);
   if (inputs.missing() || inputs.is_none() || !wanted.empty())
-    torch.backward(torch.tensors_in(arguments.get(0, "tensors"_sym)), {.retains = retains, .inputs = wanted});
+    torch.backward(
+        torch.tensors_in(arguments.get(0, "tensors"_sym)),
+        {.retains = retains,
+         .inputs = wanted,
+         .is_of_scalar =
+             arguments.get(1, "gradient"_sym).or_else(arguments.keywords.get("grad_tensors"_sym)).missing()});
   return None{};
 }
 
@@ -39,6 +44,8 @@ Value compute_gradients(Interpreter& in, Arguments& arguments) {
     Tensor* gradient = torch.derive(sources);
     if (gradient->node != nullptr) gradient->node->is_gradient = true;
     gradient->gradient.of_gradient |= sources.empty();
+    if (creates.missing() || creates.flag() == false)
+      gradient->gradient.cut = torch.lineage.cut(arguments.get(0, "outputs"_sym), Cut::Kind::Gradient);
     gradients->items.emplace_back(gradient);
   }
   return gradients;
@@ -121,16 +128,26 @@ Value keep_input(Interpreter& in, Arguments& arguments) {
   return None{};
 }
 
+/// A reentrant checkpoint does not look into containers for its inputs.
+bool may_pass_gradient(Value input) {
+  input = input.settled();
+  if (const auto* tensor = input.as<Tensor>()) return tensor->requires_grad() || tensor->owner().gradient.is_open;
+  return input.is<Unknown>() && input.as<Unknown>()->origin != Unknown::Origin::Plain;
+}
+
 /// `nest_backward(result, inputs, time, keywords)`. Keywords that are not known may ask for the other kind of
 /// checkpoint.
 Value nest_backward(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
   const Vector<Tensor*> inputs = torch.tensors_in(arguments[1]);
   const auto* keywords = arguments[3].as<Dict>();
-  if (keywords != nullptr && !keywords->open && std::ranges::any_of(inputs, &Tensor::requires_grad)) {
-    torch.books.nest_backward(torch.tensors_in(arguments[0]), inputs,
-                              static_cast<Time>(arguments[2].integer().value_or(0)), in.here());
-  }
+  const auto* given = arguments[1].as<Sequence>();
+  if (keywords == nullptr || keywords->open || given == nullptr) return None{};
+  const auto began = static_cast<Time>(arguments[2].integer().value_or(0));
+  if (std::ranges::any_of(inputs, &Tensor::requires_grad))
+    torch.books.nest_backward(torch.tensors_in(arguments[0]), inputs, began, in.here());
+  if (!given->open && std::ranges::none_of(given->items, may_pass_gradient))
+    in.events.emit(CheckpointCut{torch.tensors_in(arguments[0]), began, *in.here()});
   return None{};
 }
 
@@ -159,7 +176,7 @@ const NativeTable& autograd_natives() {
       {"torch.is_grad_enabled",
        [](Interpreter& in, Arguments& /*arguments*/) -> Value { return Torch::of(in).books.grad_mode; }},
       {"torch.is_inference_mode_enabled",
-       [](Interpreter& in, Arguments& /*arguments*/) -> Value { return !Torch::of(in).books.grad_mode; }},
+       [](Interpreter& in, Arguments& /*arguments*/) -> Value { return Torch::of(in).books.inference_mode; }},
       {"torch.is_autocast_enabled",
        [](Interpreter& in, Arguments& /*arguments*/) -> Value { return Torch::of(in).autocast; }},
       {"torch.jit.is_scripting torch.jit.is_tracing torch.onnx.is_in_onnx_export torch._C._get_tracing_state "
@@ -176,6 +193,10 @@ const NativeTable& autograd_natives() {
       {"intrinsics.exchange_grad_mode",
        [](Interpreter& in, Arguments& arguments) -> Value {
          return std::exchange(Torch::of(in).books.grad_mode, in.truth(arguments[0]));
+       }},
+      {"intrinsics.exchange_inference_mode",
+       [](Interpreter& in, Arguments& arguments) -> Value {
+         return std::exchange(Torch::of(in).books.inference_mode, in.truth(arguments[0]));
        }},
       {"intrinsics.exchange_autocast",
        [](Interpreter& in, Arguments& arguments) -> Value {

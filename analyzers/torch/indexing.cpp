@@ -8,7 +8,8 @@ using Origin = Unknown::Origin;
 
 bool is_integer(Value part) {
   const auto* unknown = part.as<Unknown>();
-  return unknown != nullptr ? unknown->origin == Origin::Plain : part.integer().has_value();
+  return unknown != nullptr ? unknown->origin == Origin::Plain && unknown->test.compared == nullptr
+                            : part.integer().has_value();
 }
 
 bool is_whole(const Slice& slice) { return slice.lower.is_none() && slice.upper.is_none() && slice.step.is_none(); }
@@ -22,7 +23,15 @@ bool takes_several(const Slice& slice) {
 /// A tensor that holds one integer gives a view, as the integer would.
 bool surely_gathers(Value part) {
   const auto* tensor = part.as<Tensor>();
-  return part.is<Sequence>() || (tensor != nullptr && (tensor->rank > 0 || tensor->dtype == DType::Bool));
+  // A list of slices is taken for a tuple.
+  const auto* list = part.as<Sequence>();
+  if (list != nullptr)
+    return !list->items.empty() && std::ranges::none_of(list->items, [](Value item) {
+      return item.is<Slice>() || item.is_none() ||
+             (item.is<Unknown>() && !is_integer(item) && item.as<Unknown>()->origin != Origin::Item);
+    });
+  const bool is_comparison = part.is<Unknown>() && part.as<Unknown>()->test.compared != nullptr;
+  return is_comparison || (tensor != nullptr && (tensor->rank > 0 || tensor->dtype == DType::Bool));
 }
 
 struct Index {
@@ -144,6 +153,7 @@ Value Torch::item(Value object, Value index) {
   copy->presumed = source->presumed && parsed.tensors.empty();
   copy->key = mix(source->key, in.key_of(index));
   if (std::ranges::none_of(parsed.parts, surely_gathers)) copy->storage->may_be = &source->storage->memory();
+  lineage.made(*copy);
   save_indices(*this, copy->node, parsed);
   return copy;
 }

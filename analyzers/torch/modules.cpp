@@ -65,7 +65,10 @@ class Members {
       return value.is<Instance>() && listed.as<Instance>()->type == value.as<Instance>()->type;
     };
     if (one_of_each_ && std::ranges::any_of(result_->items, is_alike)) return true;
-    const auto* tensor = value.as<Tensor>();
+    auto* tensor = value.as<Tensor>();
+    const Frame* asker = torch_.in.frame().calling;
+    if (tensor != nullptr && asker != nullptr && asker->file->role != SourceFile::Role::Model)
+      tensor->upkeep.is_listed = true;
     if (kind_ == (tensor == nullptr ? "modules" : (tensor->parameter ? "parameters" : "buffers")))
       torch_.in.containers.append(*result_, named_ ? make_tuple({keep_text(name), value}) : value);
     return true;
@@ -177,6 +180,15 @@ Value Modules::call(Arguments& arguments) {
   if (module == nullptr) return {};
   in_.budget.note_progress();
   Arguments inputs = arguments.without_first();
+  const Value input = inputs[0];
+  const Time began = books_.now();
+  const Setting running(running_, running_ + 1);
+  const Value result = run_forward(module, inputs);
+  if (!in_.halted()) in_.events.emit(ModuleReturned{*module, input, result.settled(), began, running_ == 1});
+  return result;
+}
+
+Value Modules::run_forward(Instance* module, Arguments& inputs) {
   const Value forward = in_.objects.attribute(
       module, module->attributes.find("_hooks"_sym) != nullptr ? "_call_with_hooks"_sym : "forward"_sym);
   const Function* code = in_.objects.class_member(*module->type, "forward"_sym).as<Function>();
@@ -198,7 +210,10 @@ void Modules::note_attribute(Instance& instance, Symbol name, Value value) {
     application->stored.push_back({name, in_.here()});
     return;
   }
-  if (value.is_constant() || value.is<Instance>() || value.is<Unknown>() || !is_module(&instance)) return;
+  if (name == "training"_sym && is_module(&instance)) return torch_.training.set_mode(&instance, value);
+  if (value.is_constant() || value.is<Unknown>() || !is_module(&instance)) return;
+  if (in_.frame().file->role != SourceFile::Role::Model) in_.events.emit(MemberSet{instance, name, value, *in_.here()});
+  if (value.is<Instance>()) return;
   // PyTorch refuses to put a plain tensor in a parameter's place.
   const auto* old = instance.attributes.get(name).as<Tensor>();
   if (old != nullptr && old->parameter && value.is<Tensor>() && !value.as<Tensor>()->parameter) return;

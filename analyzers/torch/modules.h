@@ -20,11 +20,14 @@ class Modules {
   Vector<Value> compiled_modules;
 
  private:
+  Value run_forward(Instance* module, Arguments& inputs);
+
   Torch& torch_;
   Interpreter& in_;
   Books& books_;
   Map<Symbol, Class*> layer_classes_;
   Class* module_class_ = nullptr;
+  int running_ = 0;
 };
 
 }  // namespace torchvet

@@ -48,8 +48,10 @@ class OpCall {
     if (facts_->outputs.empty() && facts_->writes.empty())
       return facts_->returns == "-" ? Value(None{}) : torch_.in.unknowns.plain(key_);
     // An op that returns its input as it is leaves no trace.
-    if (facts_->returns == "t" && facts_->writes.empty() && alias_of(facts_->outputs[0]) == Alias::Same)
+    if (facts_->returns == "t" && facts_->writes.empty() && alias_of(facts_->outputs[0]) == Alias::Same) {
+      tell(*source_of(facts_->outputs[0]));
       return source_of(facts_->outputs[0]);
+    }
     link_inputs();
     const Vector<Tensor*> destinations = find_destinations();
     if (!destinations.empty()) leave_unrecorded();
@@ -58,15 +60,14 @@ class OpCall {
     for (const OpCase::Output& output : facts_->outputs) outputs_.push_back(make_output(output));
     for (std::size_t index = 0; index < destinations.size(); ++index) write_output(index, *destinations[index]);
     save(true);
+    if (!outputs_.empty()) tell(*outputs_.front());
     return shape_result();
   }
 
  private:
-  struct Input {
-    Value value;
-    Vector<Tensor*> tensors;
-    Gradient gradient;
-  };
+  using Input = OpInput;
+
+  void tell(Tensor& result) { torch_.lineage.applied({op_, name_, layer_, inputs_, first_, result, node_}); }
 
   [[nodiscard]] Value keyword(Symbol name) const {
     return arguments_.keywords.get(name).or_else(arguments_.keywords.get(numpy_name(name)));
@@ -306,7 +307,8 @@ class OpCall {
     const Alias alias = alias_of(output);
     if (alias == Alias::Same) return source_of(output);
     if (alias == Alias::Data) return make_unshared_view(output);
-    if (alias == Alias::Detached) return books_.detach(*source_of(output), key_);
+    if (alias == Alias::Detached)
+      return torch_.lineage.detached(*source_of(output), books_.detach(*source_of(output), key_));
     const Layout given = first_ != nullptr ? first_->layout : Layout::Contiguous;
     const Layout layout =
         outputs_.empty() || alias != Alias::New ? facts_->layouts[static_cast<std::size_t>(given)] : Layout::Contiguous;
@@ -314,6 +316,7 @@ class OpCall {
                                          : torch_.view_of(*source_of(output),
                                                           alias == Alias::Protected ? View::OneOfMany : View::Plain);
     if (alias == Alias::New && op_.may_alias && first_ != nullptr) result->storage->may_be = &first_->storage->memory();
+    if (alias == Alias::New) torch_.lineage.made(*result);
     if (alias == Alias::New || layout != Layout::Contiguous) result->layout = layout;
     if (alias != Alias::New) result->region.key = mix(result->region.key, outputs_.size()) | 1U;
     if (alias != Alias::New && facts_->returns == "[t]") result->region.axis = -1;
@@ -336,6 +339,7 @@ class OpCall {
 
   [[nodiscard]] int result_rank() const {
     if (facts_->rank == OpCase::Rank::Zero) return 0;
+    if (role_of(name_) == OpRole::Reduce && inputs_.size() > 1 && inputs_[1].value.missing()) return 0;
     if (facts_->rank == OpCase::Rank::Unknown || first_ == nullptr) return is_reduced_loss() ? 0 : -1;
     int rank = first_->rank;
     for (const Input& input : inputs_) {
@@ -397,6 +401,11 @@ class OpCall {
     } else {
       result->gradient.of_gradient = output.differentiable && gradient_.of_gradient;
       result->gradient.is_open = output.differentiable && gradient_.is_open;
+      result->gradient.is_wide_open = output.differentiable && gradient_.is_wide_open;
+      const bool is_discrete = output.dtype == DType::Integer || output.dtype == DType::Bool;
+      result->gradient.cut =
+          is_discrete ? torch_.lineage.cut(inputs_.empty() ? Value{} : inputs_.front().value, Cut::Kind::Discrete)
+                      : (output.differentiable ? gradient_.cut : nullptr);
     }
     return result;
   }
@@ -472,8 +481,11 @@ Gradient Torch::link(GraphNode& node, Value input) {
   Tensor* tensor = unknown != nullptr ? history_of(*unknown) : input.as<Tensor>();
   const bool may_be_tensor =
       unknown != nullptr && unknown->origin != Unknown::Origin::Plain && unknown->origin != Unknown::Origin::External;
-  return tensor == nullptr ? Gradient{.is_open = may_be_tensor && books.grad_mode}
-                           : books.link(node, *tensor, [this] { return in.here(); });
+  if (tensor != nullptr) return books.link(node, *tensor, [this] { return in.here(); });
+  Cut* cut = unknown != nullptr && books.grad_mode ? unknown->cut : nullptr;
+  const bool is_open = may_be_tensor && books.grad_mode && cut == nullptr;
+  const bool is_setting = is_open && (unknown->usual.number() || unknown->whole().origin == Unknown::Origin::Option);
+  return {.is_open = is_open, .is_wide_open = is_open && !is_setting, .cut = cut};
 }
 
 Tensor* Torch::derive(std::span<const Value> inputs) {

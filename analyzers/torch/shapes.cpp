@@ -191,6 +191,8 @@ Value for_each_tensor(Interpreter& in, Arguments& arguments) {
 /// Only inputs of rank 4 get the fused kernel. The others get the plain one, which the table shows under dropout.
 Value attend(Interpreter& in, Arguments& arguments) {
   const auto* query = arguments[0].as<Tensor>();
+  if (const Value rate = arguments.get(4, "dropout_p"_sym); !rate.missing() && rate.number() != 0)
+    in.events.emit(DropoutApplied{arguments.callee, nullptr, rate, {}, *in.here()});
   if (query != nullptr && query->rank >= 0 && query->rank != 4 && arguments.size() < 5)
     arguments.keywords.set("dropout_p"_sym, 0.5);
   return Torch::of(in).apply(*find_op(arguments.callee), arguments.callee, arguments);

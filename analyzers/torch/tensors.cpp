@@ -74,6 +74,8 @@ Value convert(Torch& torch, Tensor& tensor, std::optional<DType> dtype, Device d
   const std::array<Value, 1> inputs{&tensor};
   const bool integral = dtype == DType::Integer || dtype == DType::Bool;
   Tensor* result = integral ? torch.books.fresh(0) : torch.derive(inputs);
+  if (integral) result->gradient.cut = torch.lineage.cut(&tensor, Cut::Kind::Discrete);
+  if (result->node != nullptr) result->node->form = GraphNode::Form::Weighted;
   result->storage->may_be = &tensor.storage->memory();
   result->key = tensor.key;
   result->dtype = dtype.value_or(tensor.dtype);
@@ -117,6 +119,10 @@ Value to(Interpreter& in, Arguments& arguments) {
       tensor->on_host() != (asked == Device::Host || asked == Device::Pinned) && !torch.unknowns.premises.all_on_host;
   const Value result = convert(torch, *tensor, wanted, moves || !tensor->on_host() ? asked : tensor->device,
                                moves || Interpreter::usual_truth(arguments.keywords.get("copy"_sym), false));
+  if (result.as<Tensor>() == tensor && tensor->parameter &&
+      (name == "cuda" || (!device.missing() && asked == Device::Shared) || device.is<Unknown>()))
+    in.events.emit(
+        ParameterMoved{*tensor, name == "cuda" || device.text().value_or("").starts_with("cuda"), *in.here()});
   if (tensor->device == Device::Either && !torch.captures.recording()) result.as<Tensor>()->device = asked;
   return result;
 }
@@ -165,15 +171,20 @@ Value construct(Interpreter& in, Arguments& arguments) {
   const bool keeps_memory = name == "from_numpy" || (is_one_of(name, "as_tensor asarray") && result->on_host() &&
                                                      arguments.size() == 1 && given.missing());
   if (keeps_memory) torch.arrays.share(arguments[0], *result, name == "from_numpy");
+  else if (!result->storage->borrowed) torch.lineage.made(*result);
+  // `Tensor(x)` and `asarray(x)` keep the history of a tensor, and `x.new(...)` takes none of its values.
+  const Value data = arguments[name == "new_tensor" ? 1 : 0];
+  if (name != "new" && (!data.is<Tensor>() || is_one_of(name, "tensor new_tensor")))
+    result->gradient.cut = torch.lineage.cut(data, Cut::Kind::Copy);
   torch.set_requires_grad(*result, arguments.keywords.get("requires_grad"_sym).or_else(false));
   return result;
 }
 
 Value variable(Interpreter& in, Arguments& arguments) {
   Torch& torch = Torch::of(in);
-  const Tensor* source = torch.unknowns.as_tensor(arguments[0]);
+  Tensor* source = torch.unknowns.as_tensor(arguments[0]);
   if (source == nullptr) return {};
-  Tensor* result = torch.books.detach(*source, source->key);
+  Tensor* result = torch.lineage.detached(*source, torch.books.detach(*source, source->key));
   torch.set_requires_grad(*result, arguments.get(1, "requires_grad"_sym).or_else(false));
   return result;
 }
@@ -191,11 +202,12 @@ Value require_grad(Interpreter& in, Arguments& arguments) {
   return arguments[0];
 }
 
-Value detach_in_place(Interpreter& /*in*/, Arguments& arguments) {
+Value detach_in_place(Interpreter& in, Arguments& arguments) {
   if (auto* tensor = arguments[0].as<Tensor>()) {
+    Cut* cut = Torch::of(in).lineage.cut(tensor, Cut::Kind::Detach);
     tensor->base = nullptr;
     tensor->node = nullptr;
-    tensor->gradient = {};
+    tensor->gradient = {.cut = cut};
   }
   return arguments[0];
 }
@@ -315,6 +327,7 @@ Value Torch::attribute(Value object, Symbol name) {
   static const std::array kAliases{"data"_sym, "T"_sym, "mT"_sym, "grad"_sym, "requires_grad"_sym};
   const bool property = std::ranges::find(kProperties, name) != kProperties.end();
   if (arrays.memory_of(object) != nullptr) return arrays.attribute(object, name);
+  if (name == "grad"_sym) training.touch_gradient(object);
   if (auto* unknown = object.as<Unknown>()) {
     const bool aliases = std::ranges::find(kAliases, name) != kAliases.end();
     Tensor* tensor = aliases || name == "shape"_sym ? unknowns.if_likely_tensor(object) : nullptr;
@@ -328,7 +341,7 @@ Value Torch::attribute(Value object, Symbol name) {
   tensor.presumed = false;
   if (property) return describe(in, tensor, name);
   if (const Value own = tensor.attributes.get(name); !own.missing()) return own;
-  if (name == "data"_sym) return books.data(tensor);
+  if (name == "data"_sym) return lineage.detached(tensor, books.data(tensor));
   if (name == "requires_grad"_sym) return tensor.requires_grad();
   if (name == "is_leaf"_sym) return tensor.is_leaf();
   if (name == "grad_fn"_sym)
@@ -352,7 +365,7 @@ void Torch::set_requires_grad(Tensor& tensor, Value flag) {
   if (wanted && tensor.origin == nullptr) tensor.origin = in.here();
   tensor.view = wanted ? View::Plain : tensor.view;
   tensor.node = nullptr;
-  tensor.gradient = {wanted};
+  tensor.gradient = {.certain = wanted, .cut = tensor.gradient.cut};
 }
 
 Tensor* Torch::make_parameter(Tensor* source, bool requires_grad) {
@@ -371,6 +384,8 @@ Tensor* Torch::make_parameter(Tensor* source, bool requires_grad) {
 bool Torch::set_attribute(Value object, Symbol name, Value value) {
   if (auto* instance = object.as<Instance>()) modules.note_attribute(*instance, name, value);
   Tensor* tensor = object.as<Tensor>();
+  if (object.is<Unknown>() && modules.is_module(value)) in.events.emit(LayerAttached{object, name, value, *in.here()});
+  if (name == "grad"_sym && (tensor != nullptr || object.is<Unknown>())) training.touch_gradient(object, value);
   if (object.is<Unknown>() && (name == "data"_sym || name == "requires_grad"_sym))
     tensor = name == "data"_sym && object.as<Unknown>()->name != "bias"_sym ? unknowns.if_likely_tensor(object)
                                                                             : unknowns.as_tensor(object);
@@ -382,7 +397,8 @@ bool Torch::set_attribute(Value object, Symbol name, Value value) {
   } else if (name != "data"_sym) {
     tensor->attributes.set(name, value);
   } else {
-    const Tensor* given = unknowns.as_tensor(value);
+    Tensor* given = unknowns.as_tensor(value);
+    if (given != nullptr && given->storage == tensor->storage) training.load(tensor, given);
     const Tensor& source = given != nullptr ? *given : *books.fresh(0);
     // A cast, or a move to another device, leaves the values as they were.
     const bool same_values = source.storage == tensor->storage ||
@@ -437,6 +453,7 @@ Value Torch::operate(Operator op, Value left, Value right, bool in_place) {
 Value Torch::deep_copy(Tensor& tensor) {
   Tensor* copy = tensor.parameter ? make_parameter(nullptr, false) : books.fresh(in.fresh_key());
   copy->gradient = {tensor.is_leaf() && tensor.requires_grad()};
+  copy->upkeep.is_loaded = true;
   copy->dtype = tensor.dtype;
   copy->device = tensor.device;
   return copy;

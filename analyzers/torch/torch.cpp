@@ -63,7 +63,7 @@ void replace_installed_methods(Torch& torch, const Class& type) {
 Value find_native(Symbol path) {
   for (const auto table :
        {tensor_natives, shape_natives, autograd_natives, module_natives, function_natives, device_natives,
-        capture_natives, array_natives, kernel_natives, custom_op_natives, model_natives}) {
+        capture_natives, array_natives, kernel_natives, custom_op_natives, model_natives, training_natives}) {
     if (const Value native = table().find(path, spelling(path).starts_with("intrinsics.")); !native.missing())
       return native;
   }
@@ -106,6 +106,11 @@ Torch::Torch(Interpreter& interpreter, Assumptions& assumptions)
     : in(interpreter), assumptions(assumptions), books(interpreter.events) {
   interpreter.attach(*this);
   const Path& path = interpreter.path();
+  in.events.on<NativeReturn>([this](const NativeReturn& call) {
+    if (call.path == "float"_sym || call.path == "Tensor.item"_sym || call.path == "Tensor.tolist"_sym ||
+        call.path == "Tensor.numpy"_sym)
+      lineage.converted(call.arguments[0], call.result);
+  });
   if (path.home.language == Language::Cpp)
     in.events.on<NativeCall>([this](const NativeCall& call) {
       if (in.frame().file->language == Language::Cpp) name_options(this->assumptions, call.path, call.arguments);

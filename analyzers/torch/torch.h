@@ -8,8 +8,10 @@
 #include "analyzers/torch/capture/captures.h"
 #include "analyzers/torch/devices.h"
 #include "analyzers/torch/functions.h"
+#include "analyzers/torch/lineage.h"
 #include "analyzers/torch/modules.h"
 #include "analyzers/torch/op_table.h"
+#include "analyzers/torch/training.h"
 #include "analyzers/torch/unknown_tensors.h"
 
 namespace torchvet {
@@ -82,6 +84,8 @@ class Torch final : public Library {
   Functions functions{*this, in, books};
   Devices devices{*this, in};
   Arrays arrays{*this, in, books};
+  Lineage lineage{in, books};
+  Training training{*this, in, books};
   bool autocast = false;
 
  private:
@@ -100,6 +104,7 @@ const NativeTable& array_natives();
 const NativeTable& kernel_natives();
 const NativeTable& custom_op_natives();
 const NativeTable& model_natives();
+const NativeTable& training_natives();
 
 /// The measured op of that name, as a callable.
 Value op_native(Symbol qualified);

@@ -1,4 +1,5 @@
 #include "analyzers/limits.h"
+#include "analyzers/torch/module_tree.h"
 #include "analyzers/torch/torch.h"
 
 namespace torchvet {
@@ -7,7 +8,8 @@ namespace {
 using Origin = Unknown::Origin;
 
 /// No program can spell these attributes.
-Symbol parameter_mark() { return "?parameter"_sym; }
+Symbol mode_mark() { return "?training"_sym; }
+Symbol step_mark() { return "?stepped"_sym; }
 Symbol network_mark() { return "?network"_sym; }
 Symbol optimizer_mark() { return "?optimizer"_sym; }
 
@@ -58,7 +60,8 @@ Tensor* UnknownNetworks::parameter_in(Unknown& module) {
 
 bool UnknownNetworks::call(Unknown& network, GraphNode& node, Value input, bool input_needs_grad) {
   Tensor* parameter = parameter_in(network);
-  const bool trains = torch_.link(node, parameter).needed();
+  bool trains = false;
+  for (Tensor* part : registered_parameters(&network)) trains |= torch_.link(node, part).needed();
   if (!books_.grad_mode || (!trains && !input_needs_grad)) return trains;
   // A single layer saves its weight only for the gradient of its input. One with several always saves some.
   if ((input_needs_grad && has_mark(network, network_mark())) || torch_.assumptions.supposes(Supposition::NetworkSaves))
@@ -89,8 +92,28 @@ Vector<Tensor*> UnknownNetworks::parameters_of(const Unknown& optimizer) {
                                                                                          : Vector<Tensor*>{};
 }
 
-void UnknownNetworks::step(const Unknown& optimizer) {
-  for (Tensor* parameter : parameters_of(optimizer)) {
+bool UnknownNetworks::is_optimizer(Value value) {
+  const auto* unknown = value.settled().as<Unknown>();
+  return unknown != nullptr && (has_mark(*unknown, optimizer_mark()) || has_mark(*unknown, step_mark()));
+}
+
+void UnknownNetworks::note_mode(Unknown& network, const GraphNode* node) {
+  if (const auto training = network.attributes.get(mode_mark()).or_else(true).flag())
+    in_.events.emit(ModalLayerUsed{&network, *training, node, *in_.here()});
+}
+
+Value UnknownNetworks::state_of(Unknown& network) {
+  Tensor& parameter = *parameter_in(network);
+  Tensor* entry = torch_.lineage.detached(parameter, books_.detach(parameter, parameter.key));
+  return make(Dict{.entries = {{in_.unknowns.plain(mix(network.key, "state_dict"_sym)), entry}}, .open = true});
+}
+
+void UnknownNetworks::step(Unknown& optimizer, bool has_closure) {
+  const Vector<Tensor*> parameters = parameters_of(optimizer);
+  optimizer.attributes.set(step_mark(), true);
+  torch_.training.use_gradients(has_closure ? GradientsUsed::Kind::Handled : GradientsUsed::Kind::Stepped, &optimizer,
+                                parameters);
+  for (Tensor* parameter : parameters) {
     if (parameter->grad != nullptr)
       torch_.overwrite({.target = parameter, .kind = Write::Kind::Optimizer, .tracked = false});
   }
@@ -99,14 +122,21 @@ void UnknownNetworks::step(const Unknown& optimizer) {
 Value UnknownNetworks::call_method(Unknown& receiver, Symbol name, Arguments& arguments) {
   const std::string_view text = spelling(name);
   if (is_one_of(text, "train eval") && arguments.size() == 0) receiver.attributes.set(network_mark(), true);
+  if (is_one_of(text, "train eval") && arguments.size() <= 1) {
+    const Value training = text == "train" ? arguments.get(0, "mode"_sym).or_else(true) : Value(false);
+    torch_.training.set_mode(&receiver, receiver.attributes.set(mode_mark(), training));
+  }
+  if (text == "state_dict" && has_mark(receiver, network_mark())) return state_of(receiver);
   if (text == "zero_grad") receiver.attributes.set(optimizer_mark(), true);
   if (text == "step") {
     // A scaler is given the optimizer that it steps.
     const Value stepped = arguments[0].or_else(&receiver);
     const auto* known = stepped.as<Instance>();
-    if (const auto* optimizer = stepped.as<Unknown>()) step(*optimizer);
+    if (auto* optimizer = stepped.as<Unknown>())
+      step(*optimizer, arguments.keywords.begin() != arguments.keywords.end());
     else if (known != nullptr && known->attributes.find("param_groups"_sym) != nullptr)
       return in_.call_method(stepped, name, {});
+    else torch_.training.use_gradients(GradientsUsed::Kind::Handled, &receiver, {});
     return {};
   }
   if (text == "requires_grad_" && history_of(receiver) == nullptr && receiver.origin != Origin::Argument) {
@@ -114,10 +144,13 @@ Value UnknownNetworks::call_method(Unknown& receiver, Symbol name, Arguments& ar
     return &receiver;
   }
   if (!is_one_of(text, "parameters named_parameters")) return {};
-  Tensor* parameter = hidden_parameter(receiver);
-  const Value element =
-      text == "parameters" ? Value(parameter) : make_tuple({in_.unknowns.plain(mix(receiver.key, name)), parameter});
-  return make(Sequence{.kind = Sequence::Kind::List, .items = {element}, .open = true});
+  hidden_parameter(receiver);
+  auto* listed = make(Sequence{.kind = Sequence::Kind::List, .open = true});
+  for (Tensor* parameter : registered_parameters(&receiver)) {
+    const Value key = in_.unknowns.plain(mix(mix(receiver.key, name), Key{listed->items.size()}));
+    listed->items.push_back(text == "parameters" ? Value(parameter) : make_tuple({key, parameter}));
+  }
+  return listed;
 }
 
 }  // namespace torchvet

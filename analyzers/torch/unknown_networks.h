@@ -20,11 +20,16 @@ class UnknownNetworks {
   bool call(Unknown& network, GraphNode& node, Value input, bool input_needs_grad);
   /// Answers a method that only a Module, an optimizer or a scaler has. Gives nothing for any other.
   Value call_method(Unknown& receiver, Symbol name, Arguments& arguments);
+  /// Tells of a call of the network, whose result has that node.
+  void note_mode(Unknown& network, const GraphNode* node);
+  /// Whether it is an unknown that has been stepped, or asked to clear its gradients.
+  static bool is_optimizer(Value value);
 
  private:
   Tensor* parameter_in(Unknown& module);
   Vector<Tensor*> parameters_of(const Unknown& optimizer);
-  void step(const Unknown& optimizer);
+  void step(Unknown& optimizer, bool has_closure);
+  Value state_of(Unknown& network);
 
   Torch& torch_;
   Interpreter& in_;

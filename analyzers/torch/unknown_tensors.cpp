@@ -58,6 +58,8 @@ bool has_slices(Value index) {
 
 }  // namespace
 
+bool is_tensor_only(std::string_view method) { return kTensorOnly.has(method); }
+
 bool is_mask(Assumptions& assumptions, Value value, int depth) {
   const auto* tensor = value.settled().as<Tensor>();
   if (tensor != nullptr && tensor->dtype != DType::Unknown) return tensor->dtype == DType::Bool;
@@ -104,7 +106,8 @@ Tensor* UnknownTensors::if_likely_tensor(Value value) {
   if (unknown == nullptr) return value.settled().as<Tensor>();
   const bool input = premises.model_inputs && unknown->origin == Origin::Argument &&
                      !torch_.assumptions.holds(Convention::SizeArgument, unknown->name);
-  const bool weight = unknown->origin == Origin::Attribute && unknown->name == "weight"_sym;
+  const bool weight =
+      unknown->origin == Origin::Attribute && (unknown->name == "weight"_sym || unknown->name == "grad"_sym);
   return input || weight || (unknown->origin != Origin::Attribute && history_of(*unknown) != nullptr) ? as_tensor(value)
                                                                                                       : nullptr;
 }
@@ -152,8 +155,8 @@ Value UnknownTensors::make_tensor_of(Unknown& unknown) {
   // What only a tensor has, or gives, proves that the value it was taken from is one.
   if (unknown.parent != nullptr && ((attribute && unknown.name == "data"_sym) ||
                                     (unknown.origin == Origin::Item && has_slices(unknown.sources.front())))) {
-    if (const Tensor* whole = attribute ? as_tensor(unknown.parent) : nullptr)
-      return unknown.became = books_.data(*whole);
+    if (Tensor* whole = attribute ? as_tensor(unknown.parent) : nullptr)
+      return unknown.became = torch_.lineage.detached(*whole, books_.data(*whole));
     prove_tensor(unknown.parent);
   }
   prove_tensor(only_operand(unknown));
@@ -237,6 +240,7 @@ bool UnknownTensors::keeps_graph(const Unknown* callee, bool is_network) {
 
 Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
   in_.events.emit(UnknownCall{result, arguments});
+  torch_.training.calling_unknown(result, arguments);
   Unknown* callee = result.parent;
   Unknown* receiver = callee != nullptr && callee->origin == Origin::Attribute ? callee->parent : nullptr;
   if (receiver != nullptr && receiver->became.is<Tensor>())
@@ -277,7 +281,8 @@ Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
   const auto* first = arguments[0].as<Unknown>();
   // What a step of training hands to a network from its batch is a tensor.
   const bool may_be_batch =
-      (arguments.open || (first != nullptr && first->whole().origin == Origin::Argument)) && receiver == nullptr;
+      (arguments.open || (first != nullptr && first->origin != Origin::Plain && first->origin != Origin::External)) &&
+      receiver == nullptr;
   if (!given_tensors && !may_be_batch) return {};
   const bool is_network = callee != nullptr && networks.is_part_of_network(*callee);
   if (!given_tensors && !is_network) return {};
@@ -291,11 +296,13 @@ Value UnknownTensors::call_unknown(Unknown& result, Arguments& arguments) {
   needs_grad = needs_grad && books_.grad_mode && keeps_graph(callee, is_network);
   result.maybe_tensor.history = books_.fresh(result.key);
   if (given_host_tensors) result.maybe_tensor.history->device = Device::Either;
-  result.maybe_tensor.history->gradient.is_open = true;
+  result.maybe_tensor.history->gradient.is_open = result.maybe_tensor.history->gradient.is_wide_open = true;
+  node->is_guessed = true;
   if (needs_grad) {
     result.maybe_tensor.history->node = node;
     result.maybe_tensor.history->gradient.assumed = result.key;
   }
+  if (is_network && receiver == nullptr) networks.note_mode(*callee, result.maybe_tensor.history->node);
   return {};
 }
 

@@ -5,6 +5,9 @@
 
 namespace torchvet {
 
+/// Whether nothing but a tensor is known to have a method of that name.
+bool is_tensor_only(std::string_view method);
+
 class Torch;
 
 /// What an entry point's arguments are taken to be.

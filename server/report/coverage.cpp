@@ -50,8 +50,6 @@ std::string summarise_coverage(const Coverage& coverage, bool is_listed) {
   if (partial > 0)
     text += "; " + std::to_string(partial) + (partial == 1 ? " was" : " were") + " only partly understood" +
             (is_listed ? "" : " (`--coverage` says why)");
-  if (coverage.quiet_modules > 0)
-    text += ". " + counted(coverage.quiet_modules, "other Module") + " had no in-place write to check";
   return text + ".\n";
 }
 

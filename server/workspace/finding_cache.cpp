@@ -120,7 +120,6 @@ struct PackedFollowed {
 };
 
 void pack(Packer& packer, const Coverage& coverage, const Numbers& numbers) {
-  packer.add(coverage.quiet_modules);
   packer.add(coverage.followed.size());
   for (const auto& [kind, place, name, gaps] : coverage.followed) {
     packer.add(PackedFollowed{kind, numbers.at(place.path), place.offset, gaps.size()});
@@ -134,7 +133,7 @@ void pack(Packer& packer, const Coverage& coverage, const Numbers& numbers) {
 }
 
 Coverage unpack_coverage(Unpacker& unpacker, const Answers& answers) {
-  Coverage coverage{.quiet_modules = unpacker.take<std::size_t>()};
+  Coverage coverage;
   coverage.followed.resize(unpacker.take<std::size_t>());
   for (Followed& followed : coverage.followed) {
     const auto [kind, file, offset, gaps] = unpacker.take<PackedFollowed>();

@@ -149,7 +149,6 @@ std::vector<Finding> Project::check(const Elsewhere& elsewhere, Trace* trace, co
     for (std::size_t index = 0; index < paths.size(); ++index) {
       if (!checked_.contains(paths[index])) continue;
       std::ranges::move(reports[index].coverage.followed, std::back_inserter(coverage_.followed));
-      coverage_.quiet_modules += reports[index].coverage.quiet_modules;
     }
     return reports;
   });

@@ -78,7 +78,6 @@ Coverage Workspace::coverage() const {
   Coverage all;
   for (const Project& project : projects_) {
     std::ranges::copy(project.coverage().followed, std::back_inserter(all.followed));
-    all.quiet_modules += project.coverage().quiet_modules;
   }
   all.settle();
   return all;

@@ -21,10 +21,7 @@ LONG = "".join("    " * depth + "for _ in range(8):\n" for depth in range(2, 7))
 
 def test_the_summary_counts_what_was_followed(torchvet, project):
     root = project({"plain.py": PLAIN, "block.py": HEAD + BLOCK.format("x * 2"), "train.py": LOOP})
-    assert torchvet("check", cwd=root).stdout == (
-        "No findings in 3 files.\n"
-        "Followed 1 Module and 1 training loop. 1 other Module had no in-place write to check.\n"
-    )
+    assert torchvet("check", cwd=root).stdout == "No findings in 3 files.\nFollowed 2 Modules and 1 training loop.\n"
 
 
 def test_a_loop_with_two_backwards_counts_once(torchvet, project):

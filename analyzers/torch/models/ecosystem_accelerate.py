@@ -1,5 +1,6 @@
 """A model of accelerate."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import intrinsics
@@ -18,6 +19,17 @@ class Accelerator:
 
     def backward(self, loss: Any, *args: Any, **options: Any) -> None:
         loss.backward(*args, **options)
+
+    def clip_grad_norm_(self, parameters: Any, *args: Any, **options: Any) -> Any:
+        return torch.nn.utils.clip_grad_norm_(parameters, *args, **options)
+
+    def log(self, *args: Any, **options: Any) -> None:
+        """It leaves models and optimizers alone."""
+
+    print = wait_for_everyone = save_state = log
+
+    def accumulate(self, *models: Any) -> Any:
+        return nullcontext()
 
     def autocast(self, *args: Any, **options: Any) -> Any:
         return torch.autocast("cuda", enabled=self._casts)

@@ -6,6 +6,7 @@ def apply_function(function: Any, *inputs: Any) -> Any: ...
 def await_call(module: Any) -> Any:
     """Returns the compiled Module, which is trained at the end of the run if nothing has called it."""
 
+def begin_step(optimizer: Any) -> None: ...
 def beyond(value: Any, leaves: Any) -> Any:
     """The value, or None if its history leads to nothing but those leaves."""
 
@@ -19,6 +20,7 @@ def call_compiled(compilation: Any, function: Any, *args: Any, **kwargs: Any) ->
 def capture_begin(graph: Any) -> None: ...
 def capture_end() -> None: ...
 def call_module(module: Any, *args: Any, **kwargs: Any) -> Any: ...
+def clear_gradients(actor: Any, parameters: Any, set_to_none: Any) -> None: ...
 def constructor_arguments() -> dict[str, Any]:
     """The parameters of the `__init__` that called into the model."""
 
@@ -27,6 +29,7 @@ def derive(*inputs: Any) -> Any:
 
 def exchange_autocast(enabled: Any) -> bool: ...
 def exchange_grad_mode(enabled: Any) -> bool: ...
+def exchange_inference_mode(enabled: Any) -> bool: ...
 def exchange_members(module: Any, tensors: Any) -> Any:
     """Sets tensors by their dotted names, and returns the old ones. Returns None unless all the names are known."""
 
@@ -37,7 +40,11 @@ def field_names(record: Any) -> tuple[str, ...]: ...
 def finish(value: Any) -> Any:
     """Runs a generator to its end, and leaves any other value as it is."""
 
+def gather_into(slots: Any, source: Any) -> None:
+    """Notes that the slots get the values of the source, without its gradient."""
+
 def has_grad(parameter: Any) -> bool: ...
+def hold_parameters(optimizer: Any, parameters: Any) -> None: ...
 def hooked_view(value: Any) -> Any: ...
 def hooks_of(tensor: Any) -> list[Any]:
     """What backward calls with the tensor's gradient. The caller may change the list."""
@@ -47,6 +54,7 @@ def is_on_gpu(value: Any) -> bool: ...
 def keep_input(result: Any, inputs: Any, time: int) -> None:
     """Saves the inputs, as of that time, for the backward of the result."""
 
+def load_weights(module: Any, weights: Any) -> None: ...
 def map_tensors(function: Any, value: Any) -> Any:
     """A copy of nested tuples, lists and dicts, with the function applied to each tensor."""
 
@@ -90,6 +98,10 @@ def unknown(*_: Any) -> Any:
 def use(value: Any) -> None:
     """Tells the captures that an op is given this value."""
 
+def use_replica(wrapper: Any, is_call: bool) -> None:
+    """Tells that a DistributedDataParallel is made, or is called."""
+
+def use_scaler(scaler: Any, method: str) -> None: ...
 def usually(value: Any, otherwise: Any) -> Any:
     """The value, or what it is under default options, or else `otherwise`. A test of that is never a guess."""
 

@@ -42,8 +42,14 @@ def enable_grad(function: Any = None) -> Any:
     return _grad_mode(True, function)
 
 
+def _exchange_inference(modes: Any) -> Any:
+    return intrinsics.exchange_inference_mode(modes[0]), intrinsics.exchange_grad_mode(modes[1])
+
+
 def inference_mode(mode: Any = True) -> Any:
-    return no_grad(mode) if callable(mode) else _grad_mode(not mode, None)
+    if callable(mode):
+        return _Mode(_exchange_inference, (True, False))(mode)
+    return _Mode(_exchange_inference, (mode, not mode))
 
 
 class set_grad_enabled(_Mode):
@@ -141,11 +147,19 @@ class GradScaler:
         self.enabled = enabled
 
     def scale(self, outputs: Any) -> Any:
+        intrinsics.use_scaler(self, "scale")
         return outputs * 2.0
+
+    def update(self, *args: Any, **options: Any) -> None:
+        """It only changes the scale."""
+
+    def unscale_(self, optimizer: Any) -> None:
+        intrinsics.use_scaler(self, "unscale_")
 
     def step(self, optimizer: Any, *args: Any) -> Any:
         if torch.cuda.is_current_stream_capturing() and self.enabled is True and optimizer.fused is None:
             intrinsics.meet_obstacle("scaler-step", "GradScaler.step")
+        intrinsics.use_scaler(self, "step")
         return optimizer.step(*args)
 
 

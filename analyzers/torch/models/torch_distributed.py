@@ -29,6 +29,7 @@ def _copy_into(slots: Any, own: Any = None) -> Any:
 
 
 def all_gather(tensor_list: Any, tensor: Any, *args: Any, **options: Any) -> Any:
+    intrinsics.gather_into(tensor_list, tensor)
     return _copy_into(tensor_list, tensor)
 
 
@@ -36,7 +37,8 @@ def gather(tensor: Any, gather_list: Any = None, *args: Any, **options: Any) -> 
     return _copy_into(intrinsics.usually(gather_list, None) or (), tensor)
 
 
-def all_gather_into_tensor(output_tensor: Any, *args: Any, **options: Any) -> Any:
+def all_gather_into_tensor(output_tensor: Any, input_tensor: Any, *args: Any, **options: Any) -> Any:
+    intrinsics.gather_into(output_tensor, input_tensor)
     return _copy_into([output_tensor])
 
 

@@ -40,6 +40,21 @@ class _Attributes:
         setattr(self.module, name, value)
 
 
+class _Children(dict[str, Any]):
+    """A Module's `_modules`."""
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module.named_children())
+        self.module = module
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self.module, name, value)
+
+    def update(self, others: Any) -> None:  # type: ignore[override]
+        for name, value in dict(others).items():
+            setattr(self.module, name, value)
+
+
 def _through_backward_hooks(module: Any, values: Any, wanted: str) -> Any:
     """Backward calls the hooks of the wanted kind when the gradient of the first value is ready."""
     parts = values if isinstance(values, tuple) else (values,)
@@ -138,7 +153,7 @@ class Module:
 
     @property
     def _modules(self) -> Any:
-        return dict(self.named_children())
+        return _Children(self)
 
     _parameters = _buffers = property(_Attributes)
 
@@ -164,13 +179,13 @@ class Module:
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        for parameter in self.parameters() if set_to_none else ():
-            parameter.grad = None
+        intrinsics.clear_gradients(self, self.parameters(), set_to_none)
 
     def state_dict(self, *args: Any, **options: Any) -> Any:
         return {name: tensor.detach() for name, tensor in [*self.named_parameters(), *self.named_buffers()]}
 
-    def load_state_dict(self, *args: Any, **options: Any) -> Any:
+    def load_state_dict(self, state_dict: Any, *args: Any, **options: Any) -> Any:
+        intrinsics.load_weights(self, state_dict)
         for parameter in () if options.get("assign") else self.parameters():
             intrinsics.overwrite(parameter, True, True)
         return intrinsics.unknown()
@@ -322,7 +337,18 @@ class DataParallel(Module):
 
 
 class DistributedDataParallel(DataParallel):
-    pass
+    def __init__(
+        self, module: Any, *args: Any, find_unused_parameters: Any = False, static_graph: Any = False, **options: Any
+    ) -> None:
+        self.module = module
+        self.find_unused_parameters = find_unused_parameters
+        self.static_graph = static_graph
+        self._options = options
+        intrinsics.use_replica(self, False)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        intrinsics.use_replica(self, True)
+        return self.module(*args, **kwargs)
 
 
 def data_parallel(module: Any, inputs: Any, *args: Any, module_kwargs: Any = None, **options: Any) -> Any:

@@ -8,6 +8,9 @@ import torch
 
 
 class Optimizer:
+    _before_step: Any = ()
+    _after_step: Any = ()
+
     def __init__(self, params: Any, defaults: Any) -> None:
         self.defaults = defaults
         self.state: Any = defaultdict(dict)
@@ -21,11 +24,18 @@ class Optimizer:
         self.param_groups.append(
             {**self.defaults, **group, "params": [given] if hasattr(given, "shape") else list(given)}
         )
+        intrinsics.hold_parameters(self, self.param_groups[-1])
+
+    def register_step_pre_hook(self, hook: Any) -> Any:
+        self._before_step += (hook,)
+        return intrinsics.unknown()
+
+    def register_step_post_hook(self, hook: Any) -> Any:
+        self._after_step += (hook,)
+        return intrinsics.unknown()
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        for group in self.param_groups if set_to_none else ():
-            for parameter in group["params"]:
-                parameter.grad = None
+        intrinsics.clear_gradients(self, self.param_groups, set_to_none)
 
 
 class SGD(Optimizer):
@@ -40,7 +50,10 @@ class SGD(Optimizer):
         return self.fused is None or self.fused is False
 
     def step(self, closure: Any = None) -> Any:
+        for hook in self._before_step:
+            hook(self, (), {})
         loss = None if closure is None else closure()
+        intrinsics.begin_step(self)
         for group in self.param_groups:
             if torch.cuda.is_current_stream_capturing():
                 intrinsics.use(group["lr"])
@@ -52,6 +65,8 @@ class SGD(Optimizer):
                 if intrinsics.has_grad(parameter):
                     # A fused step bumps no version on a CPU.
                     intrinsics.overwrite(parameter, True, self.fused is not True)
+        for hook in self._after_step:
+            hook(self, (), {})
         return loss
 
 
