@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = {path.stem: path.read_text(encoding="utf-8") for path in sorted((ROOT / "docs/rules").glob("*.md"))}
 SECTIONS = ["What it finds", "Why it matters", "Example", "Instead", "Not reported"]
 # The Examples of the other rules run to the end: their faults are silent.
-RAISING = ["TV001", "TV101", "TV102", "TV103", "TV104", "TV106", "TV305", "TV306"]
+RAISING = ["TV001", "TV101", "TV102", "TV103", "TV104", "TV106", "TV107", "TV305", "TV306"]
 ON_GPU = [code for code in PAGES if code.startswith("TV4")]
 ON_CPU = [code for code in PAGES if code not in ON_GPU]
 EXAMPLES = {
