@@ -146,7 +146,7 @@ TEST_CASE("odd calls neither crash nor exhaust memory") {
   check(R"(
 import torch, intrinsics
 intrinsics.members(nn.Sequential(nn.ReLU()), "kinds", True, True)
-torch.zeros(2, 3).unsqueeze(-1 ^ 9223372036854775807)
+odd = torch.zeros(2, 3).unsqueeze(-1 ^ 9223372036854775807)
 a = [1, 2, 3]
 def clearing():
     a.clear()
