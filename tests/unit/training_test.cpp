@@ -23,6 +23,7 @@ class Gan(L.LightningModule):
         critic.step()  # expect: TV101
         self.manual_backward(maker_loss)
         maker.step()
+        self.zero_grad()
 )");
 }
 
