@@ -3,6 +3,7 @@
 
 #include "analyzers/check/project_check.h"
 #include "analyzers/check/run.h"
+#include "analyzers/check/training_facts.h"
 #include "analyzers/fixes/surroundings.h"
 #include "analyzers/limits.h"
 #include "analyzers/rules/wording.h"
@@ -13,21 +14,12 @@ namespace {
 
 using Origin = Unknown::Origin;
 
-Label at(const Site* site, std::string message) {
-  const Site* shown = site != nullptr ? &user_site(*site) : nullptr;
-  Label label;
-  label.message = std::move(message);
-  if (shown == nullptr || shown->file->role == SourceFile::Role::Model) return label;
-  label.file = shown->file;
-  label.range = shown->node->range;
-  return label;
-}
-
 Label origin_of(const Unknown& unknown) {
   const Unknown& whole = unknown.whole();
-  if (whole.origin == Origin::Argument) return at(nullptr, "it comes from the caller, who may still need it");
-  return whole.origin == Origin::Result ? at(whole.unfollowed.site, "it comes from a call that could not be followed")
-                                        : at(nullptr, "it was not seen being made");
+  if (whole.origin == Origin::Argument) return fact_at(nullptr, "it comes from the caller, who may still need it");
+  return whole.origin == Origin::Result
+             ? fact_at(whole.unfollowed.site, "it comes from a call that could not be followed")
+             : fact_at(nullptr, "it was not seen being made");
 }
 
 Label objection(const Finding& finding) {
@@ -35,9 +27,9 @@ Label objection(const Finding& finding) {
   const std::string_view usual = find_rule(finding.code)->harm;
   const std::string harm = usual.empty() ? finding.message : std::string(usual);
   const bool is_excused = finding.is_note() && !finding.assumptions.empty();
-  return at(nullptr, std::string("Writing to it here is ") + kVerdicts.at(static_cast<std::size_t>(finding.severity)) +
-                         " (" + std::string(finding.code) +
-                         "): " + (is_excused ? finding.assumptions.front().text : harm) + ".");
+  return fact_at(
+      nullptr, std::string("Writing to it here is ") + kVerdicts.at(static_cast<std::size_t>(finding.severity)) + " (" +
+                   std::string(finding.code) + "): " + (is_excused ? finding.assumptions.front().text : harm) + ".");
 }
 
 const Node* name_at(const Node& root, std::uint32_t offset) {
@@ -94,13 +86,19 @@ class Inspector final : public Probe {
     const std::string name = "`" + std::string(range.in(file.text)) + "`";
     if (const auto* unknown = value.settled().as<Unknown>();
         unknown != nullptr && (unknown->origin == Origin::Argument || unknown->origin == Origin::Result)) {
-      result = {range, {at(nullptr, "Nothing shows whether " + name + " is a tensor.")}, doubt(origin_of(*unknown))};
+      result = {
+          range, {fact_at(nullptr, "Nothing shows whether " + name + " is a tensor.")}, doubt(origin_of(*unknown))};
     }
-    if (tensor == nullptr) return;
-    result = {
-        range, {at(nullptr, name + " is " + describe(*tensor, torch.in.frame()) + ".")}, verdict_if_unopposed(*tensor)};
+    if (tensor == nullptr) {
+      is_layer = !value.settled().is<Unknown>();
+      return describe_layer(torch, value, name, range, result);
+    }
+    result = {range,
+              {fact_at(nullptr, name + " is " + describe(*tensor, torch.in.frame()) + ".")},
+              verdict_if_unopposed(*tensor)};
     add_saves(*tensor->storage);
-    if (!torch.books.grad_mode) result->facts.push_back(at(nullptr, "Grad mode is off here."));
+    if (!torch.books.grad_mode) result->facts.push_back(fact_at(nullptr, "Grad mode is off here."));
+    add_gradient_flow(torch, *tensor, result);
     const Setting place(torch.in.frame().at, &name_);
     torch.overwrite({.target = tensor, .needs_dense = true});
   }
@@ -121,20 +119,21 @@ class Inspector final : public Probe {
                          const FlatMap<Key, bool>& forced) {
     for (int restarts = 0;; ++restarts) {
       Path path{experience, idle_, file, forced};
-      reached = opposed = false;
+      reached = opposed = is_layer = false;
       result.reset();
       Assumptions assumptions;
       const Outcome outcome = run_entry_point(program, entry, path, assumptions, this);
       hear(outcome.candidates);
       const auto is_cut = [](const Gap& gap) { return gap.kind == GapKind::Budget || gap.kind == GapKind::Raise; };
-      if (result && !opposed && std::ranges::any_of(outcome.gaps, is_cut))
-        result->verdict = doubt(at(nullptr, "the code could not be followed to its end"));
+      if (result && !opposed && !is_layer && std::ranges::any_of(outcome.gaps, is_cut))
+        result->verdict = doubt(fact_at(nullptr, "the code could not be followed to its end"));
       if (!path.learned_late || restarts == Limits::kRestarts) return std::move(path.guesses);
     }
   }
 
   bool reached = false;
   bool opposed = false;
+  bool is_layer = false;  ///< Or anything else that is surely no tensor.
   std::optional<Inspection> result;
 
  private:
@@ -148,14 +147,15 @@ class Inspector final : public Probe {
     const Storage& storage = *tensor.storage;
     if (storage.unknown != nullptr) return doubt(origin_of(*storage.unknown));
     if (storage.escaped != nullptr)
-      return doubt(at(storage.escaped, "it may have been saved by a call that could not be followed"));
+      return doubt(fact_at(storage.escaped, "it may have been saved by a call that could not be followed"));
     if (const Gradient gradient = tensor.owner().gradient; gradient.is_open && !gradient.needed())
-      return doubt(at(nullptr, "it depends on a value that is not known, so an op may have saved it"));
+      return doubt(fact_at(nullptr, "it depends on a value that is not known, so an op may have saved it"));
     if (storage.may_repeat != nullptr && tensor.base != nullptr)
-      return doubt(at(storage.may_repeat, "it may repeat elements, depending on the sizes"));
-    return at(nullptr, storage.last_save == nullptr
-                           ? "Writing to it here is **safe**."
-                           : "Writing to it here is **safe**, unless a backward that was not seen still needs it.");
+      return doubt(fact_at(storage.may_repeat, "it may repeat elements, depending on the sizes"));
+    return fact_at(nullptr,
+                   storage.last_save == nullptr
+                       ? "Writing to it here is **safe**."
+                       : "Writing to it here is **safe**, unless a backward that was not seen still needs it.");
   }
 
   [[nodiscard]] std::string describe(const Tensor& tensor, const Frame& frame) const {
@@ -184,9 +184,9 @@ class Inspector final : public Probe {
       if (std::ranges::count(shown, node) > 0) continue;
       shown.push_back(node);
       const std::string op = saved->op == Symbol::Empty ? "A call" : quoted(saved->op);
-      result->facts.insert(result->facts.begin() + 1, at(saved->site, op + " has saved it for backward, at"));
+      result->facts.insert(result->facts.begin() + 1, fact_at(saved->site, op + " has saved it for backward, at"));
     }
-    if (shown.empty()) result->facts.push_back(at(nullptr, "No op that is known has saved it."));
+    if (shown.empty()) result->facts.push_back(fact_at(nullptr, "No op that is known has saved it."));
   }
 
   const Node& name_;
@@ -203,7 +203,7 @@ std::optional<Inspection> try_writing(Program& program, const SourceFile& file, 
     Experience experience;
     const std::vector<Guess> guesses = inspector.run(program, entry, experience, {});
     if (!inspector.reached) continue;
-    if (!inspector.result || inspector.opposed) break;
+    if (!inspector.result || inspector.opposed || inspector.is_layer) break;
     // A write is safe only if it is so on the neighbouring paths too.
     Inspection first = *inspector.result;
     std::vector<Guess> own;
@@ -212,7 +212,7 @@ std::optional<Inspection> try_writing(Program& program, const SourceFile& file, 
     for (const Guess& guess : std::span(own).last(std::min(own.size(), Limits::kGuessesToTest))) {
       inspector.run(program, entry, experience, with_flipped(guesses, guess));
       if (!inspector.result || !inspector.opposed) continue;
-      inspector.result->facts.push_back(at(nullptr, "This holds on some of the paths through the code."));
+      inspector.result->facts.push_back(fact_at(nullptr, "This holds on some of the paths through the code."));
       return inspector.result;
     }
     return first;
@@ -228,7 +228,7 @@ std::optional<Inspection> inspect(Program& program, const SourceFile& file, std:
   // A finding has heard the callers in other files too. What a statement writes comes first in it.
   for (const Finding& finding : findings) {
     if (inspection && finding.place.file->path == file.path && finding.place.range.begin == inspection->range.begin &&
-        find_rule(finding.code)->triggers == Effect::Writes)
+        find_rule(finding.code)->triggers == Effect::Writes && !find_rule(finding.code)->is_about_training)
       inspection->verdict = objection(finding);
   }
   return inspection;

@@ -289,6 +289,44 @@ def test_hover(client, uri, place, expected):
     assert client.pull(uri) == []
 
 
+TRAINED = """\
+import torch
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Linear(4, 4)
+        self.extras = [nn.Linear(4, 4)]
+    def forward(self, x):
+        hidden = self.body(x)
+        spare = hidden * 2
+        target = hidden.detach() + 1
+        return (self.extras[0](hidden) - target).pow(2).mean()
+net = Net()
+optimizer = torch.optim.SGD(net.parameters())
+net(torch.ones(4)).backward()
+optimizer.step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("place", "expected"),
+    [
+        ("hidden = ", ["A gradient flows back through it."]),
+        ("spare = ", ["No backward that was seen reaches it."]),
+        ("target = ", ["No gradient flows back through it: it was cut off at line 11"]),
+        ("body = ", ["`self.body` is a `Linear`", "registered in `Net`", "is given its parameters, at line 14"]),
+        ("extras[0]", ["a plain container", "not registered in `Net`", "No optimizer that was seen holds"]),
+    ],
+)
+def test_hover_tells_of_gradients_and_optimizers(client, uri, place, expected):
+    client.start()
+    client.open(uri, TRAINED)
+    position = position_of(TRAINED, TRAINED.index(place))
+    text = client.request("textDocument/hover", textDocument={"uri": uri}, position=position)["contents"]["value"]
+    assert [part for part in expected if part not in text] == []
+
+
 @pytest.mark.parametrize(
     ("data", "code"),
     [
