@@ -1,3 +1,4 @@
+#include "analyzers/autograd/books.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/repeats.h"
 #include "analyzers/rules/wording.h"
@@ -23,18 +24,25 @@ struct State {
       return;
     // One that was frozen after it was made has no optimizer to lose.
     const auto* old = store.module.attributes.get(store.name).as<Tensor>();
-    if (old != nullptr && !old->requires_grad()) return;
+    if (old != nullptr && (!old->requires_grad() || optimised_within.contains(old))) return;
     if (repeats.is_repeated(store.site, &store.module, *store.forward))
       report_replacement(store.site, store.name, checker);
+  }
+
+  /// A `forward` that fits something, such as an explanation, makes its own optimizer.
+  void used(const GradientsUsed& event, Checker& checker) {
+    if (event.kind == GradientsUsed::Kind::Held && checker.books.forward != nullptr)
+      optimised_within.insert(event.parameters.begin(), event.parameters.end());
   }
 
   // NOLINTNEXTLINE(*-member-function-const): handlers have one signature.
   void ended(const RunEnded& /*event*/, Checker& checker) { repeats.try_again(checker); }
 
   Repeats repeats;
+  Set<const Tensor*> optimised_within;
 };
 
-void subscribe(Checker& checker) { checker.keep(&State::stored, &State::ended); }
+void subscribe(Checker& checker) { checker.keep(&State::stored, &State::used, &State::ended); }
 
 }  // namespace
 
