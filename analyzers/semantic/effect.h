@@ -37,6 +37,7 @@ enum class Effect : std::uint32_t {
   Unscales = 1U << 19U,
   SetsMode = 1U << 20U,  ///< It calls `train`.
   MayValidate = 1U << 21U,
+  KeepsWeights = 1U << 22U,  ///< It takes a `state_dict()`.
 };
 
 // NOLINTBEGIN(*EnumCastOutOfRange): any combination is a value.

@@ -17,7 +17,7 @@ class Effects {
   [[nodiscard]] bool may_write(const Node& node) const { return has(node, Effect::Writes); }
   /// Whether runs are steered towards it.
   [[nodiscard]] bool is_sought(const Node& node) const {
-    return has(node, Effect::Writes | Effect::Suspect | Effect::MayValidate);
+    return has(node, Effect::Writes | Effect::Suspect | Effect::MayValidate | Effect::KeepsWeights);
   }
   [[nodiscard]] bool may_capture(const Node& node) const { return has(node, Effect::Captures); }
 

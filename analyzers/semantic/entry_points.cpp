@@ -148,7 +148,7 @@ class Finder {
   void add_class(const Node& type) {
     if (effects_.has(type, triggers_) || has_any(reach_.of(file_, type), triggers_))
       entries_.push_back({EntryPoint::Kind::Class, &type});
-    for (std::uint8_t number = 0; number < Limits::kCallSites && effects_.may_write(type); ++number) {
+    for (std::uint8_t number = 0; number < Limits::kCallSites && effects_.has(type, Writes | Suspect); ++number) {
       const auto [builder, offset, usage] =
           program_.ask(file_, {.kind = Question::Kind::Construction, .offset = type.range.begin, .number = number});
       if (builder == nullptr) return;

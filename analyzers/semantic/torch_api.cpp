@@ -34,6 +34,7 @@ constexpr std::array kAttributes{
     Row{"backward manual_backward", Writes | RunsBackward | UsesTensors},
     Row{"zero_grad grad", ClearsGradients},
     Row{"unscale_", Unscales},
+    Row{"state_dict", KeepsWeights},
     Row{"train", SetsMode},
     Row{"step load_state_dict apply_ map_ map2_ float_power_", Writes | UsesTensors},
     Row{"replay", Writes | Replays},
