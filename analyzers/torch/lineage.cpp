@@ -87,6 +87,10 @@ void Lineage::made(Tensor& tensor) {
 void Lineage::applied(const AppliedOp& op) {
   const OpRole role = role_of(op.name);
   if (op.node != nullptr) note_terms(op, role);
+  // One side of a distance is detached on purpose, even if the other has no gradient in this run.
+  for (const OpInput& input : role == OpRole::OtherLoss ? op.inputs : std::span<const OpInput>{}) {
+    if (input.gradient.cut != nullptr) input.gradient.cut->is_operand = true;
+  }
   if (role == OpRole::Dropout || role == OpRole::BatchNorm) note_mode(op, role);
   else if (role != OpRole::Other) note_scores(op, role);
 }

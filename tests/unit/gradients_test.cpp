@@ -258,4 +258,26 @@ TEST_CASE("a new head on an unknown network trains, unless it comes after the op
   check(network + optimizer + head + "  # expect: TV505" + loop + "\n    net.zero_grad()\n");
 }
 
+TEST_CASE("a forward may make a parameter anew for an optimizer of its own") {
+  const std::string start = R"(
+import torch
+from torch import nn
+class Explainer(nn.Module):
+    def forward(self, x):
+        self.mask = nn.Parameter(torch.ones(3)))";
+  const std::string end = "\n        return x * self.mask\n";
+  check(start + "  # expect: TV203" + end);
+  check(start + "\n        self.optimizer = torch.optim.SGD([self.mask])" + end);
+}
+
+TEST_CASE("a commitment loss is meant, even where its other side is plain data") {
+  check(R"(
+import torch
+from torch import nn
+import torch.nn.functional as F
+codes, data = nn.Linear(3, 3)(torch.ones(3)), torch.ones(3)
+(F.mse_loss(codes, data) + F.mse_loss(codes.detach(), data)).backward()
+)");
+}
+
 }  // namespace torchvet::testing

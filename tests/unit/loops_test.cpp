@@ -197,4 +197,38 @@ for _ in range(3):
 )");
 }
 
+TEST_CASE("dropout whose rate is 0 by default is a note, until the project sets it") {
+  const std::string model = R"(
+import torch.nn.functional as F
+from torch import nn
+class Net(nn.Module):
+    def __init__(self, rate=0.0):
+        super().__init__()
+        self.rate = rate
+    def forward(self, x):
+        return F.dropout(x, self.rate))";
+  check(model + "  # expect: note:TV602\n");
+  check({{"model.py", model + "  # expect: error:TV602\n"}, {"train.py", "from model import Net\nnet = Net(0.1)\n"}});
+}
+
+TEST_CASE("the branch that keeps the best weights is sought") {
+  check(R"(
+import torch, elsewhere
+from torch import nn
+def fit(batches):
+    net = nn.Linear(3, 3)
+    optimizer = torch.optim.SGD(net.parameters())
+    best_score, best = elsewhere.baseline(), None
+    for x in batches:
+        net(x).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if elsewhere.score() <= best_score:
+            continue
+        if elsewhere.loss() < best_score:
+            best = net.state_dict()  # expect: TV605
+    net.load_state_dict(best)
+)");
+}
+
 }  // namespace torchvet::testing

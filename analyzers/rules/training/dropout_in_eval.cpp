@@ -2,6 +2,7 @@
 #include "analyzers/autograd/books.h"
 #include "analyzers/fixes/editor.h"
 #include "analyzers/interpreter/interpreter.h"
+#include "analyzers/limits.h"
 #include "analyzers/rules/training/sites.h"
 #include "analyzers/rules/training/wrong_mode.h"
 #include "analyzers/rules/wording.h"
@@ -11,6 +12,16 @@ namespace torchvet {
 namespace {
 
 bool is_attention(Symbol op) { return last_name(op) == "scaled_dot_product_attention"; }
+
+/// Whether it is an argument of the call, or is computed from one.
+bool is_given(Value rate, const ForwardCall& call, int depth = 0) {
+  const auto* unknown = rate.as<Unknown>();
+  if (unknown == nullptr || depth > Limits::kOriginDepth) return false;
+  return unknown->whole().origin == Unknown::Origin::Argument ||
+         std::ranges::count(call.arguments.positional, rate) > 0 ||
+         (unknown->origin == Unknown::Origin::Arithmetic &&
+          std::ranges::any_of(unknown->sources, [&](Value source) { return is_given(source, call, depth + 1); }));
+}
 
 /// A name, in a test around the site, that may be the program's own word for the mode. Else empty.
 Symbol own_flag_around(const Site& site) {
@@ -24,6 +35,13 @@ Symbol own_flag_around(const Site& site) {
     if (file != site.file) break;
   }
   return flag;
+}
+
+std::optional<Assumption> excuse_for(const DropoutApplied& event) {
+  if (const Symbol flag = own_flag_around(event.site); flag != Symbol::Empty)
+    return Belief{Convention::TrainingFlag, flag}.described();
+  if (event.rate.usually().number() != 0) return std::nullopt;
+  return Assumption{"rate-zero", "the rate is 0 by default, and no code was seen to set it"};
 }
 
 MaybeFix follow_mode(const Site& site, Symbol op) {
@@ -50,10 +68,7 @@ class State {
     if (event.layer != nullptr && !is_made_on_the_spot(*event.layer, *forward)) return;
     const auto* rate = event.rate.as<Unknown>();
     // Whoever passes the rate decides whether it is on.
-    const auto is_rate = [&](Value argument) { return argument == event.rate; };
-    if (rate != nullptr && (rate->whole().origin == Unknown::Origin::Argument ||
-                            std::ranges::any_of(forward->arguments.positional, is_rate)))
-      return;
+    if (is_given(event.rate, *forward)) return;
     const Key key = checker.in.key_of(event.rate);
     if (is_training(*forward->module) == true) {
       if (!rates_.try_emplace(event.site.node, key).second) return;
@@ -81,9 +96,7 @@ class State {
   }
 
   static void report(const DropoutApplied& event, Instance& module, Checker& checker) {
-    const Symbol flag = own_flag_around(event.site);
     const bool can_fix = event.layer == nullptr && checker.in.frame().locals.get("self"_sym) == Value(&module);
-    const bool is_off_by_default = event.rate.is<Unknown>() && event.rate.usually().number() == 0;
     const char* help =
         is_attention(event.op) ? "pass `dropout_p=p if self.training else 0.0`" : "pass `training=self.training`";
     checker.report({
@@ -95,11 +108,7 @@ class State {
         .help = event.layer != nullptr ? "make the layer in `__init__`, and assign it to an attribute" : help,
         .fix = [&site = event.site, op = event.op, can_fix](
                    const Journal& /*journal*/) { return Proposal{can_fix ? follow_mode(site, op) : std::nullopt}; },
-        .excuse =
-            flag != Symbol::Empty ? std::optional(Belief{Convention::TrainingFlag, flag}.described()) : std::nullopt,
-        .proviso = is_off_by_default
-                       ? std::optional(Assumption{"option", "the rate does not have its default value, 0"})
-                       : std::nullopt,
+        .excuse = excuse_for(event),
     });
   }
 

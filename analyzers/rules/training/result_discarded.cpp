@@ -18,6 +18,7 @@ namespace {
 constexpr Words kCasts = "to cuda cpu float double half bfloat16 type";
 /// Dropping one of these changes no value. Some are called only to check a shape.
 constexpr Words kKeepsValues = "contiguous clone detach cpu view view_as reshape";
+constexpr Words kReductions = "sum mean norm max min std var any all";
 /// These are called to warm a device up, or to keep it busy.
 constexpr Words kProducts = "mm bmm matmul addmm linear einsum";
 
@@ -239,6 +240,8 @@ class State {
 
   static std::optional<Assumption> excuse_for(std::string_view op, const Surroundings& code, const Node& operand) {
     if (kProducts.has(op)) return Assumption{"warm-up", "such a product may be there to warm the device up"};
+    if (has_attribute(*code.statement, kReductions))
+      return Assumption{"spare-call", "a reduction is not meant to change its input, so the line may only be spare"};
     if (kKeepsValues.has(op) || (kCasts.has(op) && !is_passed_on(code, operand)))
       return Assumption{"same-values", "the result has the same values, so none is wrong without it"};
     return std::nullopt;

@@ -62,6 +62,7 @@ class Steps {
     const bool is_optimizer = event.kind == Kind::Held || event.kind == Kind::Stepped ||
                               (event.kind == Kind::Cleared && event.actor.is<Unknown>());
     if (is_optimizer) add(event);
+    if (event.kind == Kind::Cleared) cleared_at_ = user_site(event.site).node;
     for (Optimizer& optimizer : optimizers_) {
       Round& round = optimizer.round;
       if (event.kind == Kind::Stepped && optimizer.value == event.actor) stepped(optimizer, event.site, checker);
@@ -107,6 +108,7 @@ class Steps {
   void dropped(const ResultDropped& event, Checker& checker) {
     const auto* callee = event.callee.as<Unknown>();
     Unknown* receiver = callee != nullptr && callee->origin == Unknown::Origin::Attribute ? callee->parent : nullptr;
+    const bool is_unseen_clearing = ast::Call(event.call).name() == "zero_grad"_sym && cleared_at_ != &event.call;
     const bool is_usual =
         is_one_of(spelling(ast::Call(event.call).name()), "step zero_grad train eval backward to cuda");
     for (Optimizer& optimizer : optimizers_) {
@@ -115,6 +117,7 @@ class Steps {
       // Any call may be the backward that this step is for.
       const bool may_refill =
           callee != nullptr && optimizer.round.wiped != nullptr && receiver != optimizer.value.as<Unknown>();
+      optimizer.round.may_be_cleared |= is_unseen_clearing;
       optimizer.round.is_in_doubt |= is_own_method || may_refill || may_do_anything(event, checker);
     }
   }
@@ -210,6 +213,7 @@ class Steps {
 
   Vector<Optimizer> optimizers_;
   const Site* last_backward_ = nullptr;
+  const Node* cleared_at_ = nullptr;
 };
 
 /// Clipping of gradients that a scaler has made larger.
