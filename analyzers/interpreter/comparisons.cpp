@@ -42,6 +42,13 @@ std::optional<bool> equal_sequences(const Interpreter& in, const Sequence& a, co
   });
 }
 
+std::optional<bool> equal_slices(const Interpreter& in, const Slice& a, const Slice& b, int depth) {
+  if (a.ellipsis || b.ellipsis) return a.ellipsis == b.ellipsis;
+  if (is_too_deep(depth, 0)) return std::nullopt;
+  return all_hold(std::array{&Slice::lower, &Slice::upper, &Slice::step},
+                  [&](Value Slice::* part) { return in.equal(a.*part, b.*part, depth + 1); });
+}
+
 std::optional<bool> equal_dicts(const Interpreter& in, const Dict& a, const Dict& b, int depth) {
   if (a.open || b.open) return std::nullopt;
   if (a.entries.size() != b.entries.size()) return false;
@@ -126,7 +133,8 @@ std::optional<bool> Interpreter::equal(Value left, Value right, int depth) const
     return equal_sequences(*this, *left.as<Sequence>(), *right.as<Sequence>(), depth);
   if (left.is<Dict>() && right.is<Dict>()) return equal_dicts(*this, *left.as<Dict>(), *right.as<Dict>(), depth);
   if (left.is_none() || right.is_none()) return false;
-  const bool are_alike = (left.is<Method>() && right.is<Method>()) || (left.is<Slice>() && right.is<Slice>());
+  if (left.is<Slice>() && right.is<Slice>()) return equal_slices(*this, *left.as<Slice>(), *right.as<Slice>(), depth);
+  const bool are_alike = left.is<Method>() && right.is<Method>();
   return are_alike || has_own_equality(left) || has_own_equality(right) ? std::nullopt : std::optional(false);
 }
 

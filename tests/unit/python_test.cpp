@@ -139,6 +139,17 @@ TEST_CASE("the save and the write may be in different files") {
           "return shift(x.sigmoid())\n"}});
 }
 
+TEST_CASE("slices are equal if their bounds are") {
+  check(R"(
+import torch
+w = torch.ones(3, requires_grad=True)
+if slice(None) != slice(None, None, None) or slice(1) == slice(2):
+    w += 1
+if slice(0, 2) == slice(0, 2):
+    w *= 2  # expect: TV102
+)");
+}
+
 TEST_CASE("odd calls neither crash nor exhaust memory") {
   std::string items = "a";
   for (int count = 0; count < 5000; ++count) items += ", a";
