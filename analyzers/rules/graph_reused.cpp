@@ -42,6 +42,17 @@ const char* advice_for(const FreedGraph& event, bool needs_graph) {
          "backward `retain_graph=True`";
 }
 
+/// Data that a call which was not followed has returned is only supposed to have a graph.
+std::optional<Assumption> excuse_for(const FreedGraph& event) {
+  Vector<const GraphNode*> freed;
+  std::ranges::copy_if(event.nodes, std::back_inserter(freed),
+                       [](const GraphNode* node) { return node->freed_by != nullptr && node->holds; });
+  freed.push_back(&event.freed);
+  if (std::ranges::any_of(Books::sources_of(freed), [](const GraphNode* source) { return source->leaf != nullptr; }))
+    return std::nullopt;
+  return Assumption{"unknown-result", "this is a fault only if a value that was not seen being made has a graph"};
+}
+
 void report_reuse(const FreedGraph& event, const Carried& state, const std::string& name, Checker& checker) {
   const GraphNode& node = event.freed;
   const Backward& backward = event.backward;
@@ -66,6 +77,7 @@ void report_reuse(const FreedGraph& event, const Carried& state, const std::stri
             [state, needs_graph, &earlier, &site = user_site(*backward.site)](const Journal& journal) {
               return Proposal{needs_graph ? create_graph(earlier, site) : detach_state(journal, state, site)};
             },
+        .excuse = excuse_for(event),
     });
   } else if (carried != nullptr && !is_reset_elsewhere(user_site(*carried))) {
     checker.report({

@@ -280,4 +280,19 @@ codes, data = nn.Linear(3, 3)(torch.ones(3)), torch.ones(3)
 )");
 }
 
+TEST_CASE("a graph that is reused is only a note if no parameter is behind it") {
+  const std::string start = R"(
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(3, 3)
+    def fit(self, data):
+        for _ in range(2):
+            self.layer(data).sum().backward()  # expect: )";
+  const std::string forward = "\n    def forward(self, x):\n        self.fit(";
+  check(start + "error:TV106" + forward + "self.layer(x).exp())\n");
+  check(start + "note:TV106" + forward + "x.exp())\n");
+}
+
 }  // namespace torchvet::testing
