@@ -231,4 +231,21 @@ def fit(batches):
 )");
 }
 
+TEST_CASE("a model meets a loss only if no guess in another file has to choose it") {
+  const std::string zoo = R"(
+from torch import nn
+class Soft(nn.Module):
+    def forward(self, x):
+        return x.softmax(1)
+def build(name):
+    if name == "soft":
+        return Soft()
+    return nn.Identity()
+)";
+  const std::string start =
+      std::string(kSetUp) + "\nfrom zoo import build\nnet(x).sum().backward()\nloss = F.cross_entropy(build(";
+  check({{"zoo.py", zoo}, {"train.py", start + "'soft')(x), y)  # expect: TV604\n"}});
+  check({{"zoo.py", zoo}, {"train.py", start + "elsewhere.name())(x), y)  # expect: note:TV604\n"}});
+}
+
 }  // namespace torchvet::testing

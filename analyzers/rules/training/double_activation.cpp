@@ -1,3 +1,4 @@
+#include "analyzers/interpreter/interpreter.h"
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/wording.h"
 
@@ -5,6 +6,17 @@ namespace torchvet {
 namespace {
 
 using Kind = Scores::Kind;
+
+/// A project offers many models and many losses, and most pairs of them never meet.
+std::optional<Assumption> excuse_for(const Scores& scores, const Site& loss, const Checker& checker) {
+  const SourceFile* place = user_site(loss).file;
+  const bool is_chosen = std::ranges::any_of(checker.in.path().guesses, [&](const Guess& guess) {
+    return !guess.usual && !guess.likely && !guess.about_round && guess.file != place &&
+           guess.file->role == SourceFile::Role::Project;
+  });
+  if (!is_chosen || user_site(*scores.site).file == place) return std::nullopt;
+  return Assumption{"chosen-model", "this model meets this loss only by a guess about an option in another file"};
+}
 
 void scored(const ResultScored& event, Checker& checker) {
   const Storage& storage = *event.input.storage;
@@ -26,6 +38,7 @@ void scored(const ResultScored& event, Checker& checker) {
       .notes = {{scores->layer != nullptr ? scores->layer : scores->site, made}},
       .help = takes_logits ? "give it the scores from before " + quoted(scores->op)
                            : "give it the `log_softmax` of the logits",
+      .excuse = excuse_for(*scores, event.site, checker),
   });
 }
 

@@ -211,7 +211,9 @@ class State {
     const Unknown* guessed = is_method ? tensor->storage->unknown : nullptr;
     const bool is_sure = guessed == nullptr || (kCasts.has(name) ? guessed->origin == Unknown::Origin::Item
                                                                  : was_operand_ || is_tensor_only(name));
-    if (!is_sure || std::ranges::any_of(call.arguments(), ast::is_starred)) return;
+    // What a dict holds under a key that is not known may as well be a set.
+    const bool may_be_set = name == "add" && is_method && operand->is(Syntax::Subscript);
+    if (!is_sure || may_be_set || std::ranges::any_of(call.arguments(), ast::is_starred)) return;
     const Site* site = checker.in.here();
     const Surroundings code(*site);
     const bool is_state = root_of(*operand).final_name() == "self"_sym || tensor->storage->parameter != nullptr;
