@@ -34,7 +34,7 @@ PAIRS = {
         MODULE.format("if activate: self.layers.append(F.relu)"),
     ),
     "the list is set again": ("TV502", MODULE.format(""), MODULE.format("if activate: self.layers = []")),
-    "a chain changes the shape": ("TV503", "x.add(1)\nprint(x)\n", "x.sum().add(1)\nprint(x)\n"),
+    "a chain changes the shape": ("TV503", "x.add(1)\nprint(x)\n", "x.flatten().add(1)\nprint(x)\n"),
     "the closure is no optimizer": (
         "TV601",
         LOOP + "    net(x).sum().backward()\n    optimizer.step()\n",
