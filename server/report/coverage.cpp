@@ -71,7 +71,7 @@ std::string format_gaps(const Coverage& coverage,
       if (std::ranges::count(advice, advice_for(gap.kind)) == 0) advice.push_back(advice_for(gap.kind));
     }
     for (const std::string& one : advice) text += "  help: " + one + "\n";
-    text += "\n";
+    text += '\n';
   }
   return text;
 }

@@ -3,6 +3,7 @@
 #include "analyzers/rules/registry.h"
 #include "analyzers/rules/training/sites.h"
 #include "analyzers/rules/wording.h"
+#include "analyzers/semantic/effects.h"
 #include "analyzers/torch/module_tree.h"
 
 namespace torchvet {
