@@ -17,7 +17,7 @@ const Node* keeper_in(const Node& statement) {
                                                                                : nullptr;
 }
 
-/// Whether the loop, or the class whose attribute it is, has other code that resets or shortens it.
+/// Whether other code resets or shortens it: in the loop if `is_own_loop`, else anywhere in the function.
 bool is_capped(const Surroundings& code, const Node& loop, bool is_own_loop) {
   const Node* keeper = keeper_in(*code.statement);
   if (keeper == nullptr) return true;

@@ -83,13 +83,16 @@ bool is_shared(const Surroundings& code, Symbol name) {
   });
 }
 
+bool is_of_own_class(const Instance* module) {
+  return module->type->node != nullptr && module->type->members->file->role != SourceFile::Role::Model;
+}
+
 /// Whether calling it, in that file, does nothing but compute its result.
 bool only_returns(Instance& module, const SourceFile& file) {
   const auto is_pure = [](const Instance* part) {
     const Attributes& options = part->attributes;
-    const bool is_own = part->type->node != nullptr && part->type->members->file->role != SourceFile::Role::Model;
     return options.find("_hooks"_sym) == nullptr && options.get("max_norm"_sym).or_else(None{}).is_none() &&
-           !spelling(part->type->name).starts_with("Lazy") && !(is_own && part->type->open);
+           !spelling(part->type->name).starts_with("Lazy") && !(is_of_own_class(part) && part->type->open);
   };
   return std::ranges::all_of(registered_modules(module), is_pure) &&
          !has_attribute(file.outline().tree.root(), "register_forward_hook register_forward_pre_hook");
@@ -150,8 +153,8 @@ class State {
     if (!ast::is_single_assignment(*code.statement) || &code.statement->last() != value ||
         !ast::Assignment(*code.statement).target().is(Syntax::Name))
       return;
-    // An unknown one may be called for what it keeps, unless its result replaces its input.
     const Symbol name = ast::Assignment(*code.statement).target().name();
+    // An unknown one may be called for what it keeps, unless its result replaces its input.
     if (spelling(name).starts_with('_') || is_read_after(code, name) || is_shared(code, name) ||
         (layer.module != nullptr ? !only_returns(*layer.module, *layer.frame->file) : !has_name(*layer.call, name)))
       return;
@@ -255,13 +258,10 @@ class State {
     const auto keeps_statistics = [](const Instance* part) {
       return part->attributes.get("track_running_stats"_sym).or_else(false).flag() != false;
     };
-    const auto is_own = [](const Instance* part) {
-      return part->type->node != nullptr && part->type->members->file->role != SourceFile::Role::Model;
-    };
     const Vector<Instance*> parts = registered_modules(*layer.module);
     // A Module of the program's own may keep what it computes in ways that are not seen.
     if (!only_returns(*layer.module, *layer.frame->file) || std::ranges::any_of(parts, keeps_statistics) ||
-        std::ranges::any_of(parts, is_own) ||
+        std::ranges::any_of(parts, is_of_own_class) ||
         layer.module->attributes.get("inplace"_sym).or_else(false).flag() != false || may_be_meant(Surroundings(*site)))
       return;
     const bool keeps_shape = role_of(layer.module->type->name) == OpRole::Dropout ||

@@ -134,9 +134,9 @@ class State {
   };
 
   /// Whether a Module that is not itself in the container has it among its `parameters()`.
-  [[nodiscard]] bool is_registered_elsewhere(const Tensor* parameter, const Member& member) const {
+  [[nodiscard]] bool is_registered_elsewhere(const Tensor* parameter, const Member& member,
+                                             const Vector<Tensor*>& within) const {
     FlatSet<const Instance*> seen;
-    const Vector<Tensor*> within = parameters_within(member.value);
     const auto is_inside = [&](Tensor* own) { return std::ranges::count(within, own) > 0; };
     return std::ranges::any_of(holders_, [&](Instance* holder) {
       if (!seen.insert(holder).second) return false;
@@ -160,7 +160,7 @@ class State {
     // What was passed in belongs to whoever made it.
     if (lost == parameters.end() || member.module->made_at == nullptr ||
         !is_reached_through(*(*lost)->origin, *member.module->made_at) || holds_fixed_layer(member.value) ||
-        is_registered_elsewhere(*lost, member) || is_handed_out(*member.module, member.name))
+        is_registered_elsewhere(*lost, member, parameters) || is_handed_out(*member.module, member.name))
       return;
     const bool is_dict = member.value.is<Dict>();
     checker.report({

@@ -150,13 +150,13 @@ class ScoredInTraining {
   void scored(const ResultScored& event, Checker& checker) {
     const Site* call = std::exchange(call_, nullptr);
     if (call == nullptr || checker.books.grad_mode || !is_after_training(*call)) return;
+    const Site* start = &where_it_parts(*call, *step_);
     checker.report({
         .site = call,
         .severity = Severity::Warning,
         .message = "this validation runs in train mode, so dropout or BatchNorm makes its score wrong",
         .label = "no `eval()` runs before this",
-        .notes = {{&where_it_parts(*call, *step_) != &user_site(*call) ? &where_it_parts(*call, *step_) : nullptr,
-                   "the validation starts here"},
+        .notes = {{start != &user_site(*call) ? start : nullptr, "the validation starts here"},
                   {culprit_->made_at, "this layer works as in training"},
                   {&event.site, "the result is scored here"}},
         .help = "call the model's `eval()` before this, and its `train()` before training goes on",
